@@ -1,0 +1,1 @@
+"""A visual inspection station that is taught by example."""

@@ -1,0 +1,17 @@
+"""Errors whose message is written for the user."""
+
+
+class PartsightError(Exception):
+    """Something the user can put right; the message says what."""
+
+
+class ImageError(PartsightError, ValueError):
+    """An image that cannot be read, taught or judged."""
+
+
+class JobError(PartsightError):
+    """A job that cannot be opened or changed as asked."""
+
+
+class WeightsError(PartsightError):
+    """A backbone's weights are missing or damaged."""

@@ -1,0 +1,1 @@
+"""The learners and features with scikit-learn's interface."""

@@ -1,0 +1,1 @@
+"""The cognitive mapping: incremental learners on arrays, and their calibration."""

@@ -1,0 +1,1 @@
+"""The sensory mapping: from pixels to attended fields and their features."""
