@@ -1,0 +1,1 @@
+"""How well a job does, and what teaching it will take."""

@@ -1,0 +1,56 @@
+"""How many examples to collect, and what they will cost: formulas 4 to 10 of Abramovich, Weng and Dutta."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from partsight.learn.ihdr import Settings
+
+BYTES_PER_VALUE = 4
+
+
+@dataclass(frozen=True)
+class Variation:
+    """Something that varies from part to part without mattering, such as the angle or the light."""
+
+    span: float  # the width of its range
+    resolution: float  # the smallest change that makes an image worth teaching
+
+    def __post_init__(self) -> None:
+        if not (0 <= self.span < math.inf and 0 < self.resolution < math.inf):
+            raise ValueError(f"Cannot cover a range of {self.span} in steps of {self.resolution}.")
+
+    @property
+    def levels(self) -> int:
+        """Formula 5, rounded up; but 2.1 / 0.3 is 7, though in floats it is a little more."""
+        return max(math.ceil(round(self.span / self.resolution, 9)), 1)
+
+    def quantise(self, offset: float) -> float:
+        """Formula 4: the nearest level to teach at. Both are measured from the start of the range."""
+        if not 0 <= offset <= self.span:
+            raise ValueError(f"{offset} is outside the range 0 to {self.span}.")
+        step = self.span / self.levels
+        return (min(offset // step, self.levels - 1) + 0.5) * step if step else 0.0
+
+
+class Plan(NamedTuple):
+    examples_per_class: int  # formulas 6 and 7
+    examples: int
+    prototypes: int
+    memory_bytes: int  # formula 9
+    lookup_operations: float  # formula 8, for one field
+    fft_operations: float  # formula 10, for one field
+    image_operations: float  # a lookup and an FFT for every field
+
+
+def plan(variations: Sequence[Variation], classes: int, values: int, fields: int = 1, looks: int = 1) -> Plan:
+    """An image has `fields` sub-images of `values` pixels or features. A class has `looks` unlike forms."""
+    if min(classes, values, fields, looks) < 1:
+        raise ValueError("Classes, values, fields and looks must each be at least 1.")
+    per_class = looks * math.prod(variation.levels for variation in variations)
+    prototypes = fields * classes * per_class
+    lookup = Settings.clusters * values * max(math.log(prototypes, Settings.clusters), 1)
+    fft = values * math.log2(values)
+    memory = BYTES_PER_VALUE * values * prototypes
+    return Plan(per_class, classes * per_class, prototypes, memory, lookup, fft, fields * (lookup + fft))
