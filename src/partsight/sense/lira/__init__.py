@@ -1,0 +1,1 @@
+"""LIRA's random local tests: the published sparse code (`coder`) and its sliding variant (`dense`)."""
