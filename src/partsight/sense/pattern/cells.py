@@ -1,0 +1,158 @@
+"""A pattern at one resolution: a grid of cells, each compared with the frame by its own correlation.
+
+Every cell has its own gain and its own mean gradient, so uneven light changes nothing, and a cover
+costs only the cells under it. Poses are rows of (centre, turn) in full-size pixels.
+"""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+_MOST_CELLS_ACROSS = 12
+_SMALLEST_CELL = 5
+_POINTS_PER_CELL = 64
+_SMOOTHING = cv2.getGaussianKernel(5, 0.8, cv2.CV_32F)
+# What white noise of deviation 1 leaves in the gradient at full size; each halving about halves it.
+_NOISE_GRADIENT = 0.2
+_FAINTEST_GRADIENT = 0.1
+
+
+def build_pyramid(image: np.ndarray, depth: int) -> list[np.ndarray]:
+    """Halved `depth` times. Pixel i of level k lies on pixel i × 2^k of the image."""
+    levels = [cv2.sepFilter2D(image, cv2.CV_32F, _SMOOTHING, _SMOOTHING)]
+    for _ in range(depth):
+        levels.append(cv2.pyrDown(levels[-1]))
+    return levels
+
+
+@dataclass(frozen=True)
+class Cells:
+    level: int
+    points: np.ndarray  # cell × point, from the pattern's centre, in this level's pixels
+    basis: np.ndarray  # cell × (the unit gradient field, then its change with each of four motions) × value
+    curvature: np.ndarray
+    weights: np.ndarray
+    radius: float
+
+    def fit(
+        self,
+        pyramid: list[np.ndarray],
+        poses: np.ndarray,
+        steps: int = 0,
+        scales: tuple[float, float] = (1.0, 1.0),
+        softness: float = 0.5,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The poses after up to `steps` improvements, and each cell's correlation at each pose."""
+        from partsight.sense.pattern.kernels import fit_poses
+
+        to_full_size = np.array([2.0**self.level, 1.0])
+        moved = np.ascontiguousarray(poses / to_full_size, np.complex128)
+        model = (self.points, self.basis, self.curvature, self.weights)
+        correlations = fit_poses(pyramid[self.level], *model, moved, self.radius, steps, softness, scales)
+        return moved * to_full_size, correlations
+
+    def score(self, pyramid: list[np.ndarray], poses: np.ndarray) -> np.ndarray:
+        return self.fit(pyramid, poses)[1] @ self.weights
+
+    def evidence(self, correlations: np.ndarray) -> np.ndarray:
+        """Like a log likelihood: it tells a perfect fit from a good one, which the score barely does."""
+        return -np.log(1.01 - np.clip(correlations, 0, 1)) @ self.weights
+
+    def support(self, pyramid: list[np.ndarray], pose: np.ndarray, free_to_turn: bool = False) -> float:
+        """How well the matching cells pin the pose in its worst direction, from 0 to 1.
+
+        Chance matches lie along one edge or arc, and so leave some motion unchecked. Each cell may
+        slip by a pixel, as features do from piece to piece, but only a close match counts for much.
+        """
+        slips = 2**self.level * np.array([0, 1, 1j, -1, -1j])
+        correlations = self.fit(pyramid, pose + slips[:, None] * [1, 0])[1].max(axis=0)
+        motions = 3 if free_to_turn else 4
+        curvature = self.curvature[:, :motions, :motions].astype(float)
+        shares = self.weights / (curvature[:, 0, 0] + curvature[:, 1, 1] + 1e-9)
+        taught = np.tensordot(shares, curvature, 1) + 1e-6 * np.eye(motions)
+        seen = np.tensordot(shares * np.maximum(correlations, 0) ** 4, curvature, 1)
+        return float(np.sqrt(np.clip(np.linalg.eigvals(np.linalg.solve(taught, seen)).real.min(), 0, 1)))
+
+    def subset(self, chosen: np.ndarray, weights: np.ndarray) -> "Cells":
+        return replace(
+            self,
+            points=self.points[chosen],
+            basis=self.basis[chosen],
+            curvature=self.curvature[chosen],
+            weights=(weights / weights.sum()).astype(np.float32),
+        )
+
+
+def cut_cells(
+    pyramid: list[np.ndarray], mask: np.ndarray, centre: complex, level: int, noise: float
+) -> Cells | None:
+    """The cells inside `mask` that show more than noise, or None if there are fewer than three."""
+    image, inside = pyramid[level], mask[:: 2**level, :: 2**level] > 0
+    inside[:1], inside[-2:], inside[:, :1], inside[:, -2:] = False, False, False, False
+    where, strength = _choose_points(image, inside)
+    if not len(where):
+        return None
+    energy = np.maximum(strength - (1.5 * _NOISE_GRADIENT * noise / 1.7**level) ** 2, 0)
+    typical = np.sqrt((energy**2).sum() / max(energy.sum(), 1e-12))
+    weights = np.minimum(np.sqrt(energy) / max(0.6 * typical, 1e-6), 1)
+    useful = (weights > 0.12) & (energy > _FAINTEST_GRADIENT**2)
+    if useful.sum() < 3:
+        return None
+    where, weights = where[useful], weights[useful]
+    points = where - centre / 2**level
+    radius = float(np.sqrt(np.average((np.abs(points) ** 2).mean(axis=1), weights=weights)))
+    basis = _motion_basis(image, where, points / radius, radius)
+    curvature = basis[:, 1:] @ basis[:, 1:].transpose(0, 2, 1)
+    return Cells(level, points, basis, curvature, (weights / weights.sum()).astype(np.float32), radius)
+
+
+def _choose_points(image: np.ndarray, inside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Equally many points in each cell, and the variance of each cell's gradient."""
+    left, top, width, height = cv2.boundingRect(inside.view(np.uint8))
+    side = max(_SMALLEST_CELL, round(np.sqrt(inside.sum()) / _MOST_CELLS_ACROSS))
+    count = min(side * side, _POINTS_PER_CELL)
+    rows, columns = np.broadcast_arrays(
+        _spans(top, height, side)[:, None, :, None], _spans(left, width, side)[None, :, None, :]
+    )
+    rows, columns = rows.reshape(-1, side * side), columns.reshape(-1, side * side)
+    filled = inside[rows, columns].mean(axis=1) >= 0.5
+    rows, columns = rows[filled], columns[filled]
+    gx, gy = (cv2.Sobel(image, cv2.CV_32F, dx, 1 - dx, scale=1 / 8) for dx in (1, 0))
+    strength = gx[rows, columns].var(axis=1) + gy[rows, columns].var(axis=1)
+    where = columns + 1j * rows
+    if count < side * side:
+        # Half the points go where a shift shows most; the rest are spread, so the cell keeps its contrast.
+        rank = np.abs(cv2.Laplacian(image, cv2.CV_32F, ksize=3))[rows, columns]
+        rank[:, np.random.default_rng(0).permutation(side * side)[: count // 2]] = np.inf
+        where = np.take_along_axis(where, np.sort(np.argpartition(-rank, count, axis=1)[:, :count]), axis=1)
+    return where, strength
+
+
+def _spans(start: int, length: int, side: int) -> np.ndarray:
+    """Runs of `side` pixels that tile a length evenly."""
+    firsts = np.linspace(0, max(length - side, 0), max(1, round(length / side))).round().astype(int)
+    return start + np.minimum(firsts[:, None] + np.arange(side), max(length - 1, 0))
+
+
+def _motion_basis(image: np.ndarray, where: np.ndarray, arm: np.ndarray, radius: float) -> np.ndarray:
+    from partsight.sense.pattern.kernels import sample_gradients
+
+    def gradient(shift: complex) -> np.ndarray:
+        sampled = np.empty(where.shape, np.complex64)
+        sample_gradients(image, where.ravel(), shift, 1 + 0j, sampled.ravel())
+        return sampled
+
+    field = gradient(0j)
+    along_x, along_y = (2 * (gradient(axis / 4) - gradient(-axis / 4)) for axis in (1 + 0j, 1j))
+    # On the image's rim one side of the difference is outside.
+    rim = (where.real < 2) | (where.imag < 2)
+    along_x[rim] = along_y[rim] = 0
+    grow = along_x * arm.real + along_y * arm.imag
+    spin = along_y * arm.real - along_x * arm.imag - 1j * field / radius
+    fields = np.stack([field, along_x, along_y, grow, spin], axis=1).astype(np.complex64)
+    basis = (fields - fields.mean(axis=2, keepdims=True)).view(np.float32)
+    basis /= np.linalg.norm(basis[:, :1], axis=2, keepdims=True) + 1e-9
+    # A change that only alters the cell's contrast says nothing about the pose.
+    basis[:, 1:] -= (basis[:, 1:] * basis[:, :1]).sum(axis=2, keepdims=True) * basis[:, :1]
+    return basis

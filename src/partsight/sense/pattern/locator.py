@@ -1,0 +1,118 @@
+"""The locator: taught once, then asked where the pattern is."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from partsight.sense.grey import require_grey
+from partsight.sense.pattern.cells import build_pyramid
+from partsight.sense.pattern.teaching import Box, box_centre, teach_state
+from partsight.sense.pattern.view import Candidate, View
+from partsight.sense.pose import Pose
+
+
+@dataclass(frozen=True)
+class Match:
+    pose: Pose
+    score: float
+    """1 for a perfect copy, about 0.6 with a fifth covered, and about 0.2 for something else."""
+    symmetry: int
+    """1 if the angle is certain. If n, it is known only up to turns of 360°/n; if `ROUND`, not at all."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    matches: tuple[Match, ...]
+    score: float
+    """The best score in the frame, also when that was too low for a match."""
+    reason: str = ""
+    """Why there are fewer matches than were asked for."""
+
+    @property
+    def best(self) -> Match | None:
+        return self.matches[0] if self.matches else None
+
+
+class Locator:
+    """Immutable, and safe to share between threads. `Locator(other.state())` is an exact copy."""
+
+    def __init__(self, state: Mapping[str, np.ndarray]) -> None:
+        self._state = {name: np.array(values) for name, values in state.items()}
+        mask, centre = self._state["mask"], complex(*self._state["centre"])
+        noise, scale_range = float(self._state["noise"]), float(self._state["scale_range"])
+        self._views = [View(patch, mask, centre, noise, scale_range) for patch in self._state["patches"]]
+
+    @classmethod
+    def teach(
+        cls,
+        images: Sequence[np.ndarray],
+        box: Box | None = None,
+        mask: np.ndarray | None = None,
+        scale_range: float = 0.1,
+    ) -> "Locator":
+        """Learn what `box` (X, Y, W, H) and `mask` mark in the first image; the others are aligned to it.
+
+        Without a box the mask's bounds serve, and without either the whole image does.
+        """
+        return cls(teach_state(images, box, mask, scale_range))
+
+    def state(self) -> dict[str, np.ndarray]:
+        return {name: values.copy() for name, values in self._state.items()}
+
+    @property
+    def box(self) -> Box:
+        return tuple(self._state["box"].tolist())
+
+    @property
+    def origin(self) -> tuple[float, float]:
+        """The box's centre in the first image: `pose.matrix(origin)` maps that image onto a frame."""
+        return box_centre(self.box)
+
+    @property
+    def skipped(self) -> list[int]:
+        """Which taught images were left out because the pattern could not be found in them."""
+        return self._state["skipped"].tolist()
+
+    @property
+    def symmetry(self) -> int:
+        """The symmetry at a glance. A notch or mark may still settle the angle: see `Match.symmetry`."""
+        return self._views[0].symmetry.order
+
+    @property
+    def min_score(self) -> float:
+        """The default limit, which is higher for a pattern with few features."""
+        return max(view.min_score for view in self._views)
+
+    def find(self, image: np.ndarray, count: int = 1, min_score: float | None = None) -> Finding:
+        """Up to `count` copies of the pattern, best first."""
+        require_grey(image)
+        limit = self.min_score if min_score is None else min_score
+        if count < 1:
+            raise ValueError(f"the number of copies to find must be at least 1, not {count}")
+        if not 0 < limit <= 1:
+            raise ValueError(f"the least score must be above 0 and at most 1, not {limit}")
+        pyramid = build_pyramid(image, self._views[0].depth)
+        found = [
+            (candidate, view) for view in self._views for candidate in view.search(pyramid, count, limit)
+        ]
+        found.sort(key=lambda pair: -pair[0].score)
+        matches: list[Match] = []
+        taken: list[Candidate] = []
+        reason = ""
+        for candidate, view in found:
+            if len(taken) == count or any(view.overlaps(candidate.pose, other.pose) for other in taken):
+                continue
+            taken.append(candidate)
+            if candidate.score < limit:
+                reason = (
+                    reason or f"the pattern was not found (score {candidate.score:.2f}, needs {limit:.2f})"
+                )
+            elif not candidate.clear:
+                reason = reason or "the pattern fits about equally well in more than one pose"
+            else:
+                pose, symmetry = view.finish(pyramid, candidate.pose)
+                matches.append(Match(Pose.from_complex(*pose), candidate.score, symmetry))
+        if len(matches) < count:
+            reason = reason or "the pattern was not found"
+        return Finding(tuple(matches), max(found[0][0].score, 0.0) if found else 0.0, reason)

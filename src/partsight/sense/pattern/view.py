@@ -1,0 +1,199 @@
+"""One appearance of the pattern, and the coarse-to-fine search for it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from partsight.sense.pattern.cells import Cells, build_pyramid, cut_cells
+from partsight.sense.pattern.lookalikes import continued, inverse, slides_freely, weakest_motion
+from partsight.sense.pattern.symmetry import ALIKE, ROUND, Symmetry, compose, find_symmetry
+from partsight.sense.pattern.voting import Voters, choose_voters
+
+_SCORING_SIZE = 56  # the pattern is scored on the smallest level where it spans this many pixels
+_MIN_SCORE = 0.4
+_AMPLE_CELLS = 80
+_SAFE_MARGIN = 0.07
+_CLEAR_LEAD = 0.1
+_SAME_POSE = 2.0  # pixels of the level at hand
+_TWIN_SCORE = 0.35
+_MOST_TWINS = 8
+_MOST_HOPS = 6
+_MOST_RETRY_POSITIONS = 450_000
+_UNMOVED = np.array([0j, 1])
+
+
+@dataclass(frozen=True)
+class _Effort:
+    voting_size: int  # of the pattern, in pixels
+    proposals: int
+    finalists: int
+    steps: int
+    cut: float  # poses with less than this share of the leader's evidence are dropped
+
+
+_QUICK = _Effort(voting_size=20, proposals=40, finalists=4, steps=2, cut=0.5)
+_THOROUGH = _Effort(voting_size=34, proposals=96, finalists=10, steps=3, cut=0.3)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    pose: np.ndarray
+    score: float
+    clear: bool  # whether it beats every other pose in the same place, symmetric turns aside
+
+
+class View:
+    def __init__(
+        self, patch: np.ndarray, mask: np.ndarray, centre: complex, noise: float, scale_range: float
+    ) -> None:
+        self.size = math.sqrt(np.count_nonzero(mask))
+        shrinks = [max(self.size / effort.voting_size, 1.0) for effort in (_QUICK, _THOROUGH)]
+        self.depth = round(math.log2(shrinks[0]))
+        # A little beyond the range, so that a part at its very end is still fitted freely.
+        self._scales = (1 - 1.3 * scale_range, 1 + 1.3 * scale_range)
+        pyramid, home = build_pyramid(patch, self.depth), np.array([centre, 1])
+        cuts = [cut_cells(pyramid, mask, centre, level, noise) for level in range(self.depth, -1, -1)]
+        scoring_level = int(math.log2(max(self.size / _SCORING_SIZE, 1)))
+        self._coarse = [cells for cells in cuts if cells and cells.level >= scoring_level]
+        self._fine = [cells for cells in cuts if cells and cells.level < scoring_level]
+        if not self._coarse or self._coarse[-1].level != scoring_level:
+            raise ValueError("the box shows nothing to locate by: draw it around edges, holes or marks")
+        self._whole = self._coarse[-1]
+        self._detail = self._fine[0] if self._fine else self._whole
+        if slides_freely(self._whole, pyramid, home):
+            raise ValueError(
+                "the box shows only parallel edges, and could slide along them: include a corner or a mark"
+            )
+        self._radius = self._whole.radius * 2**scoring_level
+        self._voters = [
+            choose_voters(pyramid, mask, centre, shrink, self._radius, scale_range) for shrink in shrinks
+        ]
+        # Fewer cells agree by chance more easily.
+        scarcity = _AMPLE_CELLS * float(np.square(self._whole.weights).sum())
+        self.min_score = float(np.clip(_MIN_SCORE * scarcity**0.25, _MIN_SCORE, 0.8))
+        self.symmetry = Symmetry()
+        self._study_lookalikes(pyramid, home)
+
+    def search(self, pyramid: list[np.ndarray], count: int, limit: float) -> list[Candidate]:
+        """Up to `count` places, best first. A thorough search follows if a quick one leaves doubt."""
+        poses = self._propose(pyramid, self._voters[0], _QUICK, count)
+        found = self._places(pyramid, poses, count, limit, thorough=self._deceptive)
+        if sum(place.clear and place.score >= limit + _SAFE_MARGIN for place in found) == count:
+            return found
+        affordable = pyramid[0].size / self._voters[1].shrink ** 2 <= _MOST_RETRY_POSITIONS
+        more = self._propose(pyramid, self._voters[affordable], _THOROUGH, count)
+        poses = np.vstack([poses, more, *(place.pose for place in found)])
+        return self._places(pyramid, poses, count, limit, thorough=True)
+
+    def finish(self, pyramid: list[np.ndarray], pose: np.ndarray) -> tuple[np.ndarray, int]:
+        """The pose at full precision, and the symmetry that is left open."""
+        pose = self._polish(pyramid, pose)
+        if self.symmetry.order == 1:
+            return pose, 1
+        pose, left_open = self.symmetry.resolve(pyramid, pose)
+        return (pose if left_open == ROUND else self._polish(pyramid, pose)), left_open
+
+    def overlaps(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """Whether poses are rival readings of one part, rather than two parts."""
+        return self._shift(first, second) < 0.45 * self.size
+
+    def _polish(self, pyramid: list[np.ndarray], pose: np.ndarray) -> np.ndarray:
+        for cells in self._fine or [self._whole]:
+            pose = cells.fit(pyramid, pose[None], 8, self._scales, softness=0.02)[0][0]
+        return pose
+
+    def _propose(self, pyramid: list[np.ndarray], voters: Voters, effort: _Effort, count: int) -> np.ndarray:
+        crowding = int(pyramid[0].size / self.size**2 / 4)
+        poses = voters.propose(pyramid, effort.proposals + crowding + 16 * (count - 1))
+        levels = [cells for cells in self._coarse[:-1] if cells.level <= round(math.log2(voters.shrink))]
+        return self._descend(pyramid, poses, [*levels, self._whole], effort, count)
+
+    def _descend(
+        self,
+        pyramid: list[np.ndarray],
+        poses: np.ndarray,
+        levels: list[Cells],
+        effort: _Effort,
+        count: int = 1,
+    ) -> np.ndarray:
+        """Fit the poses on ever finer levels, with fewer on each."""
+        for index, cells in enumerate(levels):
+            steps = 8 if cells is levels[-1] else effort.steps
+            poses, correlations = cells.fit(pyramid, poses, steps, self._scales, softness=0.2)
+            evidence = cells.evidence(correlations)
+            # Only a single part has a leader to compare with: further copies may be much fainter.
+            hopeful = np.count_nonzero(evidence >= (count == 1) * effort.cut * evidence.max(initial=0))
+            poses = poses[np.argsort(-evidence, kind="stable")[:hopeful]]
+            room = (effort.finalists + 2 * (count - 1)) * 4 ** max(len(levels) - index - 2, 0)
+            poses = poses[self._distinct(poses, _SAME_POSE / 2 * 2**cells.level)][:room]
+        return poses
+
+    def _places(
+        self, pyramid: list[np.ndarray], poses: np.ndarray, count: int, limit: float, thorough: bool
+    ) -> list[Candidate]:
+        correlations = self._whole.fit(pyramid, poses)[1]
+        unclaimed = np.ones(len(poses), bool)
+        found: list[Candidate] = []
+        for index in np.argsort(-self._whole.evidence(correlations), kind="stable"):
+            if unclaimed[index] and len(found) < count:
+                rivals = self.overlaps(poses, poses[index])
+                promising = correlations[index] @ self._whole.weights > limit / 2
+                winner = self._contest(pyramid, poses[rivals], _MOST_HOPS if promising else 0, thorough)
+                unclaimed &= ~rivals & ~self.overlaps(poses, winner.pose)
+                if not any(self.overlaps(winner.pose, other.pose) for other in found):
+                    found.append(winner)
+        return found
+
+    def _contest(self, pyramid: list[np.ndarray], poses: np.ndarray, hops: int, thorough: bool) -> Candidate:
+        """Suppose the best pose is one of the pattern's lookalikes, and try where the truth would then be."""
+        judge = self._detail if self._deceptive else self._whole
+        levels = self._coarse[-2:] + ([] if judge is self._whole else [judge])
+        evidence = judge.evidence(judge.fit(pyramid, poses)[1])
+        for hop in range(hops):
+            moves = np.vstack([self._from_twins, self._valley]) if thorough and not hop else self._from_twins
+            if not len(moves):
+                break
+            leader = evidence.max()
+            tried = self._descend(
+                pyramid, compose(poses[evidence.argmax()], moves), levels, _THOROUGH if thorough else _QUICK
+            )
+            poses = np.concatenate([poses, tried])
+            evidence = np.concatenate([evidence, judge.evidence(judge.fit(pyramid, tried)[1])])
+            if evidence.max() < leader + 0.02:
+                break
+        best = poses[evidence.argmax()]
+        rivals = self._apart(poses, best) > 1.5 * _SAME_POSE * 2**self._whole.level
+        score = self._whole.support(pyramid, best, self.symmetry.order == ROUND)
+        return Candidate(best, score, bool(evidence.max() - evidence[rivals].max(initial=0) > _CLEAR_LEAD))
+
+    def _study_lookalikes(self, pyramid: list[np.ndarray], home: np.ndarray) -> None:
+        """Search the taught image itself for the poses that could be mistaken for the right one."""
+        poses = self._voters[0].propose(pyramid, 4, sectors=24)
+        for cells in self._coarse:
+            poses, correlations = cells.fit(pyramid, poses, 6)
+            scores = correlations @ cells.weights
+            poses, scores = poses[scores > _TWIN_SCORE], scores[scores > _TWIN_SCORE]
+        order, same = np.argsort(-scores, kind="stable"), _SAME_POSE * 2**self._whole.level
+        twins, scores = poses[order] - [home[0], 0], scores[order]
+        alike = self._distinct(twins, same) & (scores >= ALIKE)
+        self.symmetry = find_symmetry(pyramid, home, twins[alike], self._whole, self._detail)
+        others = self._distinct(twins, same) & (self._apart(twins, _UNMOVED) > same)
+        twins, scores = twins[others][:_MOST_TWINS], scores[others]
+        self._from_twins = inverse(twins)
+        self._deceptive = bool(len(twins) and scores[0] >= ALIKE)
+        move, reach = (twins[0], 5.0) if self._deceptive else (weakest_motion(self._coarse[-2:][0]), 1.2)
+        self._valley = continued(move, reach * self.size / (abs(move[0]) + self._radius * abs(move[1] - 1)))
+
+    def _shift(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        return np.abs(first[..., 0] - second[..., 0] + self.symmetry.pivot * (first[..., 1] - second[..., 1]))
+
+    def _apart(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """How far the pattern's features move between poses, in pixels, symmetric turns aside."""
+        order = self.symmetry.order
+        turn = np.angle((first[..., 1] / second[..., 1]) ** order) / max(order, 1)
+        return self._shift(first, second) + self._radius * np.abs(turn)
+
+    def _distinct(self, poses: np.ndarray, distance: float) -> np.ndarray:
+        """Which poses have no earlier one within `distance`."""
+        return np.triu(self._apart(poses[:, None], poses) < distance, 1).sum(axis=0) == 0

@@ -1,0 +1,121 @@
+"""The exhaustive step: every position, angle and scale, on a frame shrunk until the pattern is tiny."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from partsight.sense.pose import Pose
+
+_DIRECTIONS = 16
+_VOTERS = 128
+_FULL_VOTE = 15  # eight of them fit a signed byte
+_TURN_STEP = 1.1  # shrunk pixels that a typical voter moves from one angle to the next
+_SCALE_STEP = 0.08
+_COMPASS = np.exp(2j * np.pi * np.arange(_DIRECTIONS) / _DIRECTIONS).astype(np.complex64)
+
+
+@dataclass(frozen=True)
+class Voters:
+    """For each turn of the pattern, its strongest points and the direction of the gradient at each."""
+
+    shrink: float
+    turns: np.ndarray
+    rows: np.ndarray
+    columns: np.ndarray
+    directions: np.ndarray
+    reach: int
+
+    def propose(self, pyramid: list[np.ndarray], count: int, sectors: int = 1) -> np.ndarray:
+        """The `count` best poses in each of `sectors` ranges of angle."""
+        from partsight.sense.pattern.kernels import best_votes
+
+        image, ratio = _smoothed(pyramid, self.shrink)
+        height, width = (int((side - 1) / ratio) + 1 for side in image.shape)
+        responses = self._responses(_resample(image, Pose(0, 0, 0, ratio), (0, 0), (width, height)))
+        plane, stride = responses[0].size, responses.shape[2]
+        offsets = (self.directions * plane + self.rows * stride + self.columns).astype(np.uint64)
+        poses = []
+        for chosen in np.array_split(np.arange(len(offsets)), sectors):
+            votes, winner = best_votes(responses.ravel(), offsets[chosen], height * stride)
+            tally = np.ascontiguousarray(votes.reshape(height, stride)[:, :width])
+            row, column = np.nonzero((tally == cv2.dilate(tally, np.ones((3, 3), np.uint8))) & (tally > 0))
+            best = np.argsort(-tally[row, column], kind="stable")[:count]
+            row, column = row[best], column[best]
+            turns = self.turns[chosen[winner[row * stride + column]]]
+            poses.append(np.column_stack([(column + 1j * row) * self.shrink, turns]))
+        return np.concatenate(poses)
+
+    def _responses(self, image: np.ndarray) -> np.ndarray:
+        """How well the gradient agrees with each direction. One margin serves as both ends of a row."""
+        field = _gradient(image)
+        strength = np.abs(field)
+        field *= _FULL_VOTE / (strength + 0.25 * cv2.blur(strength, (5, 5)) + 0.02)
+        height, width = image.shape
+        responses = np.zeros((_DIRECTIONS, height + 2 * self.reach + 2, width + self.reach), np.int8)
+        half = _DIRECTIONS // 2
+        agreement = (
+            _COMPASS[:half].view(np.float32).reshape(half, 2) @ field.view(np.float32).reshape(-1, 2).T
+        )
+        responses[:half, self.reach : self.reach + height, self.reach :] = np.rint(agreement).reshape(
+            half, height, width
+        )
+        responses[half:] = -responses[:half]
+        return responses
+
+
+def choose_voters(
+    pyramid: list[np.ndarray],
+    mask: np.ndarray,
+    centre: complex,
+    shrink: float,
+    radius: float,
+    scale_range: float,
+) -> Voters:
+    """`radius` is the typical distance of the pattern's features from `centre`."""
+    image, ratio = _smoothed(pyramid, shrink)
+    rows, columns = np.nonzero(mask[::2, ::2])
+    reach = math.ceil(np.abs(2 * (columns + 1j * rows) - centre).max() * (1 + scale_range) / shrink) + 2
+    size, middle = (2 * reach + 1, 2 * reach + 1), (reach, reach)
+    angles = np.linspace(
+        0, 360, 4 * max(6, math.ceil(np.pi / 2 * radius / shrink / _TURN_STEP)), endpoint=False
+    )
+    bands = 2 * math.ceil(max(scale_range / _SCALE_STEP - 0.5, 0)) + 1
+    scales = 1 + scale_range * (2 * np.arange(bands) + 1 - bands) / bands
+    turns, chosen, directions = [], [], []
+    for angle in angles:
+        for scale in scales:
+            on_level = Pose(centre.real * ratio / shrink, centre.imag * ratio / shrink, -angle, ratio / scale)
+            field = _gradient(_resample(image, on_level, middle, size))
+            inside = _resample(mask, Pose(centre.real, centre.imag, -angle, shrink / scale), middle, size) > 0
+            strength = np.abs(field)
+            # Favour what is strong for its neighbourhood, so that no one cover silences every voter.
+            merit = (inside * strength / np.sqrt(cv2.blur(strength, (5, 5)) + 1e-6)).ravel()
+            best = np.argsort(-merit, kind="stable")[:_VOTERS]
+            best = np.resize(best[merit[best] >= 0.25 * merit[best[: _VOTERS // 8]].min()], _VOTERS)
+            turns.append(Pose(0, 0, angle, scale).turn)
+            chosen.append(best)
+            directions.append(np.angle(field.ravel()[best]))
+    compass = np.rint(np.array(directions) * _DIRECTIONS / (2 * np.pi)).astype(int) % _DIRECTIONS
+    rows, columns = np.divmod(np.array(chosen), size[0])
+    return Voters(shrink, np.array(turns), rows, columns, compass, reach)
+
+
+def _smoothed(pyramid: list[np.ndarray], shrink: float) -> tuple[np.ndarray, float]:
+    """The nearest larger level, without aliases or slow shading, and the shrinking that is left to do."""
+    level = int(math.log2(shrink) + 0.15)
+    ratio = shrink / 2**level
+    fine, broad = (cv2.GaussianBlur(pyramid[level], (0, 0), sigma * ratio) for sigma in (0.5, 2.0))
+    return fine - broad, ratio
+
+
+def _resample(
+    image: np.ndarray, pose: Pose, origin: tuple[float, float], size: tuple[int, int]
+) -> np.ndarray:
+    return cv2.warpAffine(image, pose.matrix(origin), size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+
+
+def _gradient(image: np.ndarray) -> np.ndarray:
+    pair = cv2.merge([cv2.Scharr(image, cv2.CV_32F, dx, 1 - dx, scale=1 / 32) for dx in (1, 0)])
+    return pair.view(np.complex64)[..., 0]
