@@ -152,7 +152,7 @@ class DenseLIRA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _OnImages):
     `fit` only draws the units. `pooling` is "mirrors", "turns" (for any orientation) or "none".
     """
 
-    def __init__(self, n_units: int = 160, *, pooling: Pooling = "mirrors", random_state: Seed = 0) -> None:
+    def __init__(self, n_units: int = 512, *, pooling: Pooling = "mirrors", random_state: Seed = 0) -> None:
         self.n_units = n_units
         self.pooling = pooling
         self.random_state = random_state

@@ -76,7 +76,7 @@ def _grooves(position: np.ndarray, pitch: float, random: Random) -> np.ndarray:
 
 
 def _milled(u: np.ndarray, v: np.ndarray, random: Random) -> np.ndarray:
-    radius, pitch, centre = random.uniform(170, 320), random.uniform(8, 13), random.uniform(-60, 60)
+    radius, pitch, centre = random.uniform(170, 320), random.uniform(10, 13), random.uniform(-60, 60)
     arc = (u - centre) ** 2 / (2 * radius)
     leading = _grooves(v + arc, pitch, random) + 0.2 * _noise(u, v + arc, 50, 2, random)
     trailing = _grooves(v - arc, pitch, random)  # the back of the cutter crosses the first marks
@@ -85,7 +85,7 @@ def _milled(u: np.ndarray, v: np.ndarray, random: Random) -> np.ndarray:
 
 def _turned_on_lathe(u: np.ndarray, v: np.ndarray, random: Random) -> np.ndarray:
     wander = 0.25 * _noise(u, v, 40, 12, random)
-    return _grooves(v + wander, random.uniform(6, 11), random) + 0.2 * _noise(u, v, 120, 2, random)
+    return _grooves(v + wander, random.uniform(6, 8), random) + 0.2 * _noise(u, v, 120, 2, random)
 
 
 def _scratches(

@@ -15,10 +15,20 @@ from numba import int64, njit, uint8, uint32, uint64
 from partsight.sense.lira.codes import Codes
 from partsight.sense.lira.distortions import Distortion, distort
 from partsight.sense.lira.mask import Mask, check_images
-from partsight.sense.lira.simd import aligned_zeros, excess, least, load, nonzero_lanes, ones, repeat
+from partsight.sense.lira.simd import (
+    aligned_bytes,
+    excess,
+    least,
+    load,
+    nonzero_lanes,
+    ones,
+    prefetch,
+    repeat,
+)
 
 WIDE, NARROW = 64, 16
 _BLOCK = 1024  # units whose results stay in the first-level cache
+_UNITS_AHEAD, _PIXELS_AHEAD = 128, 16
 _TILES_PER_BATCH = 64
 
 
@@ -66,7 +76,7 @@ def encode_tiles(
 def _code(mask: Mask, images: np.ndarray) -> Codes:
     count, rows, columns = images.shape
     lanes = NARROW if count <= NARROW else WIDE
-    tile = aligned_zeros(rows * columns * lanes).reshape(-1, lanes)
+    tile = aligned_bytes(rows * columns * lanes).reshape(-1, lanes)
     cv2.transpose(np.ascontiguousarray(images).reshape(count, -1), tile[:, :count])
     return Codes(*_by_image(_firings(tile, count, mask.pixels, mask.thresholds, mask.on), count))
 
@@ -83,6 +93,9 @@ def _test_units(
 ) -> None:
     """Set bit i of a unit's word if it fires on image i: if no connection has a margin of 0."""
     for unit in range(len(pixels)):
+        prefetch(pixels, (unit + _UNITS_AHEAD) * connections)
+        prefetch(thresholds, (unit + _UNITS_AHEAD) * connections)
+        prefetch(tile, (pixels[unit, 0] + _PIXELS_AHEAD) * lanes)
         margin = repeat(uint8(1), lanes)
         for k in range(on):
             seen = load(tile, uint64(pixels[unit, uint64(k)]) * uint64(lanes), lanes)

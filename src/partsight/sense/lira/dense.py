@@ -23,7 +23,8 @@ from partsight.sense.lira.simd import read_only
 Pooling = Literal["none", "mirrors", "turns"]
 
 LEVELS = 3
-ZOOMS = (0.5**0.5, 2**0.5)
+_LEVEL_STARTS = (0, 3, 8, 16)  # sixteenths of the units: coarse levels are cheaper and tell more
+ZOOMS = (0.6, 1.7)
 _COLOUR_UNITS = 40
 _COLOUR_SHRINK = 4  # cameras and JPEG give colour less resolution than brightness
 _COLOUR_SCALE = 4096  # steps of a colour band per unit of saturation
@@ -42,17 +43,17 @@ _COLOUR_SIZE = _COLOUR_UNITS + BANDS * _VOTES
 class DenseLira:
     """From a uint8 image of any size, grey or RGB, to `size` float32 features.
 
-    `units` is the number on each pyramid level. `pooling` counts a unit together with its mirror
-    images, or with those and their turns, which makes the features blind to that change.
+    `pooling` counts a unit together with its mirror images, or with those and their turns, which
+    makes the features blind to that change.
     """
 
-    def __init__(self, units: int = 160, pooling: Pooling = "mirrors", seed: int = 0) -> None:
+    def __init__(self, units: int = 512, pooling: Pooling = "mirrors", seed: int = 0) -> None:
         if units < 1:
             raise ValueError(f"units must be at least 1, not {units}")
         random = np.random.RandomState(seed)  # its stream is frozen, so saved features stay valid
         self._colour_tests = _with_copies(_draw_colour_units(random), pooling)
-        self._tests = np.stack([_with_copies(_draw_units(units, random), pooling) for _ in range(LEVELS)])
-        self.size = LEVELS * units + _GREY_SUMMARIES * _VOTES + _COLOUR_SIZE
+        self._tests = _with_copies(_draw_units(units, random), pooling)
+        self.size = units + _GREY_SUMMARIES * _VOTES + _COLOUR_SIZE
         self._no_colour = np.empty((1, _COLOUR_SIZE), np.float32)
         self._describe_colour(np.zeros((1, 1, 3), np.uint8), np.array([[0, 0, 1, 1]]), self._no_colour)
 
@@ -177,7 +178,7 @@ def _mean_magnitude(values: np.ndarray, stride: int, region: Region) -> float:
 
 @njit(cache=True, nogil=True)
 def _describe_grey(grey: np.ndarray, regions: np.ndarray, tests: np.ndarray, features: np.ndarray) -> None:
-    units = tests.shape[1]
+    units = len(tests)
     level = first_level(grey)
     gains = np.empty(BANDS, np.float32)
     summaries = np.empty((len(regions), _GREY_SUMMARIES))
@@ -185,6 +186,7 @@ def _describe_grey(grey: np.ndarray, regions: np.ndarray, tests: np.ndarray, fea
         if depth:
             level = next_level(level)
         bands, stride = residues(level), level.shape[1]
+        first, last = units * _LEVEL_STARTS[depth] // 16, units * _LEVEL_STARTS[depth + 1] // 16
         for index in range(len(regions)):
             region = _shrunk(regions[index], 1 << depth)
             for band in range(BANDS):
@@ -194,14 +196,14 @@ def _describe_grey(grey: np.ndarray, regions: np.ndarray, tests: np.ndarray, fea
             if depth == LEVELS - 1:
                 brightness = _mean_magnitude(level.ravel().view(np.int16), stride, region) / LEVEL_SCALE
                 summaries[index, -1] = brightness + _DARK
-            firing_rates(bands, stride, region, gains, tests[depth], features[index, depth * units :])
+            firing_rates(bands, stride, region, gains, tests[first:last], features[index, first:])
     for index in range(len(regions)):
         vector, brightness = features[index], summaries[index, -1]
-        for unit in range(LEVELS * units):
+        for unit in range(units):
             vector[unit] = math.sqrt(vector[unit])
         for k in range(_GREY_SUMMARIES):
             ratio = summaries[index, k] / (brightness if k < _GREY_SUMMARIES - 1 else 128.0)
-            vector[LEVELS * units + k * _VOTES :][:_VOTES] = _SUMMARY_SCALE * math.log(ratio)
+            vector[units + k * _VOTES :][:_VOTES] = _SUMMARY_SCALE * math.log(ratio)
 
 
 @njit(cache=True, nogil=True)

@@ -16,9 +16,9 @@ from numba.extending import intrinsic, models, register_model
 CACHE_LINE = 64
 
 
-def aligned_zeros(size: int) -> np.ndarray:
-    """Bytes that start on a cache line; a load across two lines costs double."""
-    spare = np.zeros(size + CACHE_LINE, np.uint8)
+def aligned_bytes(size: int) -> np.ndarray:
+    """Uninitialised bytes that start on a cache line; a load across two lines costs double."""
+    spare = np.empty(size + CACHE_LINE, np.uint8)
     start = -spare.ctypes.data % CACHE_LINE
     return spare[start : start + size]
 
@@ -69,6 +69,22 @@ def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
         return builder.load(_address(context, builder, signature, args, vector), align=1, typ=vector.llvm)
 
     return vector(array, index, lanes), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Ask for an item that will soon be read. An index past the end is harmless."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = builder.bitcast(
+            _address(context, builder, signature, args, Vector(8, 1)), cgutils.voidptr_t
+        )
+        for_reading, keep, as_data = map(cgutils.int32_t, (0, 3, 1))
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, for_reading, keep, as_data])
+
+    return types.none(array, index), emit
 
 
 @intrinsic
