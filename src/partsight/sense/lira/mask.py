@@ -105,13 +105,20 @@ def expected_activity(images: np.ndarray, wiring: Wiring) -> np.ndarray:
 
     Binary images must be 0 or 1, and for them it is an estimate: it lets a unit repeat a pixel.
     """
-    rows, columns = _corner_grid(check_images(images).shape[1:], wiring.window)
-    rates = []
-    for image in images:
-        passing = np.minimum(image, wiring.ceiling).astype(np.float32) / wiring.ceiling
-        mean = cv2.blur(passing, wiring.window[::-1], anchor=(0, 0))[:rows, :columns]
-        rates.append(np.mean(mean**wiring.on * (1 - mean) ** wiring.off))
-    return np.array(rates, float) * math.sqrt(wiring.units)
+    return _activity(_pass_rates(check_images(images), wiring), wiring)
+
+
+def _pass_rates(images: np.ndarray, wiring: Wiring) -> np.ndarray:
+    """(images, rows, columns): how often an ON connection passes, for a sample of the windows."""
+    rows, columns = _corner_grid(images.shape[1:], wiring.window)
+    sample = np.s_[: rows : math.ceil(rows / 32), : columns : math.ceil(columns / 32)]
+    passing = (np.minimum(image, wiring.ceiling).astype(np.float32) / wiring.ceiling for image in images)
+    return np.array([cv2.blur(each, wiring.window[::-1], anchor=(0, 0))[sample] for each in passing], ndmin=3)
+
+
+def _activity(pass_rates: np.ndarray, wiring: Wiring) -> np.ndarray:
+    firing = pass_rates**wiring.on * (1 - pass_rates) ** wiring.off
+    return firing.mean(axis=(1, 2)) * math.sqrt(wiring.units)
 
 
 def choose_wiring(images: np.ndarray, wiring: Wiring) -> Wiring:
@@ -124,13 +131,14 @@ def choose_wiring(images: np.ndarray, wiring: Wiring) -> Wiring:
         key=lambda pair: abs(pair[0] - wiring.on) + abs(pair[1] - wiring.off),
     )
     etas = [wiring.eta] if wiring.binary else [wiring.eta, 1.0, 0.7, 0.5, 0.35, 0.25, 0.12]
+    pass_rates = {eta: _pass_rates(sample, replace(wiring, eta=eta)) for eta in etas}
     low, high = ACTIVITY_RANGE
     best, best_miss = wiring, math.inf
-    for (on, off), eta in product([(wiring.on, wiring.off), *counts], dict.fromkeys(etas)):
+    for (on, off), eta in product([(wiring.on, wiring.off), *counts], pass_rates):
         if wiring.binary and on + off > math.prod(wiring.window):
             continue
         candidate = replace(wiring, on=on, off=off, eta=eta)
-        activity = expected_activity(sample, candidate).clip(1e-3)
+        activity = _activity(pass_rates[eta], candidate).clip(1e-3)
         miss = np.abs(np.log(activity / activity.clip(low, high))).mean()
         if miss < best_miss:
             best, best_miss = candidate, miss
