@@ -31,7 +31,7 @@ class SimulatedLine:
         stage_error: float = 0.01,
         seed: int = 0,
     ) -> None:
-        """Parts stop up to `scatter` mm off the stage's axis. A move errs by about `stage_error` of itself."""
+        """Parts stop within `scatter` mm of the axis. A move errs by about `stage_error` of itself."""
         self.optics, self.light = optics or Optics(), light or Light()
         self._parts, self._scatter, self._stage_error, self._seed = iter(parts), scatter, stage_error, seed
         self._random = np.random.default_rng(seed)

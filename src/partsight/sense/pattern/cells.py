@@ -13,8 +13,8 @@ _MOST_CELLS_ACROSS = 12
 _SMALLEST_CELL = 5
 _POINTS_PER_CELL = 64
 _SMOOTHING = cv2.getGaussianKernel(5, 0.8, cv2.CV_32F)
-# What white noise of deviation 1 leaves in the gradient at full size; each halving about halves it.
-_NOISE_GRADIENT = 0.2
+# What white noise of deviation 1 leaves in the gradient at full size; each halving leaves 0.6 of that.
+_NOISE_GRADIENT = 0.26
 _FAINTEST_GRADIENT = 0.1
 
 
@@ -55,9 +55,15 @@ class Cells:
     def score(self, pyramid: list[np.ndarray], poses: np.ndarray) -> np.ndarray:
         return self.fit(pyramid, poses)[1] @ self.weights
 
-    def evidence(self, correlations: np.ndarray) -> np.ndarray:
-        """Like a log likelihood: it tells a perfect fit from a good one, which the score barely does."""
-        return -np.log(1.01 - np.clip(correlations, 0, 1)) @ self.weights
+    def evidence(self, correlations: np.ndarray, favour_best: bool = False) -> np.ndarray:
+        """Like a log likelihood: it tells a perfect fit from a good one, which the score barely does.
+
+        Favouring the best cells lets a perfect fit that is partly covered beat a good one that is not.
+        """
+        likelihoods = -np.log(1.01 - np.clip(correlations, 0, 1))
+        if favour_best:
+            return np.sqrt(np.sqrt(likelihoods**4 @ self.weights))
+        return likelihoods @ self.weights
 
     def support(self, pyramid: list[np.ndarray], pose: np.ndarray, free_to_turn: bool = False) -> float:
         """How well the matching cells pin the pose in its worst direction, from 0 to 1.
@@ -93,11 +99,12 @@ def cut_cells(
     where, strength = _choose_points(image, inside)
     if not len(where):
         return None
-    energy = np.maximum(strength - (1.5 * _NOISE_GRADIENT * noise / 1.7**level) ** 2, 0)
+    noise_energy = (_NOISE_GRADIENT * noise * 0.6**level) ** 2
+    energy = np.maximum(strength - 1.3 * noise_energy, 0)
     typical = np.sqrt((energy**2).sum() / max(energy.sum(), 1e-12))
     weights = np.minimum(np.sqrt(energy) / max(0.6 * typical, 1e-6), 1)
     useful = (weights > 0.12) & (energy > _FAINTEST_GRADIENT**2)
-    if useful.sum() < 3:
+    if np.count_nonzero(useful & (strength > max(4 * noise_energy, (2 * _FAINTEST_GRADIENT) ** 2))) < 3:
         return None
     where, weights = where[useful], weights[useful]
     points = where - centre / 2**level

@@ -3,10 +3,14 @@
 import numpy as np
 
 from partsight.sense.pattern.cells import Cells
+from partsight.sense.pattern.symmetry import compose
 
 _VALLEY_STEPS = 128
 _SLIDE = 3  # pixels of the cells' level
 _UNCHANGED = 0.97
+_LEAST_SCORE = 0.4
+_AMPLE_CELLS = 80
+_AMPLE_SIZE = 80  # pixels
 
 
 def inverse(moves: np.ndarray) -> np.ndarray:
@@ -32,3 +36,17 @@ def slides_freely(cells: Cells, pyramid: list[np.ndarray], home: np.ndarray) -> 
     correlations = cells.fit(pyramid, home + shifts[:, None] * [1, 0])[1]
     # Of opposite shifts, one keeps a cell at the image's rim inside it.
     return bool((np.maximum(correlations[:45], correlations[45:]) @ cells.weights).max() > _UNCHANGED)
+
+
+def least_score(
+    cells: Cells, pyramid: list[np.ndarray], home: np.ndarray, size: float, is_round: bool
+) -> float:
+    """A limit above what chance can score. Chance does better on few cells, a small box, or a plain edge."""
+    scarcity = max(_AMPLE_CELLS * float(np.square(cells.weights).sum()), 1.0)
+    # Slid a little, the pattern shows what its edges would score without the feature that fixes them.
+    ends = compose(home, continued(weakest_motion(cells), 2 * _SLIDE)[[0, -1]])
+    slid = 0.0 if is_round else max(cells.support(pyramid, pose) for pose in ends)
+    # If that is most of the score, no limit can tell; the contest between poses has to.
+    limit = max(_LEAST_SCORE * scarcity**0.25, slid + 0.05 if slid < 0.5 else 0.0)
+    smallness = max(1 - size / _AMPLE_SIZE, 0.0)
+    return min(limit + smallness * (0.2 + 0.6 * max(slid - 0.45, 0.0)), 0.85)

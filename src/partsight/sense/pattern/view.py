@@ -6,20 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from partsight.sense.pattern.cells import Cells, build_pyramid, cut_cells
-from partsight.sense.pattern.lookalikes import continued, inverse, slides_freely, weakest_motion
+from partsight.sense.pattern.lookalikes import continued, inverse, least_score, slides_freely, weakest_motion
 from partsight.sense.pattern.symmetry import ALIKE, ROUND, Symmetry, compose, find_symmetry
 from partsight.sense.pattern.voting import Voters, choose_voters
 
 _SCORING_SIZE = 56  # the pattern is scored on the smallest level where it spans this many pixels
-_MIN_SCORE = 0.4
-_AMPLE_CELLS = 80
 _SAFE_MARGIN = 0.07
 _CLEAR_LEAD = 0.1
 _SAME_POSE = 2.0  # pixels of the level at hand
+_OVERLAP = 1.6  # in deviations of the mask, which is a little under half a side of a box
 _TWIN_SCORE = 0.35
 _MOST_TWINS = 8
 _MOST_HOPS = 6
 _MOST_RETRY_POSITIONS = 450_000
+_NUDGES = 2.5 * (np.arange(-3, 4) + 1j * np.arange(-3, 4)[:, None]).ravel()
 _UNMOVED = np.array([0j, 1])
 
 
@@ -48,6 +48,7 @@ class View:
         self, patch: np.ndarray, mask: np.ndarray, centre: complex, noise: float, scale_range: float
     ) -> None:
         self.size = math.sqrt(np.count_nonzero(mask))
+        self._inverse_spread = np.linalg.inv(np.cov(np.nonzero(mask.T)) + np.eye(2))
         shrinks = [max(self.size / effort.voting_size, 1.0) for effort in (_QUICK, _THOROUGH)]
         self.depth = round(math.log2(shrinks[0]))
         # A little beyond the range, so that a part at its very end is still fitted freely.
@@ -69,11 +70,9 @@ class View:
         self._voters = [
             choose_voters(pyramid, mask, centre, shrink, self._radius, scale_range) for shrink in shrinks
         ]
-        # Fewer cells agree by chance more easily.
-        scarcity = _AMPLE_CELLS * float(np.square(self._whole.weights).sum())
-        self.min_score = float(np.clip(_MIN_SCORE * scarcity**0.25, _MIN_SCORE, 0.8))
         self.symmetry = Symmetry()
         self._study_lookalikes(pyramid, home)
+        self.min_score = least_score(self._whole, pyramid, home, self.size, self.symmetry.order == ROUND)
 
     def search(self, pyramid: list[np.ndarray], count: int, limit: float) -> list[Candidate]:
         """Up to `count` places, best first. A thorough search follows if a quick one leaves doubt."""
@@ -96,7 +95,9 @@ class View:
 
     def overlaps(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Whether poses are rival readings of one part, rather than two parts."""
-        return self._shift(first, second) < 0.45 * self.size
+        shift = self._shift(first, second) / second[..., 1]
+        pairs = np.stack([shift.real, shift.imag], axis=-1)
+        return (pairs @ self._inverse_spread * pairs).sum(axis=-1) < _OVERLAP**2
 
     def _polish(self, pyramid: list[np.ndarray], pose: np.ndarray) -> np.ndarray:
         for cells in self._fine or [self._whole]:
@@ -107,7 +108,15 @@ class View:
         crowding = int(pyramid[0].size / self.size**2 / 4)
         poses = voters.propose(pyramid, effort.proposals + crowding + 16 * (count - 1))
         levels = [cells for cells in self._coarse[:-1] if cells.level <= round(math.log2(voters.shrink))]
-        return self._descend(pyramid, poses, [*levels, self._whole], effort, count)
+        fitted = self._descend(pyramid, poses, [*levels, self._whole], effort, count)
+        if effort is _QUICK or not len(fitted):
+            return fitted
+        # A shadow can drag the fit off on coarse levels, so it is tried again nearby, at the taught size.
+        centre, turn = fitted[0]
+        nearby = np.column_stack(
+            [centre + _NUDGES * 2**self._whole.level, np.full(len(_NUDGES), turn / abs(turn))]
+        )
+        return np.vstack([fitted, self._descend(pyramid, nearby, [self._whole] * 2, effort)])
 
     def _descend(
         self,
@@ -119,9 +128,9 @@ class View:
     ) -> np.ndarray:
         """Fit the poses on ever finer levels, with fewer on each."""
         for index, cells in enumerate(levels):
-            steps = 8 if cells is levels[-1] else effort.steps
+            steps = 8 if index == len(levels) - 1 else effort.steps
             poses, correlations = cells.fit(pyramid, poses, steps, self._scales, softness=0.2)
-            evidence = cells.evidence(correlations)
+            evidence = cells.evidence(correlations, self._deceptive)
             # Only a single part has a leader to compare with: further copies may be much fainter.
             hopeful = np.count_nonzero(evidence >= (count == 1) * effort.cut * evidence.max(initial=0))
             poses = poses[np.argsort(-evidence, kind="stable")[:hopeful]]
@@ -139,31 +148,39 @@ class View:
             if unclaimed[index] and len(found) < count:
                 rivals = self.overlaps(poses, poses[index])
                 promising = correlations[index] @ self._whole.weights > limit / 2
-                winner = self._contest(pyramid, poses[rivals], _MOST_HOPS if promising else 0, thorough)
+                hops = _MOST_HOPS if promising else 0
+                winner = self._contest(pyramid, poses[rivals], hops, thorough, count == 1 or self._deceptive)
                 unclaimed &= ~rivals & ~self.overlaps(poses, winner.pose)
                 if not any(self.overlaps(winner.pose, other.pose) for other in found):
                     found.append(winner)
         return found
 
-    def _contest(self, pyramid: list[np.ndarray], poses: np.ndarray, hops: int, thorough: bool) -> Candidate:
+    def _contest(
+        self, pyramid: list[np.ndarray], poses: np.ndarray, hops: int, thorough: bool, roam: bool
+    ) -> Candidate:
         """Suppose the best pose is one of the pattern's lookalikes, and try where the truth would then be."""
         judge = self._detail if self._deceptive else self._whole
         levels = self._coarse[-2:] + ([] if judge is self._whole else [judge])
-        evidence = judge.evidence(judge.fit(pyramid, poses)[1])
+        evidence = judge.evidence(judge.fit(pyramid, poses)[1], self._deceptive)
         for hop in range(hops):
             moves = np.vstack([self._from_twins, self._valley]) if thorough and not hop else self._from_twins
             if not len(moves):
                 break
-            leader = evidence.max()
+            leader = evidence.argmax()
             tried = self._descend(
-                pyramid, compose(poses[evidence.argmax()], moves), levels, _THOROUGH if thorough else _QUICK
+                pyramid, compose(poses[leader], moves), levels, _THOROUGH if thorough else _QUICK
             )
+            tried = tried if roam else tried[self.overlaps(tried, poses[leader])]
             poses = np.concatenate([poses, tried])
-            evidence = np.concatenate([evidence, judge.evidence(judge.fit(pyramid, tried)[1])])
-            if evidence.max() < leader + 0.02:
+            evidence = np.concatenate(
+                [evidence, judge.evidence(judge.fit(pyramid, tried)[1], self._deceptive)]
+            )
+            if evidence.max() < evidence[leader] + 0.02:
                 break
         best = poses[evidence.argmax()]
         rivals = self._apart(poses, best) > 1.5 * _SAME_POSE * 2**self._whole.level
+        # A fit further off is another copy, unless the pattern is known to run on.
+        rivals &= self._deceptive | self.overlaps(poses, best)
         score = self._whole.support(pyramid, best, self.symmetry.order == ROUND)
         return Candidate(best, score, bool(evidence.max() - evidence[rivals].max(initial=0) > _CLEAR_LEAD))
 
@@ -178,7 +195,11 @@ class View:
         twins, scores = poses[order] - [home[0], 0], scores[order]
         alike = self._distinct(twins, same) & (scores >= ALIKE)
         self.symmetry = find_symmetry(pyramid, home, twins[alike], self._whole, self._detail)
-        others = self._distinct(twins, same) & (self._apart(twins, _UNMOVED) > same)
+        others = (
+            self._distinct(twins, same)
+            & (self._apart(twins, _UNMOVED) > same)
+            & self.overlaps(twins, _UNMOVED)
+        )
         twins, scores = twins[others][:_MOST_TWINS], scores[others]
         self._from_twins = inverse(twins)
         self._deceptive = bool(len(twins) and scores[0] >= ALIKE)
@@ -186,13 +207,13 @@ class View:
         self._valley = continued(move, reach * self.size / (abs(move[0]) + self._radius * abs(move[1] - 1)))
 
     def _shift(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        return np.abs(first[..., 0] - second[..., 0] + self.symmetry.pivot * (first[..., 1] - second[..., 1]))
+        return first[..., 0] - second[..., 0] + self.symmetry.pivot * (first[..., 1] - second[..., 1])
 
     def _apart(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """How far the pattern's features move between poses, in pixels, symmetric turns aside."""
         order = self.symmetry.order
         turn = np.angle((first[..., 1] / second[..., 1]) ** order) / max(order, 1)
-        return self._shift(first, second) + self._radius * np.abs(turn)
+        return np.abs(self._shift(first, second)) + self._radius * np.abs(turn)
 
     def _distinct(self, poses: np.ndarray, distance: float) -> np.ndarray:
         """Which poses have no earlier one within `distance`."""
