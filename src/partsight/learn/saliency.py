@@ -11,6 +11,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 from numba import njit
+from numpy.lib.stride_tricks import sliding_window_view
 
 from partsight.learn.amnesic import amnesic_mean
 from partsight.learn.ccipca import CCIPCA
@@ -21,7 +22,7 @@ CELL = SIDE // 2  # image pixels per cell of a saliency map
 SCALES = 4
 BAND_OF_FILTER = np.repeat([0, 1, 2], [2, 6, 8])
 RESIDUE, BRIGHTNESS, CHANNELS = 3, 4, 5
-POOL, SURROUND = (3, 3), (15, 15)  # in fields
+POOL, SURROUND, NEIGHBOUR = (3, 3), (15, 15), 3  # in fields
 SMALLEST_SIDE = 2 * SIDE
 FIELDS_PER_LESSON = 3000
 
@@ -112,7 +113,7 @@ def _doubled(coarse: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 def _lengths(described: np.ndarray, moments: np.ndarray) -> np.ndarray:
     ridge = np.diag(1e-4 * moments.diagonal() + 1e-12)
     whitening = np.linalg.inv(np.linalg.cholesky(moments + ridge)).astype(described.dtype)
-    whitened = np.tensordot(whitening, described, axes=1)
+    whitened = np.einsum("ij,jkl->ikl", whitening, described)
     return np.sqrt(np.einsum("ijk,ijk->jk", whitened, whitened))
 
 
@@ -125,10 +126,21 @@ def _describe(level: np.ndarray, filters: CCIPCA) -> np.ndarray:
     for energy in channels[:BRIGHTNESS]:
         np.log(cv2.blur(energy, POOL) + floor, out=energy)
         energy -= cv2.blur(energy, SURROUND)
-    # An odd reflection continues a slope of light past the edge, where a mirror would make a ridge of it.
-    extended = np.pad(channels[BRIGHTNESS], 2, mode="reflect", reflect_type="odd")
-    channels[BRIGHTNESS] -= cv2.blur(extended, (5, 5))[2:-2, 2:-2]
+    channels[BRIGHTNESS] = _unexpected_brightness(channels[BRIGHTNESS])
     return channels
+
+
+def _unexpected_brightness(brightness: np.ndarray) -> np.ndarray:
+    """What a field's neighbours fail to predict, trusting most those that lie along the tool marks."""
+    # An odd reflection continues a slope of light past the edge, where a mirror would make a ridge of it.
+    padded = np.pad(brightness, NEIGHBOUR, mode="reflect", reflect_type="odd")
+    shifted = sliding_window_view(padded, brightness.shape)[::NEIGHBOUR, ::NEIGHBOUR]
+    opposites = [((1, 0), (1, 2)), ((0, 1), (2, 1)), ((0, 0), (2, 2)), ((0, 2), (2, 0))]
+    errors = np.array([2 * brightness - shifted[one] - shifted[other] for one, other in opposites])
+    sample = errors[:, ::2, ::2].reshape(len(errors), -1).astype(np.float64)
+    moments = np.einsum("ik,jk->ij", sample, sample)
+    weights = np.linalg.inv(moments + (1e-3 * moments.trace() + 1e-12) * np.eye(len(errors))).sum(axis=1)
+    return np.einsum("i,ijk->jk", (weights / weights.sum()).astype(np.float32), errors)
 
 
 @njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
