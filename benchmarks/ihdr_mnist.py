@@ -12,7 +12,9 @@ from pathlib import Path
 
 import numpy as np
 from sklearn.neighbors import KNeighborsClassifier
+from threadpoolctl import threadpool_limits
 
+from partsight.estimators import IHDRClassifier
 from partsight.learn.ihdr import ClassTree
 
 SMALL = 600
@@ -34,6 +36,11 @@ def seconds_each(call: Callable, inputs: Iterable) -> np.ndarray:
     return np.diff(stamps)
 
 
+def exact_seconds(exact: KNeighborsClassifier, queries: np.ndarray, threads: int | None) -> float:
+    with threadpool_limits(threads):
+        return np.median(seconds_each(exact.predict, queries[:, None]))
+
+
 def accuracy(x: np.ndarray, labels: np.ndarray, test_x: np.ndarray, test_labels: np.ndarray) -> None:
     exact = KNeighborsClassifier(1, algorithm="brute").fit(x, labels)
     print(f"exact nearest neighbour: {exact.score(test_x, test_labels):.2%}")
@@ -47,27 +54,26 @@ def accuracy(x: np.ndarray, labels: np.ndarray, test_x: np.ndarray, test_labels:
 
 
 def speed(x: np.ndarray, labels: np.ndarray, test_x: np.ndarray) -> None:
-    small, tree = ClassTree(), ClassTree()
-    for row in range(SMALL):  # also loads the compiled code
-        small.learn(x[row], labels[row])
-    lessons = seconds_each(lambda row: tree.learn(x[row], labels[row]), range(len(x)))
+    small, large = IHDRClassifier().fit(x[:SMALL], labels[:SMALL]), IHDRClassifier()
+    batches = zip(np.split(x, 12), np.split(labels, 12), strict=True)
+    lesson = seconds_each(lambda batch: large.partial_fit(*batch), batches)[-1] / (len(x) / 12)
     exact = KNeighborsClassifier(1, algorithm="brute").fit(x, labels)
-    # In alternating rounds, so that a busy moment falls on all three alike.
+    # Each is given its best round, so that a busy moment counts against none.
     rounds = [
         [
-            np.median(seconds_each(small.query, batch)),
-            np.median(seconds_each(tree.query, batch)),
-            np.median(seconds_each(exact.predict, batch[:5, None])),
+            *(np.median(seconds_each(model.tree_.query, batch)) for model in (small, large)),
+            *(np.median(seconds_each(model.predict, batch[:, None])) for model in (small, large)),
+            min(exact_seconds(exact, batch[:3], threads) for threads in (1, None)),
         ]
-        for batch in np.split(test_x, 10)
+        for batch in np.split(test_x[:4000], 8)
     ]
-    small_query, query, exact_query = np.median(rounds, axis=0)
-    lesson, copy = lessons[-5000:].mean(), np.median(seconds_each(ClassTree.copy, [tree] * 100))
-    print(f"one exact query: {exact_query * 1e3:.1f} ms")
-    print(f"one IHDR query: {query * 1e6:.0f} µs, {exact_query / query:.0f}x faster")
-    print(f"query time from {SMALL} to {len(x)} samples: {query / small_query:.2f}x")
-    print(f"a lesson, mean of the last 5000: {lesson * 1e6:.0f} µs, {exact_query / lesson:.0f}x faster")
-    print(f"slowest lesson: {lessons.max() / exact_query:.1f} exact queries; a copy: {copy * 1e6:.1f} µs")
+    *ours, peer = np.min(rounds, axis=0)
+    print(f"one exact query: {peer * 1e3:.1f} ms")
+    for name, (few, many) in [("ClassTree.query", ours[:2]), ("IHDRClassifier.predict", ours[2:])]:
+        print(
+            f"{name}: {many * 1e6:.0f} µs, {peer / many:.0f}x faster; {many / few:.1f}x its time at {SMALL}"
+        )
+    print(f"a lesson, mean of the last 5000: {lesson * 1e6:.0f} µs, {peer / lesson:.0f}x faster")
 
 
 if __name__ == "__main__":

@@ -76,9 +76,9 @@ def test_sdnll_is_the_blended_gaussians_negative_log_likelihood(seed):
 
 
 @given(seeds)
-def test_a_search_as_wide_as_the_tree_is_exact(seed):
+def test_a_small_tree_is_searched_exactly(seed):
     x, labels = blobs(seed, 90)
-    tree = taught(x[:80], labels[:80], ClassTree(Settings(3, 8, 80)))
+    tree = taught(x[:80], labels[:80], ClassTree(Settings(3, 8, 40)))
     assert tree.depth >= 2
     for match, distances in zip(answers(tree, x[80:]), cdist(x[80:], x[:80]), strict=True):
         assert match.label == labels[distances.argmin()]

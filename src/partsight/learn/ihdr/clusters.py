@@ -35,7 +35,19 @@ def discriminant_frame(x_means: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 
 def project(frame: np.ndarray, x: np.ndarray) -> np.ndarray:
-    return ((x - frame[0]) @ frame[1:].T).astype(np.float64)
+    return np.einsum("ij,kj->ik", x - frame[0], frame[1:]).astype(np.float64)
+
+
+def group_shares(groups: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each group's total weight, and each member's share of it."""
+    membership = (groups == np.unique(groups)[:, None]) * weights
+    totals = membership.sum(axis=1)
+    return totals, (membership / totals[:, None]).astype(np.float32)
+
+
+def group_means(shares: np.ndarray, values: np.ndarray) -> np.ndarray:
+    # Not `@`: BLAS would wake its threads, which on a busy PC takes far longer than the sum.
+    return np.einsum("ij,jk->ik", shares, values)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,14 +60,12 @@ class Clusters:
 
     @classmethod
     def of_groups(cls, x: np.ndarray, y: np.ndarray, weights: np.ndarray, groups: np.ndarray) -> "Clusters":
-        membership = (groups == np.unique(groups)[:, None]) * weights
-        counts = membership.sum(axis=1)
-        shares = (membership / counts[:, None]).astype(np.float32)
-        x_means = shares @ x
+        counts, shares = group_shares(groups, weights)
+        x_means = group_means(shares, x)
         frame = discriminant_frame(x_means, counts)
         offsets = project(frame, x) - project(frame, x_means)[:, None]
         covariances = (shares[:, :, None] * offsets).mT @ offsets
-        return cls(counts, x_means, shares @ y, frame, covariances)
+        return cls(counts, x_means, group_means(shares, y), frame, covariances)
 
     @cached_property
     def gaussians(self) -> np.ndarray:
@@ -112,7 +122,6 @@ class Clusters:
 
 def group_outputs(y: np.ndarray, weights: np.ndarray, most: int) -> np.ndarray:
     """Weighted k-means from farthest-first seeds; equal outputs always share a group."""
-    y = y - y.mean(axis=0)
     seeds = [int(weights.argmax())]
     gaps = squared_distances(y, y[seeds[0]])
     while len(seeds) < most and gaps.max() > 0:
@@ -120,9 +129,8 @@ def group_outputs(y: np.ndarray, weights: np.ndarray, most: int) -> np.ndarray:
         gaps = np.minimum(gaps, squared_distances(y, y[seeds[-1]]))
     means, groups = y[seeds], np.full(len(y), -1)
     for _ in range(8):
-        previous, groups = groups, (np.einsum("ij,ij->i", means, means) / 2 - y @ means.T).argmin(axis=1)
+        previous, groups = groups, np.argmin([squared_distances(y, mean) for mean in means], axis=0)
         if np.array_equal(previous, groups):
             break
-        membership = ((groups == np.unique(groups)[:, None]) * weights).astype(np.float32)
-        means = membership @ y / membership.sum(axis=1, keepdims=True)
+        means = group_means(group_shares(groups, weights)[1], y)
     return groups

@@ -120,7 +120,8 @@ class _Tree:
         root = self._root  # keeps the nodes alive while the search runs without the GIL
         if root is None or self._outputs is None:
             raise ValueError("The tree has not been taught anything yet.")
-        enough = min(self.settings.search_width, root.size)
+        # A small tree stays in the processor's cache, so searching all of it costs little and is exact.
+        enough = root.size if root.size <= 2 * self.settings.search_width else self.settings.search_width
         room = enough + root.largest_leaf
         squares, outputs = np.empty(room), np.empty((room, self._outputs))
         found = kernels.search(root.header, self._input(x), enough, squares, outputs)
