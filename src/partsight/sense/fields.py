@@ -30,7 +30,7 @@ def scales(grey: np.ndarray, count: int, smallest_side: int) -> list[np.ndarray]
     return levels
 
 
-def require_grey(image: np.ndarray) -> None:
+def require_finite_grey(image: np.ndarray) -> None:
     if image.ndim != 2 or not image.size:
         raise ValueError(f"Expected a grey image, not an array of shape {image.shape}.")
     if image.dtype.kind == "f" and not np.isfinite(image).all():
