@@ -2,6 +2,7 @@
 
 import argparse
 from collections import Counter
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -12,6 +13,13 @@ from partsight.sense.pattern.teaching import Box
 from partsight.sense.pose import Pose
 
 
+class Trial(NamedTuple):
+    case: str
+    result: str
+    warned: bool
+    error: tuple[float, float] = (np.nan, np.nan)
+
+
 def washed_out(image: np.ndarray, box: Box, scene: np.ndarray, truth: Pose) -> bool:
     """Whether the gain has turned a further quarter of the box pure white."""
     x, y, width, height = box
@@ -20,64 +28,53 @@ def washed_out(image: np.ndarray, box: Box, scene: np.ndarray, truth: Pose) -> b
     return (seen == 255).mean() > (image[y : y + height, x : x + width] == 255).mean() + 0.25
 
 
-def run_set(name: str, options: argparse.Namespace) -> tuple[Counter, list[tuple[float, float]]]:
+def outcome(
+    locator: Locator, image: np.ndarray, scene: np.ndarray, truth: Pose
+) -> tuple[str, tuple[float, float]]:
+    match = locator.find(scene).best
+    if match is None:
+        return "washed out" if washed_out(image, locator.box, scene, truth) else "missed", (np.nan, np.nan)
+    error = pose_error(match.pose, truth)
+    return "found" if max(error) < 2 else "wrong" if match.symmetry == 1 else "angle left open", error
+
+
+def run_set(name: str, options: argparse.Namespace) -> list[Trial]:
     rng = np.random.default_rng(options.seed)
     paths, strangers = image_paths(name), [image_paths(other) for other in SETS if other != name]
-    tally: Counter = Counter()
-    errors = []
+    trials = []
     for index in rng.choice(len(paths), options.patterns, replace=False):
         image = read_grey(paths[index])
         box = busy_box(image, options.side, rng)
         try:
             locator = Locator.teach([image], box)
         except ValueError:
-            tally["refused"] += 1
+            trials.append(Trial("teaching", "refused", warned=True))
             continue
-        frame = max(640, 2 * max(box[2:]))
+        frame, warned = max(640, 2 * max(box[2:])), bool(locator.advice)
         for trial in range(options.trials):
             others = strangers[trial % len(strangers)]
             stranger = read_grey(others[rng.integers(len(others))])
-            tally["trials"] += 1
-            tally["false finds"] += locator.find(stranger).best is not None
-            for case, cover, scale_range in (("plain", None, 0.0), ("covered", stranger, 0.1)):
-                scene, truth = moved(image, box, rng, frame=frame, cover=cover, scale_range=scale_range)
-                finding = locator.find(scene)
-                outcome = "missed"
-                if finding.best:
-                    shift, turn = pose_error(finding.best.pose, truth)
-                    right = shift < 2 and turn < 2
-                    outcome = (
-                        "found" if right else "wrong" if finding.best.symmetry == 1 else "angle left open"
-                    )
-                    if right and cover is None:
-                        errors.append((shift, turn))
-                if outcome == "missed" and washed_out(image, box, scene, truth):
-                    outcome = "washed out"
-                tally[f"{case} found" if outcome == "found" else outcome] += 1
-                if options.verbose and outcome != "found":
-                    print(
-                        f"  {paths[index].name} {box} {case}: {outcome}, {finding.score:.2f} {finding.reason}"
-                    )
-    return tally, errors
+            trials.append(
+                Trial("other things", "found" if locator.find(stranger).best else "nothing", warned)
+            )
+            hard = {"cover": stranger, "scale_range": 0.1, "most_hidden": options.most_hidden}
+            for case, changes in (("plain", {}), ("covered", hard)):
+                result, error = outcome(locator, image, *moved(image, box, rng, frame=frame, **changes))
+                trials.append(Trial(case, result, warned, error))
+    return trials
 
 
-def report(name: str, tally: Counter, errors: list[tuple[float, float]]) -> None:
+def report(name: str, trials: list[Trial]) -> None:
+    errors = [trial.error for trial in trials if (trial.case, trial.result) == ("plain", "found")]
     shift, turn = np.median(errors, axis=0) if errors else (np.nan, np.nan)
-    counts = (
-        "trials",
-        "plain found",
-        "covered found",
-        "missed",
-        "washed out",
-        "angle left open",
-        "wrong",
-        "false finds",
-        "refused",
-    )
-    print(
-        f"{name:14} {shift:.3f} px {turn:.3f}°  " + ", ".join(f"{key} {tally[key]}" for key in counts),
-        flush=True,
-    )
+    print(f"{name}: median error {shift:.3f} px {turn:.3f}°")
+    for case in sorted({trial.case for trial in trials}):
+        counts = Counter(trial.result for trial in trials if trial.case == case)
+        print(
+            f"  {case} ({counts.total()}):",
+            ", ".join(f"{key} {count}" for key, count in counts.most_common()),
+            flush=True,
+        )
 
 
 def main() -> None:
@@ -85,17 +82,16 @@ def main() -> None:
     parser.add_argument("--side", type=int, default=150, help="of the taught box, in pixels")
     parser.add_argument("--patterns", type=int, default=20, help="boxes taught from each set")
     parser.add_argument("--trials", type=int, default=6, help="frames of each kind for each box")
+    parser.add_argument("--most-hidden", type=float, default=0.3, help="share of edges a cover may hide")
     parser.add_argument("--sets", nargs="+", default=SETS)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--verbose", action="store_true", help="list each miss")
     options = parser.parse_args()
-    total, all_errors = Counter[str](), []
+    trials = []
     for name in options.sets:
-        tally, errors = run_set(name, options)
-        report(name, tally, errors)
-        total.update(tally)
-        all_errors += errors
-    report("all", total, all_errors)
+        trials += (latest := run_set(name, options))
+        report(name, latest)
+    report("all", trials)
+    report("boxes taught without advice", [trial for trial in trials if not trial.warned])
 
 
 if __name__ == "__main__":

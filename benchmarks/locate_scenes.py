@@ -40,15 +40,14 @@ def moved(
     frame: int = 640,
     cover: np.ndarray | None = None,
     scale_range: float = 0.0,
+    most_hidden: float = 1.0,
 ) -> tuple[np.ndarray, Pose]:
     """The image at a random pose, gain and noise, with a fifth of the box under a piece of `cover`."""
     x, y, width, height = box
     source = image.astype(np.float32)
     if cover is not None:
-        across = round(width * rng.uniform(0.2, 1))
-        down = min(height, round(0.2 * width * height / across))
-        left, top = x + rng.integers(width - across + 1), y + rng.integers(height - down + 1)
-        source[top : top + down, left : left + across] = cv2.resize(cover, (width, height))[:down, :across]
+        place = _cover_place(image[y : y + height, x : x + width], most_hidden, rng)
+        source[y : y + height, x : x + width][place] = cv2.resize(cover, (width, height))[place]
     reach = min(0.55 * np.hypot(width, height), frame / 2)
     scale = 1 + rng.uniform(-scale_range, scale_range)
     pose = Pose(*rng.uniform(reach, frame - reach, 2), rng.uniform(-180, 180), scale)
@@ -58,6 +57,20 @@ def moved(
     )
     scene = scene * rng.uniform(0.6, 1.4) + NOISE * rng.standard_normal(size, np.float32)
     return np.clip(np.rint(scene), 0, 255).astype(np.uint8), pose
+
+
+def _cover_place(pattern: np.ndarray, most_hidden: float, rng: np.random.Generator) -> tuple[slice, slice]:
+    """A fifth of the box, holding at most `most_hidden` of its edges if one of 50 tries does."""
+    height, width = pattern.shape
+    edges = np.square(np.gradient(cv2.GaussianBlur(pattern.astype(float), (0, 0), 1.5))).sum(axis=0)
+    for _ in range(50):
+        across = round(width * rng.uniform(0.2, 1))
+        down = min(height, round(0.2 * width * height / across))
+        left, top = rng.integers(width - across + 1), rng.integers(height - down + 1)
+        place = np.s_[top : top + down, left : left + across]
+        if edges[place].sum() <= most_hidden * edges.sum():
+            break
+    return place
 
 
 def pose_error(found: Pose, truth: Pose) -> tuple[float, float]:

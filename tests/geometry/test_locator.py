@@ -176,7 +176,10 @@ def test_a_small_hole_breaks_the_symmetry(teeth):
 def test_a_piece_of_a_repeating_pattern_gets_no_pose():
     motif = cv2.GaussianBlur(np.random.default_rng(0).integers(0, 256, (20, 20), np.uint8), (0, 0), 1.2)
     wallpaper = np.tile(motif, (12, 12))
-    finding = Locator.teach([wallpaper], (80, 80, 80, 80)).find(turned(wallpaper, 20))
+    locator = Locator.teach([wallpaper], (80, 80, 80, 80))
+    finding = locator.find(turned(wallpaper, 20))
+    assert "much the same" in locator.advice
+    assert not plate_locator().advice
     assert finding.best is None
     assert "more than one pose" in finding.reason
 

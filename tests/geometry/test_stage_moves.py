@@ -36,8 +36,8 @@ def within(arc):
 
 
 @cache
-def notch_look():
-    return look_with(Locator.teach([photograph(Ring(), optics=ARC_OPTICS).image], (64, 88, 64, 64)))
+def notch_look(box=(64, 88, 64, 64)):
+    return look_with(Locator.teach([photograph(Ring(), optics=ARC_OPTICS).image], box))
 
 
 @given(angles, st.floats(5, 360), st.floats(0.95, 1.05))
@@ -73,10 +73,11 @@ def test_the_notch_of_a_simulated_ring_is_centred(start):
     assert abs(wrap_angle(line.angle)) < 1
 
 
-def test_the_search_gives_up_within_one_turn():
-    line = SimulatedLine(optics=ARC_OPTICS)
-    line.put(Ring(notch=0), 0, 0j)
-    outcome = search_landmark(line, line, notch_look(), 36)
+@pytest.mark.parametrize("box", [(64, 88, 64, 64), (30, 70, 100, 100), (10, 45, 140, 150)])
+def test_the_search_gives_up_within_one_turn(box):
+    line = SimulatedLine(optics=ARC_OPTICS, seed=1)
+    line.put(Ring(notch=0, seed=1), 0, 0j)
+    outcome = search_landmark(line, line, notch_look(box), 36)
     assert not outcome.centred
     assert outcome.turned < 360
     assert "not seen" in outcome.reason

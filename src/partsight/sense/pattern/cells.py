@@ -16,6 +16,7 @@ _SMOOTHING = cv2.getGaussianKernel(5, 0.8, cv2.CV_32F)
 # What white noise of deviation 1 leaves in the gradient at full size; each halving leaves 0.6 of that.
 _NOISE_GRADIENT = 0.26
 _FAINTEST_GRADIENT = 0.1
+_FAVOUR = 10
 
 
 def build_pyramid(image: np.ndarray, depth: int) -> list[np.ndarray]:
@@ -62,7 +63,7 @@ class Cells:
         """
         likelihoods = -np.log(1.01 - np.clip(correlations, 0, 1))
         if favour_best:
-            return np.sqrt(np.sqrt(likelihoods**4 @ self.weights))
+            return (likelihoods**_FAVOUR @ self.weights) ** (1 / _FAVOUR)
         return likelihoods @ self.weights
 
     def support(self, pyramid: list[np.ndarray], pose: np.ndarray, free_to_turn: bool = False) -> float:

@@ -11,6 +11,8 @@ from partsight.sense.pattern.teaching import Box, box_centre, teach_state
 from partsight.sense.pattern.view import Candidate, View
 from partsight.sense.pose import Pose
 
+_HIGH_LIMIT = 0.47
+
 
 @dataclass(frozen=True)
 class Match:
@@ -78,6 +80,15 @@ class Locator:
     def symmetry(self) -> int:
         """The symmetry at a glance. A notch or mark may still settle the angle: see `Match.symmetry`."""
         return self._views[0].symmetry.order
+
+    @property
+    def advice(self) -> str:
+        """What would make the lesson more dependable, or nothing if it is sound."""
+        if self._views[0].deceptive:
+            return "the pattern looks much the same a little way along, so its pose may be left in doubt"
+        if self._views[0].min_score >= _HIGH_LIMIT:
+            return "the box holds few features, so it has to match closely; a larger one is more tolerant"
+        return ""
 
     @property
     def min_score(self) -> float:

@@ -8,6 +8,9 @@ from partsight.sense.pattern.symmetry import compose
 _VALLEY_STEPS = 128
 _SLIDE = 3  # pixels of the cells' level
 _UNCHANGED = 0.97
+_FAINT_DIFFERENCE = 0.55
+_MOSTLY_ALIKE = 0.35
+_TELLING_MARGIN = 0.22
 _LEAST_SCORE = 0.4
 _AMPLE_CELLS = 80
 _AMPLE_SIZE = 80  # pixels
@@ -46,7 +49,20 @@ def least_score(
     # Slid a little, the pattern shows what its edges would score without the feature that fixes them.
     ends = compose(home, continued(weakest_motion(cells), 2 * _SLIDE)[[0, -1]])
     slid = 0.0 if is_round else max(cells.support(pyramid, pose) for pose in ends)
-    # If that is most of the score, no limit can tell; the contest between poses has to.
-    limit = max(_LEAST_SCORE * scarcity**0.25, slid + 0.05 if slid < 0.5 else 0.0)
     smallness = max(1 - size / _AMPLE_SIZE, 0.0)
-    return min(limit + smallness * (0.2 + 0.6 * max(slid - 0.45, 0.0)), 0.85)
+    return min(_LEAST_SCORE * scarcity**0.25 + smallness * (0.2 + 0.6 * max(slid - 0.45, 0.0)), 0.85)
+
+
+def telling_cells(
+    cells: Cells, pyramid: list[np.ndarray], home: np.ndarray, twins: np.ndarray
+) -> tuple[Cells, float]:
+    """The cells, weighted by how they differ in `twins`, and what they must score to rule those out."""
+    correlations = cells.fit(pyramid, compose(home, np.vstack([twins, inverse(twins)])), 2)[1]
+    # Not the mean, since some twins carry a cell off the taught patch.
+    usual = np.quantile(correlations, 0.75, axis=0)
+    telling = cells.subset(np.arange(len(usual)), cells.weights * (1.02 - np.clip(usual, 0, 1)))
+    mistaken = float(usual @ telling.weights)
+    # Faint or widespread differences are best judged by all the cells, of which a cover hides few.
+    if mistaken > _FAINT_DIFFERENCE or float((usual > 0.95) @ cells.weights) < _MOSTLY_ALIKE:
+        return cells, -1.0
+    return telling, mistaken + _TELLING_MARGIN

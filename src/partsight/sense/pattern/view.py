@@ -6,10 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from partsight.sense.pattern.cells import Cells, build_pyramid, cut_cells
-from partsight.sense.pattern.lookalikes import continued, inverse, least_score, slides_freely, weakest_motion
+from partsight.sense.pattern.lookalikes import (
+    continued,
+    inverse,
+    least_score,
+    slides_freely,
+    telling_cells,
+    weakest_motion,
+)
 from partsight.sense.pattern.symmetry import ALIKE, ROUND, Symmetry, compose, find_symmetry
 from partsight.sense.pattern.voting import Voters, choose_voters
 
+# The pattern's size in pixels at each vote, and whether contrast is evened. The first is the quick one.
+_VOTES = ((20, True), (20, False), (34, True))
 _SCORING_SIZE = 56  # the pattern is scored on the smallest level where it spans this many pixels
 _SAFE_MARGIN = 0.07
 _CLEAR_LEAD = 0.1
@@ -17,6 +26,7 @@ _SAME_POSE = 2.0  # pixels of the level at hand
 _OVERLAP = 1.6  # in deviations of the mask, which is a little under half a side of a box
 _TWIN_SCORE = 0.35
 _MOST_TWINS = 8
+_SLID_TWIN = 16  # pixels of the scoring level
 _MOST_HOPS = 6
 _MOST_RETRY_POSITIONS = 450_000
 _NUDGES = 2.5 * (np.arange(-3, 4) + 1j * np.arange(-3, 4)[:, None]).ravel()
@@ -25,15 +35,14 @@ _UNMOVED = np.array([0j, 1])
 
 @dataclass(frozen=True)
 class _Effort:
-    voting_size: int  # of the pattern, in pixels
     proposals: int
     finalists: int
     steps: int
     cut: float  # poses with less than this share of the leader's evidence are dropped
 
 
-_QUICK = _Effort(voting_size=20, proposals=40, finalists=4, steps=2, cut=0.5)
-_THOROUGH = _Effort(voting_size=34, proposals=96, finalists=10, steps=3, cut=0.3)
+_QUICK = _Effort(proposals=40, finalists=4, steps=2, cut=0.5)
+_THOROUGH = _Effort(proposals=64, finalists=10, steps=3, cut=0.3)
 
 
 @dataclass(frozen=True)
@@ -49,7 +58,7 @@ class View:
     ) -> None:
         self.size = math.sqrt(np.count_nonzero(mask))
         self._inverse_spread = np.linalg.inv(np.cov(np.nonzero(mask.T)) + np.eye(2))
-        shrinks = [max(self.size / effort.voting_size, 1.0) for effort in (_QUICK, _THOROUGH)]
+        shrinks = [max(self.size / size, 1.0) for size, _ in _VOTES]
         self.depth = round(math.log2(shrinks[0]))
         # A little beyond the range, so that a part at its very end is still fitted freely.
         self._scales = (1 - 1.3 * scale_range, 1 + 1.3 * scale_range)
@@ -68,7 +77,8 @@ class View:
             )
         self._radius = self._whole.radius * 2**scoring_level
         self._voters = [
-            choose_voters(pyramid, mask, centre, shrink, self._radius, scale_range) for shrink in shrinks
+            choose_voters(pyramid, mask, centre, shrink, evened, self._radius, scale_range)
+            for shrink, (_, evened) in zip(shrinks, _VOTES, strict=True)
         ]
         self.symmetry = Symmetry()
         self._study_lookalikes(pyramid, home)
@@ -77,12 +87,16 @@ class View:
     def search(self, pyramid: list[np.ndarray], count: int, limit: float) -> list[Candidate]:
         """Up to `count` places, best first. A thorough search follows if a quick one leaves doubt."""
         poses = self._propose(pyramid, self._voters[0], _QUICK, count)
-        found = self._places(pyramid, poses, count, limit, thorough=self._deceptive)
+        found = self._places(pyramid, poses, count, limit, thorough=self.deceptive)
         if sum(place.clear and place.score >= limit + _SAFE_MARGIN for place in found) == count:
             return found
-        affordable = pyramid[0].size / self._voters[1].shrink ** 2 <= _MOST_RETRY_POSITIONS
-        more = self._propose(pyramid, self._voters[affordable], _THOROUGH, count)
-        poses = np.vstack([poses, more, *(place.pose for place in found)])
+        affordable = [
+            voters
+            for voters in self._voters[2:]
+            if pyramid[0].size / voters.shrink**2 <= _MOST_RETRY_POSITIONS
+        ]
+        more = [self._propose(pyramid, voters, _THOROUGH, count) for voters in (self._voters[1], *affordable)]
+        poses = np.vstack([poses, *more, *(place.pose for place in found)])
         return self._places(pyramid, poses, count, limit, thorough=True)
 
     def finish(self, pyramid: list[np.ndarray], pose: np.ndarray) -> tuple[np.ndarray, int]:
@@ -130,7 +144,7 @@ class View:
         for index, cells in enumerate(levels):
             steps = 8 if index == len(levels) - 1 else effort.steps
             poses, correlations = cells.fit(pyramid, poses, steps, self._scales, softness=0.2)
-            evidence = cells.evidence(correlations, self._deceptive)
+            evidence = cells.evidence(correlations, self._favour_best)
             # Only a single part has a leader to compare with: further copies may be much fainter.
             hopeful = np.count_nonzero(evidence >= (count == 1) * effort.cut * evidence.max(initial=0))
             poses = poses[np.argsort(-evidence, kind="stable")[:hopeful]]
@@ -149,7 +163,7 @@ class View:
                 rivals = self.overlaps(poses, poses[index])
                 promising = correlations[index] @ self._whole.weights > limit / 2
                 hops = _MOST_HOPS if promising else 0
-                winner = self._contest(pyramid, poses[rivals], hops, thorough, count == 1 or self._deceptive)
+                winner = self._contest(pyramid, poses[rivals], hops, thorough, count == 1 or self.deceptive)
                 unclaimed &= ~rivals & ~self.overlaps(poses, winner.pose)
                 if not any(self.overlaps(winner.pose, other.pose) for other in found):
                     found.append(winner)
@@ -159,9 +173,9 @@ class View:
         self, pyramid: list[np.ndarray], poses: np.ndarray, hops: int, thorough: bool, roam: bool
     ) -> Candidate:
         """Suppose the best pose is one of the pattern's lookalikes, and try where the truth would then be."""
-        judge = self._detail if self._deceptive else self._whole
+        judge = self._judge
         levels = self._coarse[-2:] + ([] if judge is self._whole else [judge])
-        evidence = judge.evidence(judge.fit(pyramid, poses)[1], self._deceptive)
+        evidence = judge.evidence(judge.fit(pyramid, poses)[1], self._favour_best)
         for hop in range(hops):
             moves = np.vstack([self._from_twins, self._valley]) if thorough and not hop else self._from_twins
             if not len(moves):
@@ -173,21 +187,27 @@ class View:
             tried = tried if roam else tried[self.overlaps(tried, poses[leader])]
             poses = np.concatenate([poses, tried])
             evidence = np.concatenate(
-                [evidence, judge.evidence(judge.fit(pyramid, tried)[1], self._deceptive)]
+                [evidence, judge.evidence(judge.fit(pyramid, tried)[1], self._favour_best)]
             )
             if evidence.max() < evidence[leader] + 0.02:
                 break
         best = poses[evidence.argmax()]
         rivals = self._apart(poses, best) > 1.5 * _SAME_POSE * 2**self._whole.level
         # A fit further off is another copy, unless the pattern is known to run on.
-        rivals &= self._deceptive | self.overlaps(poses, best)
+        rivals &= self.deceptive | self.overlaps(poses, best)
         score = self._whole.support(pyramid, best, self.symmetry.order == ROUND)
-        return Candidate(best, score, bool(evidence.max() - evidence[rivals].max(initial=0) > _CLEAR_LEAD))
+        lead = evidence.max() - evidence[rivals].max(initial=0)
+        told = not self.deceptive or judge.score(pyramid, best[None])[0] > self._least_telling
+        return Candidate(best, score, bool(lead > _CLEAR_LEAD and told))
 
     def _study_lookalikes(self, pyramid: list[np.ndarray], home: np.ndarray) -> None:
         """Search the taught image itself for the poses that could be mistaken for the right one."""
         poses = self._voters[0].propose(pyramid, 4, sectors=24)
         for cells in self._coarse:
+            if cells is self._whole:
+                # Votes have no peak along a ridge, so poses slid along the plainest way are added.
+                slid = continued(weakest_motion(cells), _SLID_TWIN)[[0, 24, -25, -1]]
+                poses = np.vstack([poses, compose(home, slid)])
             poses, correlations = cells.fit(pyramid, poses, 6)
             scores = correlations @ cells.weights
             poses, scores = poses[scores > _TWIN_SCORE], scores[scores > _TWIN_SCORE]
@@ -202,8 +222,13 @@ class View:
         )
         twins, scores = twins[others][:_MOST_TWINS], scores[others]
         self._from_twins = inverse(twins)
-        self._deceptive = bool(len(twins) and scores[0] >= ALIKE)
-        move, reach = (twins[0], 5.0) if self._deceptive else (weakest_motion(self._coarse[-2:][0]), 1.2)
+        self.deceptive = bool(len(twins) and scores[0] >= ALIKE)
+        self._judge, self._least_telling = self._whole, -1.0
+        if self.deceptive:
+            close = twins[scores[: len(twins)] >= ALIKE]
+            self._judge, self._least_telling = telling_cells(self._detail, pyramid, home, close)
+        self._favour_best = self.deceptive and self._judge is self._detail
+        move, reach = (twins[0], 5.0) if self.deceptive else (weakest_motion(self._coarse[-2:][0]), 1.2)
         self._valley = continued(move, reach * self.size / (abs(move[0]) + self._radius * abs(move[1] - 1)))
 
     def _shift(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:

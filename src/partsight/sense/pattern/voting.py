@@ -21,6 +21,7 @@ class Voters:
     """For each turn of the pattern, its strongest points and the direction of the gradient at each."""
 
     shrink: float
+    evened: bool
     turns: np.ndarray
     rows: np.ndarray
     columns: np.ndarray
@@ -31,8 +32,8 @@ class Voters:
         """The `count` best poses in each of `sectors` ranges of angle."""
         from partsight.sense.pattern.kernels import best_votes
 
-        image, ratio = _smoothed(pyramid, self.shrink)
-        height, width = (int((side - 1) / ratio) + 1 for side in image.shape)
+        image, _, ratio = _direction_field(pyramid, self.shrink, self.evened)
+        height, width = (int((side - 1) / ratio) + 1 for side in image.shape[:2])
         responses = self._responses(_resample(image, Pose(0, 0, 0, ratio), (0, 0), (width, height)))
         plane, stride = responses[0].size, responses.shape[2]
         offsets = (self.directions * plane + self.rows * stride + self.columns).astype(np.uint64)
@@ -49,10 +50,10 @@ class Voters:
 
     def _responses(self, image: np.ndarray) -> np.ndarray:
         """How well the gradient agrees with each direction. One margin serves as both ends of a row."""
-        field = _gradient(image)
+        field = _as_complex(image)
         strength = np.abs(field)
         field *= _FULL_VOTE / (strength + 0.25 * cv2.blur(strength, (5, 5)) + 0.02)
-        height, width = image.shape
+        height, width = field.shape
         responses = np.zeros((_DIRECTIONS, height + 2 * self.reach + 2, width + self.reach), np.int8)
         half = _DIRECTIONS // 2
         agreement = (
@@ -70,11 +71,12 @@ def choose_voters(
     mask: np.ndarray,
     centre: complex,
     shrink: float,
+    evened: bool,
     radius: float,
     scale_range: float,
 ) -> Voters:
     """`radius` is the typical distance of the pattern's features from `centre`."""
-    image, ratio = _smoothed(pyramid, shrink)
+    image, strengths, ratio = _direction_field(pyramid, shrink, evened)
     rows, columns = np.nonzero(mask[::2, ::2])
     reach = math.ceil(np.abs(2 * (columns + 1j * rows) - centre).max() * (1 + scale_range) / shrink) + 2
     size, middle = (2 * reach + 1, 2 * reach + 1), (reach, reach)
@@ -87,11 +89,14 @@ def choose_voters(
     for angle in angles:
         for scale in scales:
             on_level = Pose(centre.real * ratio / shrink, centre.imag * ratio / shrink, -angle, ratio / scale)
-            field = _gradient(_resample(image, on_level, middle, size))
+            field = _as_complex(_resample(image, on_level, middle, size)) * np.complex64(
+                Pose(0, 0, angle).turn
+            )
+            contrast = _resample(strengths, on_level, middle, size)
             inside = _resample(mask, Pose(centre.real, centre.imag, -angle, shrink / scale), middle, size) > 0
             strength = np.abs(field)
-            # Favour what is strong for its neighbourhood, so that no one cover silences every voter.
-            merit = (inside * strength / np.sqrt(cv2.blur(strength, (5, 5)) + 1e-6)).ravel()
+            # Contrast counts only by its root, so that the voters are spread and no one cover silences all.
+            merit = (inside * strength * (np.sqrt(contrast) if evened else 1)).ravel()
             best = np.argsort(-merit, kind="stable")[:_VOTERS]
             best = np.resize(best[merit[best] >= 0.25 * merit[best[: _VOTERS // 8]].min()], _VOTERS)
             turns.append(Pose(0, 0, angle, scale).turn)
@@ -99,15 +104,25 @@ def choose_voters(
             directions.append(np.angle(field.ravel()[best]))
     compass = np.rint(np.array(directions) * _DIRECTIONS / (2 * np.pi)).astype(int) % _DIRECTIONS
     rows, columns = np.divmod(np.array(chosen), size[0])
-    return Voters(shrink, np.array(turns), rows, columns, compass, reach)
+    return Voters(shrink, evened, np.array(turns), rows, columns, compass, reach)
 
 
-def _smoothed(pyramid: list[np.ndarray], shrink: float) -> tuple[np.ndarray, float]:
-    """The nearest larger level, without aliases or slow shading, and the shrinking that is left to do."""
-    level = int(math.log2(shrink) + 0.15)
+def _direction_field(
+    pyramid: list[np.ndarray], shrink: float, evened: bool
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Gradients of the nearest larger level, ready to be shrunk; their strength; the shrinking left to do.
+
+    Evening out the contrast before any blurring keeps a bright cover from drowning its surroundings.
+    Leaving it favours the outline, which is what one piece shares with the next.
+    """
+    level = int(math.log2(shrink))
     ratio = shrink / 2**level
-    fine, broad = (cv2.GaussianBlur(pyramid[level], (0, 0), sigma * ratio) for sigma in (0.5, 2.0))
-    return fine - broad, ratio
+    gx, gy = (cv2.Sobel(pyramid[level], cv2.CV_32F, dx, 1 - dx, scale=1 / 8) for dx in (1, 0))
+    strength = cv2.magnitude(gx, gy)
+    scale = 1 / (strength + cv2.blur(strength, (5, 5)) + 0.05) if evened else 1
+    field = cv2.merge([gx * scale, gy * scale])
+    side = 2 * round(3 * ratio) + 1
+    return cv2.GaussianBlur(field, (0, 0), 0.5 * ratio) - cv2.blur(field, (side, side)), strength, ratio
 
 
 def _resample(
@@ -116,6 +131,5 @@ def _resample(
     return cv2.warpAffine(image, pose.matrix(origin), size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
 
 
-def _gradient(image: np.ndarray) -> np.ndarray:
-    pair = cv2.merge([cv2.Scharr(image, cv2.CV_32F, dx, 1 - dx, scale=1 / 32) for dx in (1, 0)])
-    return pair.view(np.complex64)[..., 0]
+def _as_complex(field: np.ndarray) -> np.ndarray:
+    return field.view(np.complex64)[..., 0]
