@@ -84,7 +84,7 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=6, help="frames of each kind for each box")
     parser.add_argument("--most-hidden", type=float, default=0.3, help="share of edges a cover may hide")
     parser.add_argument("--sets", nargs="+", default=SETS)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=11)
     options = parser.parse_args()
     trials = []
     for name in options.sets:

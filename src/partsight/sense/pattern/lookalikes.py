@@ -5,10 +5,9 @@ import numpy as np
 from partsight.sense.pattern.cells import Cells
 from partsight.sense.pattern.symmetry import compose
 
-_VALLEY_STEPS = 128
 _SLIDE = 3  # pixels of the cells' level
 _UNCHANGED = 0.97
-_FAINT_DIFFERENCE = 0.55
+_FAINT_DIFFERENCE = 0.45
 _MOSTLY_ALIKE = 0.35
 _TELLING_MARGIN = 0.22
 _LEAST_SCORE = 0.4
@@ -20,10 +19,10 @@ def inverse(moves: np.ndarray) -> np.ndarray:
     return np.column_stack([-moves[:, 0] / moves[:, 1], 1 / moves[:, 1]])
 
 
-def continued(move: np.ndarray, times: float) -> np.ndarray:
-    """Small steps along the path of `move`, as far as `times` repeats of it each way, or one full circle."""
+def continued(move: np.ndarray, times: float, steps: int) -> np.ndarray:
+    """Even steps along the path of `move`, as far as `times` repeats of it each way, or one full circle."""
     spin = float(np.angle(move[1])) or 1e-6
-    turns = np.exp(1j * spin * np.linspace(-1, 1, _VALLEY_STEPS) * min(times, np.pi / abs(spin)))
+    turns = np.exp(1j * spin * np.linspace(-1, 1, steps) * min(times, np.pi / abs(spin)))
     return np.column_stack([move[0] * (1 - turns) / (1 - np.exp(1j * spin)), turns])
 
 
@@ -47,7 +46,7 @@ def least_score(
     """A limit above what chance can score. Chance does better on few cells, a small box, or a plain edge."""
     scarcity = max(_AMPLE_CELLS * float(np.square(cells.weights).sum()), 1.0)
     # Slid a little, the pattern shows what its edges would score without the feature that fixes them.
-    ends = compose(home, continued(weakest_motion(cells), 2 * _SLIDE)[[0, -1]])
+    ends = compose(home, continued(weakest_motion(cells), 2 * _SLIDE, 2))
     slid = 0.0 if is_round else max(cells.support(pyramid, pose) for pose in ends)
     smallness = max(1 - size / _AMPLE_SIZE, 0.0)
     return min(_LEAST_SCORE * scarcity**0.25 + smallness * (0.2 + 0.6 * max(slid - 0.45, 0.0)), 0.85)

@@ -12,6 +12,8 @@ ROUND = 0
 ALIKE = 0.7
 _HIGHEST_ORDER = 60
 _MOST_KEY_CELLS = 24
+_PEAKS = 10
+_PLAIN_LEAD = 0.35
 
 
 def compose(poses: np.ndarray, relative: np.ndarray) -> np.ndarray:
@@ -31,6 +33,7 @@ class Symmetry:
     pivot: complex = 0j  # from the pattern's centre
     key: Cells | None = None  # the cells that break the symmetry: a notch, a mark, an odd hole
     key_profile: np.ndarray | None = None  # their score on the taught image at each turn
+    detail: Cells | None = None  # all the cells, at the key's resolution
 
     def resolve(self, pyramid: list[np.ndarray], pose: np.ndarray) -> tuple[np.ndarray, int]:
         """The right one of the like poses, and the symmetry that this frame leaves open."""
@@ -45,7 +48,27 @@ class Symmetry:
             best = int(scores.argmax())
             pose = poses[best]
             left_open = self._ties(np.roll(scores, -best), self.key_profile)
+            if self.order == ROUND and (plain := self._plain_winner(pyramid, poses, scores)) is not None:
+                pose, left_open = plain, 1
         return self._least_turned(pose, left_open), left_open
+
+    def _plain_winner(
+        self, pyramid: list[np.ndarray], poses: np.ndarray, scores: np.ndarray
+    ) -> np.ndarray | None:
+        """The one of the key's best angles that the whole pattern far prefers, as when the key is covered."""
+        peaks = np.flatnonzero((scores > np.roll(scores, 1)) & (scores >= np.roll(scores, -1)))
+        if self.detail is None or len(peaks) < 2:
+            return None
+        size = float(abs(poses[0, 1]))
+        fitted, correlations = self.detail.fit(
+            pyramid, poses[peaks[np.argsort(-scores[peaks])[:_PEAKS]]], 4, (size, size), 0.03
+        )
+        evidence = self.detail.evidence(correlations, favour_best=True)
+        best = evidence.argmax()
+        others = np.abs(np.angle(fitted[:, 1] / fitted[best, 1])) > np.radians(3)
+        return (
+            fitted[best] if others.any() and evidence[best] > evidence[others].max() + _PLAIN_LEAD else None
+        )
 
     def _ties(self, scores: np.ndarray, taught: np.ndarray) -> int:
         margin = max(0.05, 0.25 * (1 - float(np.median(taught[1:]))))
@@ -93,7 +116,7 @@ def find_symmetry(
     key = detail.subset(chosen, merit[chosen])
     arm = np.abs(key.points - pivot / 2**key.level).mean()
     count = order or 12 * int(np.ceil(2 * np.pi * arm / 12))
-    return Symmetry(order, pivot, key, key.score(pyramid, compose(home, turns_about(pivot, count))))
+    return Symmetry(order, pivot, key, key.score(pyramid, compose(home, turns_about(pivot, count))), detail)
 
 
 def _order(cells: Cells, pyramid: list[np.ndarray], home: np.ndarray, pivot: complex) -> int:

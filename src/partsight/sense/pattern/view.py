@@ -143,7 +143,8 @@ class View:
         """Fit the poses on ever finer levels, with fewer on each."""
         for index, cells in enumerate(levels):
             steps = 8 if index == len(levels) - 1 else effort.steps
-            poses, correlations = cells.fit(pyramid, poses, steps, self._scales, softness=0.2)
+            softness = 0.03 if self._favour_best else 0.2
+            poses, correlations = cells.fit(pyramid, poses, steps, self._scales, softness)
             evidence = cells.evidence(correlations, self._favour_best)
             # Only a single part has a leader to compare with: further copies may be much fainter.
             hopeful = np.count_nonzero(evidence >= (count == 1) * effort.cut * evidence.max(initial=0))
@@ -206,7 +207,7 @@ class View:
         for cells in self._coarse:
             if cells is self._whole:
                 # Votes have no peak along a ridge, so poses slid along the plainest way are added.
-                slid = continued(weakest_motion(cells), _SLID_TWIN)[[0, 24, -25, -1]]
+                slid = continued(weakest_motion(cells), _SLID_TWIN, 6)[[0, 1, -2, -1]]
                 poses = np.vstack([poses, compose(home, slid)])
             poses, correlations = cells.fit(pyramid, poses, 6)
             scores = correlations @ cells.weights
@@ -228,8 +229,12 @@ class View:
             close = twins[scores[: len(twins)] >= ALIKE]
             self._judge, self._least_telling = telling_cells(self._detail, pyramid, home, close)
         self._favour_best = self.deceptive and self._judge is self._detail
-        move, reach = (twins[0], 5.0) if self.deceptive else (weakest_motion(self._coarse[-2:][0]), 1.2)
-        self._valley = continued(move, reach * self.size / (abs(move[0]) + self._radius * abs(move[1] - 1)))
+        move, reach, steps = (
+            (twins[0], 5.0, 256) if self.deceptive else (weakest_motion(self._coarse[-2:][0]), 1.2, 128)
+        )
+        self._valley = continued(
+            move, reach * self.size / (abs(move[0]) + self._radius * abs(move[1] - 1)), steps
+        )
 
     def _shift(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         return first[..., 0] - second[..., 0] + self.symmetry.pivot * (first[..., 1] - second[..., 1])
