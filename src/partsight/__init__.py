@@ -1,1 +1,35 @@
 """A visual inspection station that is taught by example."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from partsight.errors import ImageError, JobError, PartsightError, WeightsError
+
+if TYPE_CHECKING:
+    from partsight.images import read_image
+    from partsight.jobs.job import Job
+    from partsight.jobs.lessons import Lesson
+    from partsight.result import Result
+
+__version__ = "0.1.0"
+__all__ = [
+    "ImageError",
+    "Job",
+    "JobError",
+    "Lesson",
+    "PartsightError",
+    "Result",
+    "WeightsError",
+    "read_image",
+]
+
+# Loaded on first use, so that `partsight --help` does not wait for NumPy and OpenCV.
+_HOMES = {"Job": "jobs.job", "Lesson": "jobs.lessons", "Result": "result", "read_image": "images"}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "estimators":
+        return import_module("partsight.estimators")
+    if name in _HOMES:
+        return getattr(import_module(f"partsight.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'partsight' has no attribute {name!r}")

@@ -1,0 +1,3 @@
+from partsight.cli import main
+
+main()

@@ -1,0 +1,55 @@
+"""The `partsight` command. Each command imports what it needs, so that help is quick."""
+
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+from partsight import __version__
+from partsight.cli import inspecting, reviewing, setup, teaching
+from partsight.errors import PartsightError
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+for command in (
+    setup.demo,
+    teaching.teach,
+    inspecting.inspect,
+    reviewing.show,
+    teaching.undo,
+    teaching.forget,
+    teaching.set_,
+    setup.weights,
+):
+    app.command(command.__name__.rstrip("_"))(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"partsight {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Visual inspection that is taught by example."""
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app()
+    except (PartsightError, OSError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(2)
+    except Exception:
+        # Python's own exit code, 1, would read as "a part did not pass".
+        logging.getLogger(__name__).exception("Partsight failed")
+        sys.exit(2)

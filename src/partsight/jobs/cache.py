@@ -1,0 +1,89 @@
+"""Learned state on disk, as checksummed arrays. Whatever is missing or damaged is simply computed again."""
+
+import json
+import os
+import uuid
+import zlib
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+
+def replace_file(path: Path, data: bytes, durable: bool = False) -> None:
+    """Readers see the old file or the new one, never a part."""
+    temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with temporary.open("wb") as file:
+            file.write(data)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+class Cache:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def load(self, key: str, classes: Sequence[type] = ()) -> Any | None:
+        """Only dataclasses among `classes` are rebuilt, so a job's files can run no code."""
+        try:
+            data = (self._folder / key).read_bytes()
+            if zlib.crc32(body := data[4:]).to_bytes(4) != data[:4]:
+                return None
+            arrays = safetensors.numpy.load(body)
+            return _unpack(
+                json.loads(arrays["layout"].tobytes()), arrays, {each.__name__: each for each in classes}
+            )
+        except (OSError, KeyError, TypeError, safetensors.SafetensorError):
+            return None
+
+    def save(self, key: str, value: object) -> None:
+        arrays: dict[str, np.ndarray] = {}
+        layout = json.dumps(_pack(value, arrays)).encode()
+        body = safetensors.numpy.save(arrays | {"layout": np.frombuffer(layout, np.uint8)})
+        with suppress(OSError):  # a full or read-only disk only costs time
+            self._folder.mkdir(parents=True, exist_ok=True)
+            replace_file(self._folder / key, zlib.crc32(body).to_bytes(4) + body)
+
+    def prune(self, most_files: float = np.inf, most_bytes: float = np.inf) -> None:
+        """Keep the newest."""
+        with suppress(OSError):
+            total = 0
+            entries = sorted(os.scandir(self._folder), key=lambda each: -each.stat().st_mtime_ns)
+            for index, entry in enumerate(entries):
+                total += entry.stat().st_size
+                if index >= most_files or total > most_bytes:
+                    Path(entry).unlink()
+
+
+def _pack(value: object, arrays: dict[str, np.ndarray]) -> object:
+    if isinstance(value, np.ndarray):
+        arrays[name := str(len(arrays))] = np.asarray(value, order="C")
+        return {"array": name}
+    if is_dataclass(value):
+        packed = {each.name: _pack(getattr(value, each.name), arrays) for each in fields(value)}
+        return {"class": type(value).__name__, "fields": packed}
+    if isinstance(value, dict):
+        return {"fields": {name: _pack(each, arrays) for name, each in value.items()}}
+    if isinstance(value, tuple):
+        return [_pack(each, arrays) for each in value]
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _unpack(packed: Any, arrays: dict[str, np.ndarray], classes: dict[str, type]) -> Any:
+    if isinstance(packed, list):
+        return tuple(_unpack(each, arrays, classes) for each in packed)
+    if not isinstance(packed, dict):
+        return packed
+    if "array" in packed:
+        return arrays[packed["array"]]
+    values = {name: _unpack(each, arrays, classes) for name, each in packed["fields"].items()}
+    return classes[packed["class"]](**values) if "class" in packed else values

@@ -1,0 +1,215 @@
+"""A lesson while it is being made: which task it is for, and what each image adds."""
+
+import hashlib
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from partsight.errors import ImageError, JobError
+from partsight.images import ImageSource, encode_png, page_numbers, read_bytes, read_image, to_grey
+from partsight.jobs import settings
+from partsight.jobs.library import Shelves
+from partsight.jobs.snapshot import Contents, decode
+from partsight.result import Box
+from partsight.tasks.base import Example
+from partsight.tasks.kinds import DEFAULT_NAMES, KINDS
+from partsight.tasks.labels import clean_name, is_good
+
+
+@dataclass(frozen=True)
+class Item:
+    """An image to teach."""
+
+    image: ImageSource
+    label: str
+    box: Box | None = None
+    mask: ImageSource | None = None
+    name: str = ""
+
+    def __str__(self) -> str:
+        return (
+            os.fspath(self.image) if isinstance(self.image, str | os.PathLike) else self.name or "the image"
+        )
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What a change did. Once you hold it, the change is on disk."""
+
+    revision: int
+    summary: str
+    task: str | None = None
+    added: tuple[Example, ...] = ()
+    removed: tuple[Example, ...] = ()
+    skipped: tuple[str, ...] = ()  # images that could not be used, each with the reason
+    conflicts: tuple[str, ...] = ()  # examples that the job cannot honour
+
+
+class Draft:
+    """The next revision, inside the store's transaction."""
+
+    def __init__(self, shelves: Shelves, base: Contents) -> None:
+        self._shelves, self._store = shelves, shelves.store
+        self.base = base
+        self.settings = base.revision.settings
+        self.examples = {(each.task, each.image): each for each in base.examples}
+        self.undoes_to: int | None = base.revision.number
+        self.summary = ""
+        self.task: str | None = None
+        self.skipped: list[str] = []
+
+    def configure(self, task: str | None, values: Mapping[str, Any] | None) -> None:
+        if values is None or values:
+            self.settings = settings.changed(self.settings, task, values)
+            settings.parse(self.settings)
+
+    def existing_task(self, name: str | None) -> str:
+        names = list(settings.parse(self.settings).tasks)
+        if name is None and len(names) == 1:
+            return names[0]
+        if name is None or name not in names:
+            problem = "Name the task with --task" if name is None else f"There is no task {name!r}"
+            raise JobError(f"{problem}; this job has {', '.join(names) or 'none'}.")
+        return name
+
+    def choose_task(
+        self, name: str | None, kind: str | None, labels: Sequence[str], values: Mapping[str, Any]
+    ) -> str:
+        """The task that a lesson is for, made if need be."""
+        if kind is not None and kind not in KINDS:
+            raise JobError(f"There is no kind {kind!r}; choose from {', '.join(KINDS)}.")
+        tasks = settings.parse(self.settings).tasks
+        guessed = {each for each, task in tasks.items() if getattr(task, "kind_guessed", False)}
+        guess = "defects" if any(map(is_good, labels)) and "pass" not in values else "classify"
+        if name is None:
+            fitting = [each for each, task in tasks.items() if kind in (None, task.kind)]
+            fitting = fitting or [*guessed] * (kind == "defects" and len(tasks) == 1)
+            if len(fitting) > 1:
+                raise JobError(f"Name the task with --task; this job has {', '.join(tasks)}.")
+            name = fitting[0] if fitting else DEFAULT_NAMES[kind or guess]
+        name = clean_name(name, "task name")
+        if name not in tasks:
+            open_question = kind is None and guess == "classify" and "pass" not in values
+            self.configure(name, {"kind": kind or guess, "kind_guessed": open_question or None, **values})
+        elif name in guessed and (kind or guess == "defects" or "pass" in values):
+            self.configure(name, {"kind": kind or guess, "kind_guessed": None, **values})
+        elif kind not in (None, tasks[name].kind):
+            raise JobError(f"The task {name!r} is of kind {tasks[name].kind}; name a new one with --task.")
+        else:
+            self.configure(name, values)
+        self.task = name
+        return name
+
+    def add(self, task: str, items: Iterator[Item], strict: bool) -> list[Example]:
+        """The examples that are new or changed. Unless `strict`, a bad image is skipped."""
+        found: dict[str, list[tuple[Item, Example]]] = {}
+        for item in items:
+            try:
+                for example in list(self._examples_of(task, item)):
+                    found.setdefault(example.image, []).append((item, example))
+            except ImageError as error:
+                if strict:
+                    raise ImageError(f"{item}: {error}") from error
+                self.skipped.append(f"{item}: {error}")
+        agreed = []
+        for copies in found.values():
+            if len(labels := sorted({example.label for _, example in copies})) > 1:
+                self.skipped += [
+                    f"{item}: the same image is labelled {' and '.join(labels)}" for item, _ in copies
+                ]
+            else:
+                agreed.append(max((each for _, each in copies), key=lambda each: bool(each.mask or each.box)))
+        if self.skipped and not agreed:
+            raise JobError("\n".join(["No image could be taught.", *self.skipped]))
+        return [new for each in agreed if (new := self._news(each))]
+
+    def _news(self, example: Example) -> Example | None:
+        if not (old := self.examples.get((example.task, example.image))):
+            return example
+        if not (example.mask or example.box or is_good(example.label)):
+            example = replace(example, box=old.box, mask=old.mask)  # a new name leaves the defect where it is
+        return None if replace(example, corrects=old.corrects).key == old.key else example
+
+    def keep(self, example: Example) -> None:
+        self.examples[example.task, example.image] = self._store.add_example(example)
+
+    def _examples_of(self, task: str, item: Item) -> Iterator[Example]:
+        label = clean_name(item.label)
+        is_array = isinstance(item.image, np.ndarray)
+        data = (
+            encode_png(read_image(item.image))
+            if isinstance(item.image, np.ndarray)
+            else read_bytes(item.image)
+        )
+        name = item.name or (Path(item.image).name if isinstance(item.image, str | os.PathLike) else "")
+        takes_region = settings.parse(self.settings).tasks[task].takes_region(label)
+        for page in page_numbers(data):
+            pixels = decode(item.image if is_array else data, page)
+            mask = _read_mask(item.mask, pixels.shape) if item.mask is not None and takes_region else None
+            if item.box is not None and not takes_region:
+                raise ImageError(f"an example labelled {label!r} takes no box in this task")
+            self._shelves.decoded = (image := pixel_hash(pixels)), pixels.copy() if is_array else pixels
+            yield Example(
+                id=0,
+                task=task,
+                label=label,
+                name=name.encode(errors="replace").decode(),
+                image=image,
+                box=None if item.box is None else _checked_box(item.box, pixels.shape),
+                file=self._store.add_file(data),
+                page=page,
+                mask=None if mask is None else self._store.add_file(encode_png(mask)),
+                span=(int(pixels.min()), int(pixels.max())) if pixels.dtype == np.uint16 else None,
+            )
+
+
+def pixel_hash(pixels: np.ndarray) -> str:
+    """The same for a picture in any lossless format."""
+    hasher = hashlib.sha256(f"{pixels.shape}{pixels.dtype}".encode())
+    hasher.update(pixels.data)
+    return hasher.hexdigest()[:32]
+
+
+def counted(examples: Sequence[Example]) -> str:
+    """Such as `16 good, 5 crack`."""
+    counts = Counter(each.label for each in examples)
+    if len(counts) > 8:
+        return f"{len(examples)} examples of {len(counts)} labels"
+    return ", ".join(f"{count} {label}" for label, count in counts.items())
+
+
+def _checked_box(box: Sequence[float], shape: tuple[int, ...]) -> Box:
+    try:
+        x, y, width, height = (round(each) for each in box)
+    except (TypeError, ValueError, OverflowError):
+        raise ImageError(f"a box is four numbers, X, Y, W and H, not {box!r}") from None
+    if min(x, y) < 0 or min(width, height) < 1 or x + width > shape[1] or y + height > shape[0]:
+        raise ImageError(f"the box {x},{y},{width},{height} is not inside the {shape[1]}×{shape[0]} px image")
+    return x, y, width, height
+
+
+def _read_mask(source: ImageSource, shape: tuple[int, ...]) -> np.ndarray | None:
+    try:
+        mask = to_grey(read_image((source != 0).view(np.uint8) if isinstance(source, np.ndarray) else source))
+    except ImageError as error:
+        raise ImageError(f"its mask: {error}") from error
+    if mask.shape != shape[:2]:
+        raise ImageError(
+            f"its mask is {mask.shape[1]}×{mask.shape[0]} px, but the image {shape[1]}×{shape[0]}"
+        )
+    # Masks come as 0/1, 0/255 or small class numbers, and some have soft edges.
+    return (mask > mask.max() // 8).view(np.uint8) * np.uint8(255) if mask.any() else None
+
+
+def pixel_hashes(path: Path) -> list[str]:
+    """Those of each page of a file; none if it is not an image."""
+    try:
+        data = read_bytes(path)
+        return [pixel_hash(decode(data, page)) for page in page_numbers(data)]
+    except ImageError:
+        return []

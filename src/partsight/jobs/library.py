@@ -1,0 +1,89 @@
+"""A task's examples as pixels, and its cache."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from partsight.errors import JobError, PartsightError
+from partsight.images import read_image, without_idle_colour
+from partsight.jobs.cache import Cache
+from partsight.jobs.store import Store
+from partsight.sense.brightness import Scale
+from partsight.sense.resampling import box_slices
+from partsight.tasks.base import Example, digest
+
+T = TypeVar("T")
+Progress = Callable[[str, int, int], None]  # what is being done, how many are done, and of how many
+
+# Raise this whenever the same examples would give other scores. Jobs then relearn, as a new revision.
+ALGORITHM = 1
+_MOST_FEATURE_BYTES = 2**30
+_MOST_STATES = 3
+
+
+class Shelves:
+    """All that the libraries of one job share."""
+
+    def __init__(self, folder: Path, store: Store, progress: Progress | None) -> None:
+        self.store, self.progress, self.folder = store, progress, folder / "cache"
+        self.features = Cache(self.folder / "features")
+        self.decoded: tuple[str, np.ndarray] | None = None  # the last image, as a lesson needs it often
+
+
+class JobLibrary:
+    def __init__(self, shelves: Shelves, task: str, scale: Scale) -> None:
+        self._shelves, self._scale = shelves, scale
+        self._states = Cache(shelves.folder / f"task-{digest(task)[:8]}")
+        self.key = digest(ALGORITHM, tuple(scale))
+
+    def pixels(self, example: Example) -> np.ndarray:
+        shelves = self._shelves
+        if not shelves.decoded or shelves.decoded[0] != example.image:
+            shelves.decoded = (
+                example.image,
+                without_idle_colour(self._read(example, example.file, example.page)),
+            )
+        return self._scale.apply(shelves.decoded[1])
+
+    def region(self, example: Example) -> np.ndarray | None:
+        if example.mask:
+            return self._read(example, example.mask)
+        if not example.box:
+            return None
+        mask = np.zeros(self.pixels(example).shape[:2], np.uint8)
+        mask[box_slices(example.box)] = 255
+        return mask
+
+    def remember(self, key: tuple[object, ...], compute: Callable[[], T], classes: Sequence[type] = ()) -> T:
+        name = digest(self.key, *key)
+        if (value := self._shelves.features.load(name, classes)) is None:
+            self._shelves.features.save(name, value := compute())
+        return value
+
+    def load_state(self, key: str, classes: Sequence[type]) -> Any | None:
+        return self._states.load(key, classes)
+
+    def save_state(self, key: str, state: object) -> None:
+        self._states.save(key, state)
+        self._states.prune(most_files=_MOST_STATES)
+        self._shelves.features.prune(most_bytes=_MOST_FEATURE_BYTES)
+
+    def progress(self, items: Sequence[T], doing: str) -> Iterator[T]:
+        return with_progress(items, doing, self._shelves.progress)
+
+    def _read(self, example: Example, file: str, page: int | None = None) -> np.ndarray:
+        try:
+            return read_image(self._shelves.store.file(file), page)
+        except PartsightError as error:
+            raise JobError(
+                f"{example}: {error}. Drop it with `partsight forget JOB {example.id}`."
+            ) from error
+
+
+def with_progress(items: Sequence[T], doing: str, progress: Progress | None) -> Iterator[T]:
+    for done, item in enumerate(items, 1):
+        yield item
+        if progress:
+            progress(doing, done, len(items))

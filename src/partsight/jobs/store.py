@@ -1,0 +1,187 @@
+"""job.sqlite: the examples, their files and every revision. A lesson is one transaction."""
+
+import hashlib
+import json
+import os
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from partsight.errors import JobError
+from partsight.tasks.base import Example
+
+FILE_NAME = "job.sqlite"
+FORMAT_VERSION = 1
+_PATIENCE = 3600  # seconds to wait for another writer
+
+_SCHEMA = (
+    "CREATE TABLE files (hash TEXT PRIMARY KEY, bytes BLOB NOT NULL)",
+    "CREATE TABLE examples (id INTEGER PRIMARY KEY, fields TEXT NOT NULL)",
+    # An example belongs to the revisions from `added` up to, but not including, `removed`.
+    "CREATE TABLE members (example INTEGER NOT NULL, added INTEGER NOT NULL, removed INTEGER)",
+    """CREATE TABLE revisions (number INTEGER PRIMARY KEY, time TEXT NOT NULL, author TEXT NOT NULL,
+       summary TEXT NOT NULL, settings TEXT NOT NULL, algorithm INTEGER NOT NULL, undoes_to INTEGER)""",
+    # The text of job.toml that a committed revision has yet to overwrite.
+    "CREATE TABLE outdated_settings (text TEXT NOT NULL)",
+)
+
+
+@dataclass(frozen=True)
+class Revision:
+    number: int
+    time: str
+    author: str
+    summary: str
+    settings: str  # the text of job.toml
+    algorithm: int
+    undoes_to: int | None
+
+
+class Store:
+    """For one thread at a time. SQLite's own locks keep processes apart, on Windows too."""
+
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / FILE_NAME
+        options = ""
+        if not os.access(folder, os.W_OK):
+            # Without its log beside it, a read-only database in WAL mode opens only as immutable.
+            options = "?mode=ro" if (folder / f"{FILE_NAME}-wal").exists() else "?immutable=1"
+        with self._explained():
+            self._db = sqlite3.connect(
+                f"file:{quote(str(self._path.resolve()))}{options}",
+                uri=True,
+                timeout=0.2,
+                isolation_level=None,
+                check_same_thread=False,
+            )
+        self._run("PRAGMA synchronous = FULL")
+        if (version := self._version()) > FORMAT_VERSION:
+            self.close()
+            raise JobError(f"{folder} was made by a newer Partsight (format {version}); upgrade to open it.")
+
+    def close(self) -> None:
+        self._db.close()
+
+    def is_blank(self) -> bool:
+        return self._version() == 0
+
+    def initialise(self, settings: str, algorithm: int, author: str) -> None:
+        self._run("PRAGMA journal_mode = WAL")
+        with self.writing():
+            if self.is_blank():
+                for statement in _SCHEMA:
+                    self._run(statement)
+                self._run(f"PRAGMA user_version = {FORMAT_VERSION}")
+                self.add_revision(Revision(0, now(), author, "created", settings, algorithm, None), [], [])
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        self._run("BEGIN IMMEDIATE")
+        try:
+            yield
+            self._run("COMMIT")
+        finally:
+            self._db.rollback()
+
+    def latest(self) -> Revision:
+        return Revision(*self._run("SELECT * FROM revisions ORDER BY number DESC LIMIT 1")[0])
+
+    def revision(self, number: int) -> Revision:
+        if not (rows := self._run("SELECT * FROM revisions WHERE number = ?", number)):
+            raise JobError(f"There is no revision {number}.")
+        return Revision(*rows[0])
+
+    def revisions(self, most: int = -1) -> list[Revision]:
+        """Newest first."""
+        return [
+            Revision(*row) for row in self._run("SELECT * FROM revisions ORDER BY number DESC LIMIT ?", most)
+        ]
+
+    def examples(self, revision: int) -> tuple[Example, ...]:
+        rows = self._run(
+            """SELECT id, fields FROM members JOIN examples ON id = example
+               WHERE added <= ?1 AND (removed IS NULL OR removed > ?1) ORDER BY id""",
+            revision,
+        )
+        return tuple(
+            Example(**json.loads(fields, object_hook=_with_tuples) | {"id": id}) for id, fields in rows
+        )
+
+    def add_example(self, example: Example) -> Example:
+        fields = {name: getattr(example, name) for name in example.__dataclass_fields__ if name != "id"}
+        ((id,),) = self._run("INSERT INTO examples (fields) VALUES (?) RETURNING id", json.dumps(fields))
+        return replace(example, id=id)
+
+    def add_revision(self, revision: Revision, added: Sequence[int], removed: Sequence[int]) -> None:
+        self._run("INSERT INTO revisions VALUES (?, ?, ?, ?, ?, ?, ?)", *vars(revision).values())
+        if removed:
+            self._run(
+                """UPDATE members SET removed = ?
+                   WHERE removed IS NULL AND example IN (SELECT value FROM json_each(?))""",
+                revision.number,
+                json.dumps(list(removed)),
+            )
+        self._run(
+            "INSERT INTO members SELECT value, ?, NULL FROM json_each(?)",
+            revision.number,
+            json.dumps(list(added)),
+        )
+
+    def add_file(self, data: bytes) -> str:
+        name = file_hash(data)
+        self._run("INSERT OR IGNORE INTO files VALUES (?, ?)", name, data)
+        return name
+
+    def file(self, name: str) -> bytes:
+        rows = self._run("SELECT bytes FROM files WHERE hash = ?", name)
+        if not rows or file_hash(rows[0][0]) != name:
+            raise JobError(f"its image in {self._path} is missing or damaged")
+        return rows[0][0]
+
+    def outdated_settings(self) -> str | None:
+        return next((text for (text,) in self._run("SELECT text FROM outdated_settings")), None)
+
+    def set_outdated_settings(self, text: str | None) -> None:
+        self._run("DELETE FROM outdated_settings")
+        if text is not None:
+            self._run("INSERT INTO outdated_settings VALUES (?)", text)
+
+    def _version(self) -> int:
+        return self._run("PRAGMA user_version")[0][0]
+
+    def _run(self, statement: str, *values: object) -> list[Any]:
+        deadline = time.monotonic() + _PATIENCE
+        with self._explained():
+            while True:  # many short waits, so that Ctrl-C is heard
+                try:
+                    return self._db.execute(statement, values).fetchall()
+                except sqlite3.OperationalError as error:
+                    if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                        raise
+                    time.sleep(0.01)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            hint = " The disk may be full or failing." if "I/O" in str(error) else ""
+            raise JobError(f"{self._path}: {error}.{hint} Nothing was changed.") from error
+
+
+def file_hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}

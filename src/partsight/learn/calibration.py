@@ -1,0 +1,48 @@
+"""Limits and confidences from scores that were taken out of sample."""
+
+import numpy as np
+from scipy.special import softmax, stdtrit
+
+_SHARPNESSES = np.geomspace(1, 40, 25)
+DEFAULT_SHARPNESS = 8.0
+
+
+def upper_limit(scores: np.ndarray, rate: float, least_spread: float = 0.02) -> np.ndarray:
+    """The value that a new positive score passes with probability `rate`, for each column of `scores`.
+
+    This is the log-normal prediction limit, which reaches beyond the largest of a few scores.
+    """
+    logs = np.log(np.maximum(scores, 1e-9))
+    middle = np.median(logs, axis=0)
+    # One odd or wrongly labelled example must not open the gate for every defect.
+    reach = (
+        4
+        * max(1, 12 / len(logs))
+        * np.maximum(1.4826 * np.median(np.abs(logs - middle), axis=0), least_spread)
+    )
+    logs = np.clip(logs, middle - reach, middle + reach)
+    spread = np.maximum(logs.std(axis=0, ddof=1), least_spread)
+    fitted = logs.mean(axis=0) + stdtrit(len(logs) - 1, 1 - rate) * spread * np.sqrt(1 + 1 / len(logs))
+    if len(logs) * rate < 1:
+        return np.exp(fitted)
+    # Real tails are heavier than the fit, and with this many scores they can be seen.
+    return np.exp(np.maximum(fitted, np.quantile(logs, 1 - rate)))
+
+
+def choose_sharpness(evidence: np.ndarray, truth: np.ndarray) -> float:
+    """The factor at which a softmax of held-out evidence, (samples, classes), best predicts the truth."""
+    samples, classes = evidence.shape
+    if samples < 4 or classes < 2:
+        return DEFAULT_SHARPNESS
+    behind = (evidence - evidence.max(axis=1, keepdims=True)).astype(np.float32)
+    right = behind[np.arange(samples), truth]
+    rivals = -np.sort(-behind, axis=1)[:, :4]  # the rest add next to nothing
+    chance = np.exp(np.outer(_SHARPNESSES, right)) / np.exp(_SHARPNESSES[:, None, None] * rivals).sum(axis=2)
+    # As Platt does: n right answers prove a confidence of (n + 1) / (n + 2), not certainty.
+    doubt = 1 / (samples + 2)
+    loss = -(1 - doubt) * np.log(chance + 1e-9) - doubt * np.log(1 - chance + 1e-9)
+    return float(_SHARPNESSES[loss.sum(axis=1).argmin()])
+
+
+def confidences(evidence: np.ndarray, sharpness: float) -> np.ndarray:
+    return softmax(sharpness * evidence)

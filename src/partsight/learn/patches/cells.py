@@ -1,0 +1,90 @@
+"""Cell features as 7-bit codes, and the search for their nearest neighbours in whole numbers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any
+
+import cv2
+import numpy as np
+
+from partsight.sense.backbones.runtime import start_session
+
+ZERO = 64  # seven bits cannot overflow the 16-bit sums of CPUs without VNNI
+LEVELS = 63
+_PAIRS_A_CALL = 1 << 22
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Each kind of feature is a branch, searched on its own."""
+
+    codes: tuple[np.ndarray, ...]  # (cells, length) uint8 for each branch
+    stretch: np.ndarray  # (cells, branches): above 1 where a cell was shrunk to fit the codes
+
+    @classmethod
+    def encode(cls, branches: Sequence[np.ndarray]) -> "Cells":
+        stretch = np.stack([np.maximum(1, np.abs(each).max(axis=1) / LEVELS) for each in branches], axis=1)
+        codes = (each / stretch[:, [index]] + (ZERO + 0.5) for index, each in enumerate(branches))
+        return cls(tuple(each.astype(np.uint8) for each in codes), stretch)
+
+    def __len__(self) -> int:
+        return len(self.stretch)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Cells":
+        return Cells(tuple(each[rows] for each in self.codes), self.stretch[rows])
+
+    def __add__(self, other: "Cells") -> "Cells":
+        codes = tuple(np.concatenate(pair) for pair in zip(self.codes, other.codes, strict=True))
+        return Cells(codes, np.concatenate([self.stretch, other.stretch]))
+
+    def values(self, branch: int, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        values = self.codes[branch][rows].astype(np.float32)
+        values -= ZERO
+        values *= self.stretch[rows, branch, None]
+        return values
+
+    def nearest(
+        self, queries: np.ndarray, branch: int, barred: tuple[np.ndarray, np.ndarray] | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The nearest cell to each query code, and a closeness that compares across calls.
+
+        `barred` gives a group for each query and each cell; no query is matched within its group.
+        """
+        columns, offsets = self._searchable[branch]
+        rows, closeness = np.zeros(len(queries), np.intp), np.zeros(len(queries), np.float32)
+        step = max(1, _PAIRS_A_CALL // len(self))
+        for start in range(0, len(queries), step):
+            part = slice(start, start + step)
+            (table,) = _product().run(
+                None, {"queries": queries[part], "columns": columns, "offsets": offsets}
+            )
+            if barred:
+                for group in np.intersect1d(barred[0][part], barred[1]):
+                    table[np.ix_(barred[0][part] == group, barred[1] == group)] = -np.inf
+            rows[part] = table.argmax(axis=1)
+            closeness[part] = table[np.arange(len(table)), rows[part]]
+        return rows, closeness
+
+    @cached_property
+    def _searchable(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        signed = [each.view(np.int8) - np.int8(ZERO) for each in self.codes]
+        squares = [
+            cv2.reduce(np.abs(each).view(np.uint8), 1, cv2.REDUCE_SUM2, dtype=cv2.CV_32F) for each in signed
+        ]
+        return [
+            (cv2.transpose(each), -0.5 * total.ravel()) for each, total in zip(signed, squares, strict=True)
+        ]
+
+
+@cache
+def _product() -> Any:
+    from partsight.sense.backbones.graph import CONTRIB, Graph
+
+    graph = Graph()
+    queries = graph.input("queries", np.uint8, ["queries", "length"])
+    columns = graph.input("columns", np.int8, ["length", "cells"])
+    offsets = graph.input("offsets", np.float32, ["cells"])
+    one, zero = np.array(1, np.float32), np.array(ZERO, np.uint8)
+    table = graph.op("MatMulIntegerToFloat", queries, columns, one, one, zero, "", offsets, domain=CONTRIB)
+    return start_session(graph.serialise([table]))

@@ -1,0 +1,62 @@
+"""From raw cell features to codes in which distance means novelty."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from partsight.learn.patches.cells import LEVELS, Cells
+
+_SHRINKAGE = 0.03
+
+
+@dataclass(frozen=True)
+class Encoding:
+    maps: tuple[np.ndarray, ...]  # for each branch a whitening matrix, or a plain gain
+    units: np.ndarray  # for each branch the usual distance between good cells, in code levels
+
+    @classmethod
+    def fit(cls, images: Sequence[Sequence[np.ndarray]], whiten: Sequence[bool]) -> "Encoding":
+        """From a sample of each good image's cells, (cells, length) for each branch."""
+        samples = [
+            np.concatenate([_centred(image[branch]) for image in images]) for branch in range(len(whiten))
+        ]
+        maps = tuple(_fit_map(sample, each) for sample, each in zip(samples, whiten, strict=True))
+        cells = Cells.encode([_apply(each, sample) for each, sample in zip(maps, samples, strict=True)])
+        first, second = cells[: len(cells) // 2], cells[len(cells) // 2 :: 4]
+        units = []
+        for branch, codes in enumerate(second.codes):
+            partners = first.values(branch, first.nearest(codes, branch)[0])
+            units.append(max(2, np.median(np.linalg.norm(second.values(branch) - partners, axis=1))))
+        return cls(maps, np.array(units, np.float32))
+
+    def encode(self, branches: Sequence[np.ndarray]) -> tuple[Cells, np.ndarray]:
+        """An image's cells less their mean, which light changes most; and its overall look, in units."""
+        values = [_apply(each, _centred(raw)) for each, raw in zip(self.maps, branches, strict=True)]
+        look = [
+            np.concatenate([_apply(each, raw.mean(axis=0)), np.sqrt(np.square(cells).mean(axis=0))]) / unit
+            for each, raw, cells, unit in zip(self.maps, branches, values, self.units, strict=True)
+        ]
+        return Cells.encode(values), np.concatenate(look)
+
+
+def whitening(covariance: np.ndarray, shrinkage: float) -> np.ndarray:
+    """W such that x @ W has nearly unit covariance."""
+    deviation = np.sqrt(np.diag(covariance))
+    deviation = deviation + 0.01 * deviation.mean() + 1e-6
+    correlation = covariance / np.outer(deviation, deviation) + shrinkage * np.eye(len(deviation))
+    return (np.linalg.inv(np.linalg.cholesky(correlation)).T / deviation[:, None]).astype(np.float32)
+
+
+def _centred(raw: np.ndarray) -> np.ndarray:
+    return raw - raw.mean(axis=0)
+
+
+def _apply(mapping: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return values @ mapping if mapping.ndim == 2 else values * mapping
+
+
+def _fit_map(sample: np.ndarray, whiten: bool) -> np.ndarray:
+    mapping = whitening(sample.T @ sample / len(sample), _SHRINKAGE) if whiten else np.ones(1, np.float32)
+    reach = np.quantile(np.abs(_apply(mapping, sample)).max(axis=1), 0.98)
+    return mapping * np.float32(LEVELS / max(reach, 1e-3))

@@ -1,0 +1,105 @@
+"""A result drawn over its image."""
+
+from functools import cache
+
+import cv2
+import numpy as np
+
+from partsight.result import Heat, Result, TaskResult
+from partsight.sense.resampling import corners, resize, stretch, transform
+
+Colour = tuple[int, int, int]
+
+COLOURS: dict[str, Colour] = {
+    "pass": (24, 128, 56),
+    "fail": (200, 30, 30),
+    "review": (176, 104, 0),
+    "error": (90, 90, 90),
+}
+_WHITE = (255, 255, 255)
+_TEXT_SIZE = 15
+_LINE_HEIGHT = 22
+_LEAST_WIDTH = 420
+_LONGEST_SIDE = 2400
+# By a heat of 0 for typical and 1 for the limit: clear until close to it, so that a good part does not glow.
+_STOPS = (0.8, 1.0, 1.6)
+_OPACITIES = (0.0, 0.3, 0.42)
+_GREENS = (220, 170, 0)
+
+
+def draw_overlay(pixels: np.ndarray, result: Result) -> np.ndarray:
+    """An RGB picture: the uint8 image with heat and regions, over a strip with the verdict."""
+    height, width = pixels.shape[:2]
+    zoom = min(max(1, _LEAST_WIDTH / max(height, width)), _LONGEST_SIDE / max(height, width))
+    canvas = resize(pixels, (max(1, round(width * zoom)), max(1, round(height * zoom))))
+    canvas = cv2.cvtColor(canvas, cv2.COLOR_GRAY2RGB) if canvas.ndim == 2 else canvas.copy()
+    to_canvas = stretch(pixels.shape, canvas.shape)
+    for task in result.tasks:
+        if task.heat:
+            canvas = _with_heat(canvas, task.heat, to_canvas)
+    for task in result.tasks:
+        for region in task.regions:
+            points = transform(to_canvas, corners(region.box)).round().astype(np.int32)
+            cv2.polylines(canvas, [points], True, COLOURS["fail"], 2)
+            draw_tag(canvas, f"{region.label} {region.score:.2f}", points[0], COLOURS["fail"])
+    return _with_caption(canvas, result)
+
+
+def summary(task: TaskResult) -> str:
+    """The gist of one task's result, in a few words."""
+    if task.confidence is not None:
+        return f"{task.label} {task.confidence:.0%}"
+    if task.score is not None and task.limit is not None:
+        return f"score {task.score:.2f}, limit {task.limit:.2f}"
+    return task.reason
+
+
+def draw_tag(canvas: np.ndarray, text: str, corner: np.ndarray, colour: Colour) -> None:
+    """Text on a plate just above `corner`, kept inside the picture."""
+    width = _text_width(text) + 8
+    x, y = max(0, min(int(corner[0]) - 1, canvas.shape[1] - width)), max(_LINE_HEIGHT, int(corner[1]))
+    cv2.rectangle(canvas, (x, y - _LINE_HEIGHT), (x + width, y), colour, cv2.FILLED)
+    cv2.putText(canvas, text, (x + 4, y - 6), _WHITE, _font(), _TEXT_SIZE)
+
+
+def _with_heat(canvas: np.ndarray, heat: Heat, to_canvas: np.ndarray) -> np.ndarray:
+    if heat.values.max() <= _STOPS[0]:
+        return canvas
+    size, matrix = canvas.shape[1::-1], (to_canvas @ heat.to_image)[:2]
+    values = cv2.warpAffine(
+        np.maximum(heat.values, 0).astype(np.float32), matrix, size, flags=cv2.INTER_CUBIC
+    )
+    opacity = np.interp(values, _STOPS, _OPACITIES).astype(np.float32)
+    glow = np.zeros_like(canvas)
+    glow[..., 0], glow[..., 1] = 255, np.interp(values, _STOPS, _GREENS)
+    return cv2.blendLinear(glow, canvas, opacity, 1 - opacity)
+
+
+def _with_caption(canvas: np.ndarray, result: Result) -> np.ndarray:
+    lines = [
+        f"{result.verdict.upper()}  {result.reason}",
+        *(f"{task.name}: {summary(task)}" for task in result.tasks),
+    ]
+    spare = max(0, max(map(_text_width, lines)) + 16 - canvas.shape[1])
+    canvas = cv2.copyMakeBorder(canvas, 0, 0, 0, spare, cv2.BORDER_CONSTANT, value=(40, 40, 40))
+    strip = np.full((_LINE_HEIGHT * len(lines) + 8, canvas.shape[1], 3), COLOURS[result.verdict], np.uint8)
+    for index, line in enumerate(lines, 1):
+        cv2.putText(
+            strip,
+            line,
+            (8, _LINE_HEIGHT * index - 2),
+            _WHITE,
+            _font(),
+            _TEXT_SIZE,
+            700 if index == 1 else 400,
+        )
+    return np.vstack([canvas, strip])
+
+
+def _text_width(text: str) -> int:
+    return int(cv2.getTextSize((0, 0), text, (0, 0), _font(), _TEXT_SIZE, 700)[2])
+
+
+@cache
+def _font() -> cv2.FontFace:
+    return cv2.FontFace("sans")

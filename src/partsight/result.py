@@ -1,0 +1,95 @@
+"""What an inspection returns."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+Verdict = Literal["pass", "review", "fail", "error"]
+Box = tuple[int, int, int, int]
+
+_BEST_FIRST: tuple[Verdict, ...] = ("pass", "review", "fail", "error")
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    """With nothing judged, nothing passes."""
+    return max(verdicts, key=_BEST_FIRST.index, default="review")
+
+
+@dataclass(frozen=True)
+class Region:
+    label: str
+    box: Box
+    score: float
+
+
+@dataclass(frozen=True)
+class Pose:
+    """Pixels from the centre of the top-left pixel, and degrees anticlockwise on screen."""
+
+    x: float
+    y: float
+    angle: float
+
+
+@dataclass(frozen=True)
+class Measurement:
+    name: str
+    value: float | None  # None if a landmark was not found
+    unit: str
+    nominal: float | None
+    low: float | None
+    high: float | None
+    in_tolerance: bool
+    strokes: tuple[np.ndarray, ...] = field(default=(), repr=False, compare=False)  # (n, 2) lines to draw
+
+
+@dataclass(frozen=True)
+class Heat:
+    """A grid of scores: 0 where a part is typical, 1 at the limit."""
+
+    values: np.ndarray
+    to_image: np.ndarray  # 3×3, from a cell's column and row to the image's pixels
+
+
+@dataclass(frozen=True)
+class TaskResult:
+    name: str
+    kind: str
+    verdict: Verdict
+    reason: str = ""
+    label: str | None = None
+    score: float | None = None
+    limit: float | None = None
+    confidence: float | None = None
+    bin: int | None = None
+    pose: Pose | None = None
+    regions: tuple[Region, ...] = ()
+    measurements: tuple[Measurement, ...] = ()
+    heat: Heat | None = field(default=None, repr=False, compare=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    image: str | None = None
+    page: int | None = None
+    verdict: Verdict
+    reason: str
+    bin: int | None = None
+    revision: int
+    state: str  # a hash of all that the job knew
+    ms: float
+    tasks: tuple[TaskResult, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON form."""
+        return _plain(self)
+
+
+def _plain(value: Any) -> Any:
+    if is_dataclass(value):
+        return {each.name: _plain(getattr(value, each.name)) for each in fields(value) if each.repr}
+    if isinstance(value, tuple):
+        return [_plain(each) for each in value]
+    return value

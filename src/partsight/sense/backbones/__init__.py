@@ -1,0 +1,1 @@
+"""Pretrained networks, cut down to the layers that inspection reads and run by ONNX Runtime."""

@@ -1,0 +1,42 @@
+"""One brightness scale for all of a job's 16-bit images, so that a dark frame stays dark."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from partsight.errors import ImageError
+
+_CAMERA_DEPTHS = (8, 10, 12, 14, 16)
+
+
+class Scale(NamedTuple):
+    black: int = 0
+    white: int = 65535
+
+    def apply(self, pixels: np.ndarray) -> np.ndarray:
+        """As uint8. Images that already are uint8 are left alone."""
+        if pixels.dtype == np.uint8:
+            return pixels
+        # A few hot pixels may saturate, as in a camera; clipping more could hide a defect.
+        if np.count_nonzero((pixels < self.black) | (pixels > self.white)) > 0.01 * pixels.size:
+            raise ImageError(
+                f"its values, {pixels.min()} to {pixels.max()}, lie outside the job's "
+                f"brightness scale, {self.black} to {self.white}"
+            )
+        gain = 255 / (self.white - self.black)
+        return cv2.convertScaleAbs(np.maximum(pixels, self.black), alpha=gain, beta=-gain * self.black)
+
+
+def choose_scale(spans: Sequence[tuple[int, int]]) -> Scale:
+    """From the darkest and brightest value of each 16-bit example."""
+    if not spans:
+        return Scale()
+    darkest, brightest = min(low for low, _ in spans), max(high for _, high in spans)
+    white = next(2**bits - 1 for bits in _CAMERA_DEPTHS if brightest < 2**bits)
+    # Thermal and X-ray frames fill a narrow band, which the whole scale would flatten to a few levels.
+    step = 1 << max(7, (brightest - darkest).bit_length())
+    if 16 * step > white:
+        return Scale(0, white)
+    return Scale(max(0, (darkest // step - 1) * step), min(white, (brightest // step + 2) * step - 1))

@@ -1,0 +1,65 @@
+"""The features that a task can be told to use, by name."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Protocol
+
+import numpy as np
+
+from partsight.images import to_grey
+from partsight.sense.backbones.networks import Dinov2, EfficientNet
+from partsight.sense.resampling import resize
+
+
+class Features(Protocol):
+    whiten: bool  # whether cells are whitened before they are compared
+    weight: float  # the say of these cells beside those of other features
+
+    def vector(self, pixels: np.ndarray) -> np.ndarray:
+        """One float32 vector for a uint8 image of any size, grey or RGB."""
+
+    def cells(self, pixels: np.ndarray, rows: int, columns: int) -> np.ndarray:
+        """A (rows, columns, length) float32 array."""
+
+
+class Pixels:
+    whiten = True
+    weight = 0.2
+
+    def vector(self, pixels: np.ndarray) -> np.ndarray:
+        return self._split(pixels, 1, 1, 32)[0, 0]
+
+    def cells(self, pixels: np.ndarray, rows: int, columns: int) -> np.ndarray:
+        return self._split(pixels, rows, columns, 12)
+
+    def _describe(self, patches: np.ndarray) -> np.ndarray:
+        return patches
+
+    def _split(self, pixels: np.ndarray, rows: int, columns: int, side: int) -> np.ndarray:
+        grey = resize(to_grey(pixels), (side * columns, side * rows)).astype(np.float32) / 255
+        patches = grey.reshape(rows, side, columns, side).transpose(0, 2, 1, 3)
+        return self._describe(patches).reshape(rows, columns, -1)
+
+
+class Fft(Pixels):
+    """The magnitude of the spectrum, mean brightness included. It does not say where anything is."""
+
+    def vector(self, pixels: np.ndarray) -> np.ndarray:
+        return self._split(pixels, 1, 1, 64)[0, 0]
+
+    def _describe(self, patches: np.ndarray) -> np.ndarray:
+        return np.abs(np.fft.rfft2(patches, norm="ortho"))
+
+
+FEATURES: dict[str, Callable[[], Features]] = {
+    "efficientnet-b0": EfficientNet,
+    "dinov2-small": Dinov2,
+    "pixels": Pixels,
+    "fft": Fft,
+}
+
+
+@cache
+def features_named(names: str) -> tuple[Features, ...]:
+    """One name, or several joined by `+`."""
+    return tuple(FEATURES[name]() for name in names.split("+"))

@@ -1,0 +1,1 @@
+"""The `classify` task: names a part, or says that it has never seen the like."""

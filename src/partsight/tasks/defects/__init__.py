@@ -1,0 +1,1 @@
+"""The `defects` task: learns good parts, and is sharpened by bad ones."""

@@ -1,0 +1,121 @@
+"""Scores and their limit. A typical good part scores 1, and every limit comes from held-out examples."""
+
+from dataclasses import dataclass
+from itertools import accumulate
+
+import cv2
+import numpy as np
+
+from partsight.learn.calibration import upper_limit
+from partsight.learn.patches.filters import Sighted, fit_filters, peak
+from partsight.tasks.defects.knowledge import Knowledge
+from partsight.tasks.defects.reading import Reading
+
+UNKNOWN = "anomaly"
+DIGITS = 4
+_LEAST_HELD_OUT = 3
+_UNCALIBRATED_LIMIT = 1.5
+_LEAST_LOOK_LIMIT = 0.6  # in units; ordinary drift of the light stays below it
+_LEAST_KINSHIP = 0.2  # the cosine at which a region takes a taught defect's name
+
+
+@dataclass(frozen=True)
+class Scores:
+    cells: np.ndarray  # (rows, columns); the largest is the image's score
+    residuals: np.ndarray | None
+
+
+class Judge:
+    def __init__(self, known: Knowledge, false_rejects: float) -> None:
+        self._known = known
+        self._typical, self.limit, self._look_limit = 1.0, _UNCALIBRATED_LIMIT, np.inf
+        self._filters: np.ndarray | None = None
+        self._defects: list[Sighted] = []
+        self.held_out_scores = np.empty(0)
+        if len(known.held_out) >= _LEAST_HELD_OUT:
+            self._calibrate(false_rejects)
+            if known.defects and known.clutter:
+                self._fit_filters(false_rejects)
+
+    def score(self, reading: Reading) -> Scores:
+        known = self._known
+        cells, look = known.basis.encoding.encode(reading.branches)
+        matches = known.memory.match(cells)
+        scores = _pooled((known.novelty(matches) * reading.watched).reshape(reading.shape)) / self._typical
+        residuals = None
+        if self._filters is not None:
+            residuals = known.memory.residuals(cells, matches, known.basis.encoding.units)
+            responses = residuals @ self._filters.T * reading.watched[:, None]
+            responses = np.minimum(responses, peak(responses)).max(axis=1)
+            scores = np.maximum(scores, self.limit * responses.reshape(reading.shape))
+        strangeness = self.limit * known.looks.distances(look[None])[0] / self._look_limit
+        if strangeness > scores.max():
+            # Cells that are over the limit by themselves still say where to look.
+            scores = (
+                scores * strangeness / scores.max()
+                if scores.max() > self.limit
+                else np.full_like(scores, strangeness)
+            )
+        return Scores(
+            np.round(scores.astype(float) * reading.watched.reshape(reading.shape), DIGITS), residuals
+        )
+
+    def name(self, scores: Scores, region: np.ndarray) -> str:
+        """The taught defect that the worst cells of a region are most like."""
+        clutter = self._known.clutter
+        if scores.residuals is None or clutter is None:
+            return UNKNOWN
+        rows = np.flatnonzero(region)
+        worst = rows[np.argsort(-scores.cells.ravel()[rows], kind="stable")[:8]]
+        kinship = self._directions @ clutter.filters(scores.residuals[worst].mean(axis=0)[None])[0]
+        return self._defects[kinship.argmax()].label if kinship.max() > _LEAST_KINSHIP else UNKNOWN
+
+    def unconfirmed(self) -> list[str]:
+        """The images of taught defects whose shaken copies no filter catches."""
+        if self._filters is None:
+            return []
+        pairs = zip(self._known.defects, self._defects, strict=True)
+        return [defect.image for defect, each in pairs if peak(each.check @ self._filters.T).max() <= 1]
+
+    def _calibrate(self, false_rejects: float) -> None:
+        known, raw = self._known, []
+        for image, current in zip(
+            known.held_out, self._by_image(known.novelty(known.good_probes.matches)), strict=True
+        ):
+            novelty = image.novelty.copy()
+            novelty.flat[image.probed] = current
+            raw.append(_pooled(novelty).max())
+        self._typical = max(float(np.median(raw)), 0.05)
+        self.held_out_scores = np.array(raw) / self._typical
+        self.limit = round(max(1.01, float(upper_limit(self.held_out_scores, false_rejects))), DIGITS)
+        looks = np.stack([each.look for each in known.held_out])
+        distances = known.looks.distances(looks, np.array([each.group for each in known.held_out]))
+        self._look_limit = max(_LEAST_LOOK_LIMIT, float(upper_limit(distances, false_rejects / 25)))
+
+    def _fit_filters(self, false_rejects: float) -> None:
+        known = self._known
+        assert known.clutter
+        ends = accumulate(each.learned + each.checked for each in known.defects)
+        for defect, rows in zip(
+            known.defects, np.split(known.residuals(known.defect_probes), list(ends)[:-1]), strict=True
+        ):
+            self._defects.append(
+                Sighted(defect.label, rows[: defect.learned].mean(axis=0), rows[defect.learned :])
+            )
+        goods = zip(
+            (each.group for each in known.held_out),
+            self._by_image(known.residuals(known.good_probes)),
+            strict=True,
+        )
+        self._filters = fit_filters(known.clutter, self._defects, list(goods), false_rejects)
+        self._directions = known.clutter.unit(np.stack([each.direction for each in self._defects]))
+
+    def _by_image(self, of_probes: np.ndarray) -> list[np.ndarray]:
+        return np.split(of_probes, np.cumsum([len(each.probed) for each in self._known.held_out])[:-1])
+
+
+def _pooled(novelty: np.ndarray) -> np.ndarray:
+    """Smoothed, capped at the mean of its two worst cells, and less half of its level all over."""
+    smooth = cv2.GaussianBlur(novelty, (3, 3), 0.5)
+    level = np.median(novelty[novelty > 0]) if (novelty > 0).mean() > 0.02 else 0
+    return np.maximum(np.minimum(smooth, peak(smooth.ravel())) - 0.5 * level, 0)

@@ -1,0 +1,191 @@
+"""What a `defects` task has learned, and how one more good or bad example changes it."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from partsight.learn.patches.cells import Cells
+from partsight.learn.patches.encoding import Encoding
+from partsight.learn.patches.filters import Clutter
+from partsight.learn.patches.memory import NO_GROUP, Matches, Memory, Probes
+from partsight.sense.framing import Framing
+from partsight.sense.likeness import contrast, likeness
+from partsight.tasks.defects.reading import Reading
+
+_MOST_HELD_OUT = 64  # images
+_MOST_PROBES = 512  # cells of one held-out image
+_MOST_GRAINS = 128
+_MOST_LOOKS = 256
+_MOST_DEFECTS = 1000
+_CELLS_AT_ONCE = 512
+
+
+@dataclass(frozen=True)
+class Basis:
+    """All that is fitted once on the first good examples, and then held still."""
+
+    framing: Framing
+    encoding: Encoding
+    weights: np.ndarray  # turn the branches' distances into one novelty, about 1 on good cells
+    twin_likeness: float  # above this, two images are shots of one part
+    cell_size: float
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """A good image that sets the limit. Of a tiled one, only the most novel cells are probes."""
+
+    group: int
+    novelty: np.ndarray  # (rows, columns), as when it was taught
+    probed: np.ndarray
+    look: np.ndarray
+
+
+@dataclass(frozen=True)
+class Defect:
+    image: str
+    label: str
+    learned: int  # its probes: first this many to learn from,
+    checked: int  # then this many of a copy to check against
+
+
+@dataclass(frozen=True)
+class Looks:
+    """Whole images at a glance. They show what cells cannot: that something is missing."""
+
+    vectors: np.ndarray
+    groups: np.ndarray
+    worth: np.ndarray
+
+    def distances(self, looks: np.ndarray, groups: np.ndarray | None = None) -> np.ndarray:
+        near = looks @ self.vectors.T - 0.5 * np.vecdot(self.vectors, self.vectors)
+        if groups is not None:
+            near[groups[:, None] == self.groups] = -np.inf
+        return np.linalg.norm(looks - self.vectors[near.argmax(axis=1)], axis=1)
+
+    def added(self, look: np.ndarray, group: int) -> "Looks":
+        worth = np.append(self.worth, self.distances(look[None]))
+        kept = np.sort(np.argsort(-worth, kind="stable")[:_MOST_LOOKS])
+        return Looks(np.vstack([self.vectors, look])[kept], np.append(self.groups, group)[kept], worth[kept])
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    basis: Basis
+    memory: Memory
+    looks: Looks
+    grains: np.ndarray  # of the first image in each of the first groups
+    groups: int
+    least_contrast: float
+    good_probes: Probes
+    defect_probes: Probes
+    held_out: tuple[HeldOut, ...] = ()
+    stride: int = 1  # every stride-th group is held out
+    defects: tuple[Defect, ...] = ()
+    clutter: Clutter | None = None
+    unusable: tuple[tuple[str, str], ...] = ()  # images, each with the reason
+
+    @classmethod
+    def of_first(cls, basis: Basis, reading: Reading) -> "Knowledge":
+        cells, look = basis.encoding.encode(reading.branches)
+        seed = cells[_chunks(reading)[0][:1]]
+        memory = Memory(seed, np.zeros(1, int), np.ones(1, np.float32))
+        none = Probes(seed, memory.groups, memory.match(seed))[:0]
+        looks = Looks(look[None], memory.groups, np.array([np.inf]))
+        return cls(basis, memory, looks, reading.grain[None], 1, np.inf, none, none).with_good(reading, 0)
+
+    def novelty(self, matches: Matches) -> np.ndarray:
+        return matches.distances @ self.basis.weights
+
+    def group_of(self, reading: Reading) -> int:
+        """The group of an earlier shot of the same part, or else the next free one."""
+        alike = likeness(reading.grain, self.grains)
+        return int(alike.argmax()) if alike.max() > self.basis.twin_likeness else self.groups
+
+    def with_good(
+        self, reading: Reading, group: int, keep: bool = False, hold_out: bool = False
+    ) -> "Knowledge":
+        """`keep` makes its cells outlast others when the memory is full."""
+        cells, look = self.basis.encoding.encode(reading.branches)
+        known = self.holding_out(reading, group) if hold_out else self
+        for rows in _chunks(reading):
+            memory = known.memory
+            if (
+                known.held_out is not self.held_out
+                and known.memory is self.memory
+                and len(rows) == len(cells)
+            ):
+                worth = known.held_out[-1].novelty.ravel()  # the search was just done
+            else:
+                worth = self.novelty(memory.match(cells[rows]))
+            # A large image teaches in chunks; its first, sparse one would otherwise crowd out the rest.
+            after, kept = memory.added(cells[rows], group, np.minimum(worth, 2) * (1.3 if keep else 1))
+            known = replace(
+                known,
+                memory=after,
+                good_probes=known.good_probes.following(memory, after, kept),
+                defect_probes=known.defect_probes.following(memory, after, kept),
+            )
+        is_new = group == self.groups
+        return replace(
+            known,
+            looks=self.looks.added(look, group),
+            groups=self.groups + is_new,
+            grains=np.vstack([self.grains, reading.grain[None]])
+            if is_new and group < _MOST_GRAINS
+            else self.grains,
+            least_contrast=min(self.least_contrast, contrast(reading.grain)),
+        )
+
+    def holding_out(self, reading: Reading, group: int) -> "Knowledge":
+        if group % self.stride:
+            return self
+        known = self if len(self.held_out) < _MOST_HELD_OUT else self._thinned()
+        cells, look = self.basis.encoding.encode(reading.branches)
+        groups = np.full(len(cells), group)
+        probes = Probes(cells, groups, self.memory.match(cells, groups))
+        novelty = (self.novelty(probes.matches) * reading.watched).reshape(reading.shape)
+        by_novelty = np.argsort(-cv2.dilate(novelty, np.ones((3, 3))).ravel(), kind="stable")
+        probed = np.sort(by_novelty[reading.watched[by_novelty]][:_MOST_PROBES])
+        held_out = (*known.held_out, HeldOut(group, novelty, probed, look))
+        return replace(known, held_out=held_out, good_probes=known.good_probes + probes[probed])
+
+    def with_defect(self, defect: Defect, cells: Cells) -> "Knowledge":
+        probes = self.defect_probes + Probes(cells, np.full(len(cells), NO_GROUP), self.memory.match(cells))
+        defects = (*self.defects, defect)
+        if len(defects) > _MOST_DEFECTS:
+            defects, probes = defects[1:], probes[defects[0].learned + defects[0].checked :]
+        return replace(self, defects=defects, defect_probes=probes)
+
+    def residuals(self, probes: Probes) -> np.ndarray:
+        return self.memory.residuals(probes.cells, probes.matches, self.basis.encoding.units)
+
+    def _thinned(self) -> "Knowledge":
+        stride = 2 * self.stride
+        held_out = tuple(each for each in self.held_out if each.group % stride == 0)
+        probes = self.good_probes[self.good_probes.groups % stride == 0]
+        return replace(self, stride=stride, held_out=held_out, good_probes=probes)
+
+
+STORED = (
+    Knowledge,
+    Basis,
+    HeldOut,
+    Defect,
+    Looks,
+    Framing,
+    Encoding,
+    Clutter,
+    Memory,
+    Probes,
+    Matches,
+    Cells,
+)
+
+
+def _chunks(reading: Reading) -> list[np.ndarray]:
+    """The watched cells in lots that each spread over the whole image."""
+    rows = np.flatnonzero(reading.watched)
+    count = -(-len(rows) // _CELLS_AT_ONCE)
+    return [rows[start::count] for start in range(count)]

@@ -1,0 +1,176 @@
+"""Turning examples into knowledge: the first good ones fix the basis, and the rest add to it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial, reduce
+from operator import add
+
+import cv2
+import numpy as np
+
+from partsight.learn.patches.cells import Cells
+from partsight.learn.patches.encoding import Encoding
+from partsight.learn.patches.filters import Clutter
+from partsight.sense.features import features_named
+from partsight.sense.framing import Framing
+from partsight.sense.likeness import likeness
+from partsight.sense.resampling import shift, warp
+from partsight.tasks.base import Example, Library
+from partsight.tasks.defects.knowledge import STORED, Basis, Defect, Knowledge
+from partsight.tasks.defects.reading import Reader, Reading, Shake, coverage, paint_over
+from partsight.tasks.defects.settings import DefectsSettings
+from partsight.tasks.growth import Grown, grow
+from partsight.tasks.labels import is_good
+from partsight.tasks.sightings import framing_for
+
+LEAST_GOOD = 8
+_REFIT_AT = (1, 2, 4, 8, 12, 16, 32)  # good examples
+_SAMPLE = 512  # cells of each image that the encoding is fitted on
+# Half a cell is the worst shift there is; a whole one gives the same features one cell on.
+_LEARNED_SHAKE: Shake = (0.5, 0.5)
+CHECKED_SHAKE: Shake = (-0.2, 0.25)
+_CORRECTION_SHAKES: tuple[Shake, ...] = (
+    (0.15, 0.15),
+    (-0.15, 0.15),
+    (0.15, -0.15),
+    (-0.15, -0.15),
+    (0.4, 0.4),
+)
+
+
+def learn(
+    settings: DefectsSettings,
+    examples: Sequence[Example],
+    library: Library,
+    previous: Grown[Knowledge] | None,
+) -> Grown[Knowledge] | None:
+    goods = [each for each in examples if is_good(each.label)]
+    if not goods:
+        return None
+    first = goods[: max(count for count in _REFIT_AT if count <= len(goods))]
+    first_ids = {each.id for each in first}
+    root = (settings.feature_names, settings.framing, settings.smallest_defect, settings.ignore)
+    return grow(
+        (*root, *(each.key for each in first)),
+        partial(_start, settings, first, library),
+        partial(_step, settings, library),
+        [each for each in examples if each.id not in first_ids],
+        library,
+        previous,
+        STORED,
+    )
+
+
+def _start(settings: DefectsSettings, goods: Sequence[Example], library: Library) -> Knowledge:
+    prepare = partial(paint_over, boxes=settings.ignore)
+    framing = framing_for(goods, ["good"] * len(goods), settings.framing, library, prepare, settings.ignore)
+    reader = Reader(settings, framing)
+    # Readings come from the cache again and again, so that large images are never all in memory.
+    samples = {
+        each: _sample(reader.read_example(each, library)) for each in library.progress(goods, "Reading")
+    }
+    usable = [each for each in goods if not samples[each].problem] or list(goods)
+    basis = _fit_basis(settings, framing, [samples[each] for each in usable])
+    known = Knowledge.of_first(basis, reader.read_example(usable[0], library))
+    known, leaders = _with_copies(known, reader, usable[0], 0, library), {0: usable[0]}
+    for example in library.progress(usable[1:], "Learning"):
+        reading = reader.read_example(example, library)
+        group = known.group_of(reading)
+        leaders.setdefault(group, example)
+        known = _with_copies(known.with_good(reading, group), reader, example, group, library)
+    if len(leaders) > 1:
+        for group, example in library.progress(list(leaders.items()), "Calibrating"):
+            known = known.holding_out(reader.read_example(example, library), group)
+        known = replace(
+            known, clutter=Clutter.fit(known.residuals(known.good_probes), known.good_probes.groups)
+        )
+    return replace(
+        known, unusable=tuple((each.image, samples[each].problem) for each in goods if each not in usable)
+    )
+
+
+def _sample(reading: Reading) -> Reading:
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(reading.watched))[:_SAMPLE]
+    return replace(reading, branches=tuple(each[rows] for each in reading.branches))
+
+
+def _fit_basis(settings: DefectsSettings, framing: Framing, samples: list[Reading]) -> Basis:
+    features = features_named(settings.feature_names)
+    encoding = Encoding.fit([each.branches for each in samples], [each.whiten for each in features])
+    weights = np.array([each.weight for each in features], np.float32)
+    twin_likeness = _twin_likeness(np.stack([each.grain for each in samples]))
+    cell_size = float(np.median([each.cell_size for each in samples]))
+    return Basis(framing, encoding, weights / weights.sum() / encoding.units, twin_likeness, cell_size)
+
+
+def _twin_likeness(grains: np.ndarray) -> float:
+    """Finely made parts all look alike; among them only much closer images count as one part."""
+
+    def groups(threshold: float) -> int:
+        leaders = [0]
+        for index in range(1, len(grains)):
+            if likeness(grains[index], grains[leaders]).max() <= threshold:
+                leaders.append(index)
+        return len(leaders)
+
+    enough = (each for each in (0.8, 0.95) if groups(each) >= LEAST_GOOD)
+    return next(enough, 0.9999 if len(grains) > _REFIT_AT[-2] else 0.95)
+
+
+def _step(settings: DefectsSettings, library: Library, known: Knowledge, example: Example) -> Knowledge:
+    reader = Reader(settings, known.basis.framing)
+    reading = reader.read_example(example, library)
+    if not is_good(example.label):
+        # A part that cannot be framed never passes, so there is nothing to learn from it.
+        return known if reading.problem else _with_defect(known, reader, example, reading, library)
+    if reading.problem:
+        return replace(known, unusable=(*known.unusable, (example.image, reading.problem)))
+    group = known.group_of(reading)
+    known = known.with_good(reading, group, keep=example.corrects, hold_out=group == known.groups)
+    return _with_copies(known, reader, example, group, library)
+
+
+def _with_copies(
+    known: Knowledge, reader: Reader, example: Example, group: int, library: Library
+) -> Knowledge:
+    for shake in _CORRECTION_SHAKES if example.corrects else ():
+        known = known.with_good(reader.read_example(example, library, shake), group, keep=True)
+    return known
+
+
+def _with_defect(
+    known: Knowledge, reader: Reader, example: Example, reading: Reading, library: Library
+) -> Knowledge:
+    def measured(reading: Reading) -> tuple[Cells, np.ndarray]:
+        cells, _ = known.basis.encoding.encode(reading.branches)
+        return cells, known.novelty(known.memory.match(cells)) * reading.watched
+
+    cells, novelty = measured(reading)
+    marked = reader.marked(example, library)
+    share = np.ones(reading.shape, np.float32) if marked is None else coverage(marked, reading.shape)
+    if not (share.ravel() * reading.watched).any():
+        return replace(
+            known, unusable=(*known.unusable, (example.image, "its marked defect is ignored or out of frame"))
+        )
+    if example.mask is None:
+        share = _around_peak(novelty.reshape(reading.shape) * (share >= 0.25 * share.max()))
+    learned = [cells[_most_novel(novelty, share, 8)]]
+    for shake, count, least_share in ((_LEARNED_SHAKE, 8, 0.4), (CHECKED_SHAKE, 16, 0.05)):
+        cells, novelty = measured(reader.read_example(example, library, shake))
+        moved = warp(share, shift(-shake[0], -shake[1]), reading.shape[::-1])
+        learned.append(cells[_most_novel(novelty, moved, count, least_share)])
+    defect = Defect(example.image, example.label, len(learned[0]) + len(learned[1]), len(learned[2]))
+    return known.with_defect(defect, reduce(add, learned))
+
+
+def _around_peak(novelty: np.ndarray) -> np.ndarray:
+    """Without a mask, the defect is taken to be the most novel blob."""
+    peak = np.unravel_index(cv2.GaussianBlur(novelty, (3, 3), 0.5).argmax(), novelty.shape)
+    strong = novelty >= (novelty[peak] + min(1, novelty[peak])) / 2
+    _, blobs = cv2.connectedComponents(strong.view(np.uint8))
+    return (blobs == blobs[peak]).astype(np.float32)
+
+
+def _most_novel(novelty: np.ndarray, share: np.ndarray, count: int, least_share: float = 0.4) -> np.ndarray:
+    rows = np.flatnonzero(share.ravel() >= least_share * share.max())
+    return rows[np.argsort(-novelty[rows], kind="stable")[:count]]

@@ -1,0 +1,34 @@
+"""What labels mean. In `good/30deg`, `good` is the superclass, and verdicts go by it."""
+
+import unicodedata
+from collections.abc import Mapping
+
+from partsight.errors import JobError
+
+_LONGEST = 120
+
+
+def superclass(label: str) -> str:
+    return label.partition("/")[0]
+
+
+def is_good(label: str) -> bool:
+    return superclass(label).casefold() in ("good", "ok")
+
+
+def look_up(bins: Mapping[str, int], label: str) -> int | None:
+    return bins.get(label, bins.get(superclass(label)))
+
+
+def clean_name(text: str, what: str = "label") -> str:
+    """Trimmed and in one Unicode form, since macOS spells folder names differently from keyboards."""
+    if not isinstance(text, str):
+        raise JobError(f"A {what} is text, not {type(text).__name__}.")
+    parts = [part.strip() for part in unicodedata.normalize("NFC", text).split("/")]
+    if any(part in ("", ".", "..") for part in parts) or any(
+        unicodedata.category(c) in ("Cc", "Cs") for c in text
+    ):
+        raise JobError(f"{text!r} cannot be a {what}: use words, with `/` only between them.")
+    if len(text) > _LONGEST:
+        raise JobError(f"A {what} has at most {_LONGEST} characters.")
+    return "/".join(parts)

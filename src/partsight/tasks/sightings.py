@@ -1,0 +1,35 @@
+"""Choosing a task's framing from its examples."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from partsight.sense.framing import Framing, Mode, Sighting, choose_framing, sight
+from partsight.sense.outline import Outline
+from partsight.tasks.base import Example, Library, digest
+
+
+def framing_for(
+    examples: Sequence[Example],
+    labels: Sequence[str],
+    mode: Mode,
+    library: Library,
+    prepare: Callable[[np.ndarray], np.ndarray] = np.asarray,
+    preparation: object = None,
+) -> Framing:
+    """`preparation` tells one `prepare` from another in the cache."""
+
+    def look(example: Example) -> Sighting:
+        return sight(prepare(library.pixels(example)))
+
+    sightings = [
+        library.remember(("sighting", each.image, preparation), partial(look, each), (Sighting, Outline))
+        for each in (examples if mode != "off" else [])
+    ]
+    return choose_framing(sightings, labels, mode)
+
+
+def framing_key(framing: Framing) -> str:
+    references = None if framing.references is None else framing.references.tobytes()
+    return digest(framing.window, references, framing.least_area)
