@@ -16,7 +16,7 @@ Mode = Literal["auto", "on", "off"]
 NO_PART = "no part in view"
 _ANGLES, _RADII = 120, 16
 _HAS_AXIS = 1.3  # elongation
-_MARGIN = 0.04  # of the part's length, on every side
+_MARGIN = 0.025  # of the part's length, on every side
 _MOST = 0.8  # of the examples must be framed without a problem
 
 
@@ -192,6 +192,6 @@ def _window(sightings: list[Sighting], references: np.ndarray | None) -> tuple[i
     low, high = points.min(axis=0), points.max(axis=0)
     margin = _MARGIN * (high - low).max() + 2
     # In coarse steps, so that one more example seldom changes the crop and with it all features.
-    step = 2 ** int(np.log2(margin))
+    step = 2 ** int(np.log2(margin) - 1)
     low, high = np.floor((low - margin) / step) * step, np.ceil((high + margin) / step) * step
     return int(low[0]), int(low[1]), int(high[0] - low[0]), int(high[1] - low[1])

@@ -1,7 +1,8 @@
-"""Matched filters: the directions in which taught defects depart from good cells and good parts do not."""
+"""Matched filters: the directions in which taught defects depart from good cells."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,24 +11,45 @@ from partsight.learn.patches.encoding import whitening
 
 _FOLDS = 4
 _MOST_FILTERS = 128
-_SHARE_OF_REJECTS = 0.2  # what all filters together may add to the false-reject rate
+_LEAST_SPREAD = 0.15
 _MARGIN = 1.25  # by which a taught defect should clear its limit
+_ORDINARY = 3.0  # deviations
+
+
+class Paired(NamedTuple):
+    """Cells, and the nearest good cell to each, all branches side by side."""
+
+    values: np.ndarray
+    nearest: np.ndarray
+
+    def rows(self, rows: slice) -> "Paired":
+        return Paired(self.values[rows], self.nearest[rows])
+
+    def responses(self, filters: np.ndarray) -> np.ndarray:
+        """(cells, filters). What a taught good cell shows as well is no evidence, so corrections hold."""
+        return self.values @ filters.T - np.maximum(self.nearest @ filters.T - _ORDINARY, 0)
+
+
+class Sighted(NamedTuple):
+    label: str
+    direction: np.ndarray  # the mean of the defect's cells
+    check: Paired  # its cells in a copy that was not learned from
 
 
 @dataclass(frozen=True)
 class Clutter:
-    """Inverse covariances of good residuals: one without each fold of groups, and last one of all."""
+    """Inverse covariances of good cells: one without each fold of groups, and last one of all."""
 
     precisions: np.ndarray
 
     @classmethod
-    def fit(cls, residuals: np.ndarray, groups: np.ndarray) -> "Clutter":
-        folds = [residuals[groups % _FOLDS == fold] for fold in range(_FOLDS)]
+    def fit(cls, values: np.ndarray, groups: np.ndarray) -> "Clutter":
+        folds = [values[groups % _FOLDS == fold] for fold in range(_FOLDS)]
         scatters = [each.T @ each for each in folds]
         total, precisions = np.sum(scatters, axis=0), []
         for scatter, count in [*zip(scatters, map(len, folds), strict=True), (0, 0)]:
-            samples = max(1, len(residuals) - count)
-            matrix = whitening((total - scatter) / samples, 0.05 + 0.5 * len(total) / samples)
+            samples = max(1, len(values) - count)
+            matrix = whitening((total - scatter) / samples, 0.01 + 0.2 * len(total) / samples)
             precisions.append(matrix @ matrix.T)
         return cls(np.stack(precisions))
 
@@ -41,12 +63,14 @@ class Clutter:
 
 
 @dataclass(frozen=True)
-class Sighted:
-    """One taught defect: its mean residual, and the residuals of a copy that was not learned from."""
+class FilterBank:
+    filters: np.ndarray
+    limits: np.ndarray
 
-    label: str
-    direction: np.ndarray
-    check: np.ndarray
+    def excess(self, cells: Paired) -> np.ndarray:
+        """For each cell its strongest response, as a multiple of that filter's limit."""
+        responses = cells.responses(self.filters)
+        return (np.minimum(responses, peak(responses)) / self.limits).max(axis=1)
 
 
 def peak(responses: np.ndarray) -> np.ndarray:
@@ -55,35 +79,35 @@ def peak(responses: np.ndarray) -> np.ndarray:
 
 
 def fit_filters(
-    clutter: Clutter, defects: Sequence[Sighted], goods: Sequence[tuple[int, np.ndarray]], rate: float
-) -> np.ndarray:
-    """Filters scaled to answer 1 at their limit: one a kind, and one for each defect that those miss.
+    clutter: Clutter, defects: Sequence[Sighted], goods: Sequence[tuple[int, Paired]], rate: float
+) -> FilterBank:
+    """One filter a kind of defect, and one for each example that those miss.
 
-    `goods` gives each good image's group and its held-out residuals.
+    `goods` gives each held-out good image's group and cells.
     """
 
-    def held_out(directions: np.ndarray) -> np.ndarray:
-        by_fold = [clutter.filters(directions, fold).T for fold in range(_FOLDS)]
-        return np.stack([peak(residuals @ by_fold[group % _FOLDS]) for group, residuals in goods])
+    def good_peaks(directions: np.ndarray) -> np.ndarray:
+        by_fold = [clutter.filters(directions, fold) for fold in range(_FOLDS)]
+        return np.stack([peak(cells.responses(by_fold[group % _FOLDS])) for group, cells in goods])
 
-    def strict(peaks: np.ndarray) -> np.ndarray:
-        return upper_limit(peaks, rate * _SHARE_OF_REJECTS / peaks.shape[1], least_spread=0.05)
+    def limits(peaks: np.ndarray, share: float) -> np.ndarray:
+        return upper_limit(peaks, share * rate / peaks.shape[1], _LEAST_SPREAD)
 
     own = clutter.unit(np.stack([each.direction for each in defects]))
     labels = np.array([each.label for each in defects])
-    kinds = np.stack([own[labels == label].mean(axis=0) for label in dict.fromkeys(labels)])
-    filters = clutter.filters(kinds) / strict(held_out(kinds))[:, None]
-    missed = [index for index, each in enumerate(defects) if peak(each.check @ filters.T).max() < _MARGIN]
+    kinds = np.stack([own[labels == label].sum(axis=0) for label in dict.fromkeys(labels)])
+    # The good parts that these reject are mostly the ones that are too novel anyway.
+    bank = FilterBank(clutter.filters(kinds), limits(good_peaks(kinds), 1))
+    missed = [index for index, each in enumerate(defects) if bank.excess(each.check).max() < _MARGIN]
     if not (missed := missed[-_MOST_FILTERS:]):
-        return filters.astype(np.float32)
-    extra, peaks = clutter.filters(own[missed]), held_out(own[missed])
-    needed = (
-        np.array([peak(defects[index].check @ row) for index, row in zip(missed, extra, strict=True)])
-        / _MARGIN
+        return bank
+    extra, peaks = clutter.filters(own[missed]), good_peaks(own[missed])
+    checks = [defects[index].check for index in missed]
+    reached = np.array([peak(cells.responses(row[None]))[0] for cells, row in zip(checks, extra, strict=True)])
+    usual = limits(peaks, 0.1)
+    # A limit comes down to catch its defect, but never into the good parts: that is a conflict.
+    lowest = np.maximum(upper_limit(peaks, rate / 4, _LEAST_SPREAD), peaks.max(axis=0))
+    wanted = np.clip(usual, reached / 2, np.maximum(reached / _MARGIN, lowest))
+    return FilterBank(
+        np.concatenate([bank.filters, extra]), np.concatenate([bank.limits, np.where(reached > lowest, wanted, usual)])
     )
-    # The limit comes down to catch its defect, but never into the good parts: that is a conflict.
-    lowest = np.maximum(upper_limit(peaks, rate / 2, least_spread=0.05), peaks.max(axis=0))
-    limits = np.where(
-        needed * _MARGIN > lowest, np.minimum(strict(peaks), np.maximum(needed, lowest)), strict(peaks)
-    )
-    return np.concatenate([filters, extra / limits[:, None]]).astype(np.float32)

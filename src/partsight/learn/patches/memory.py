@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from partsight.learn.patches.cells import Cells
+from partsight.learn.patches.filters import Paired
 
 CAPACITY = 8192
 NO_GROUP = -1
@@ -45,13 +46,10 @@ class Memory:
         difference = cells.values(branch, which) - self.cells.values(branch, rows)
         return np.sqrt(np.vecdot(difference, difference))
 
-    def residuals(self, cells: Cells, matches: Matches, units: np.ndarray) -> np.ndarray:
-        """What each cell has that its nearest good cell has not, all branches side by side."""
-        parts = [
-            (cells.values(branch) - self.cells.values(branch, rows)) / units[branch]
-            for branch, rows in enumerate(matches.rows.T)
-        ]
-        return np.concatenate(parts, axis=1)
+    def paired(self, cells: Cells, matches: Matches, units: np.ndarray) -> Paired:
+        values = [cells.values(branch) / unit for branch, unit in enumerate(units)]
+        nearest = [self.cells.values(branch, matches.rows[:, branch]) / unit for branch, unit in enumerate(units)]
+        return Paired(np.concatenate(values, axis=1), np.concatenate(nearest, axis=1))
 
     def added(self, cells: Cells, group: int, worth: np.ndarray) -> tuple["Memory", np.ndarray]:
         """The memory with these cells, less the least novel if it overflows; and the old rows it kept."""

@@ -1,13 +1,12 @@
 """Scores and their limit. A typical good part scores 1, and every limit comes from held-out examples."""
 
 from dataclasses import dataclass
-from itertools import accumulate
 
 import cv2
 import numpy as np
 
 from partsight.learn.calibration import upper_limit
-from partsight.learn.patches.filters import Sighted, fit_filters, peak
+from partsight.learn.patches.filters import FilterBank, Paired, Sighted, fit_filters, peak
 from partsight.tasks.defects.knowledge import Knowledge
 from partsight.tasks.defects.reading import Reading
 
@@ -22,14 +21,14 @@ _LEAST_KINSHIP = 0.2  # the cosine at which a region takes a taught defect's nam
 @dataclass(frozen=True)
 class Scores:
     cells: np.ndarray  # (rows, columns); the largest is the image's score
-    residuals: np.ndarray | None
+    values: np.ndarray | None  # of each cell, if there are taught defects to name regions by
 
 
 class Judge:
     def __init__(self, known: Knowledge, false_rejects: float) -> None:
         self._known = known
         self._typical, self.limit, self._look_limit = 1.0, _UNCALIBRATED_LIMIT, np.inf
-        self._filters: np.ndarray | None = None
+        self._filters: FilterBank | None = None
         self._defects: list[Sighted] = []
         self.held_out_scores = np.empty(0)
         if len(known.held_out) >= _LEAST_HELD_OUT:
@@ -42,12 +41,12 @@ class Judge:
         cells, look = known.basis.encoding.encode(reading.branches)
         matches = known.memory.match(cells)
         scores = _pooled((known.novelty(matches) * reading.watched).reshape(reading.shape)) / self._typical
-        residuals = None
+        values = None
         if self._filters is not None:
-            residuals = known.memory.residuals(cells, matches, known.basis.encoding.units)
-            responses = residuals @ self._filters.T * reading.watched[:, None]
-            responses = np.minimum(responses, peak(responses)).max(axis=1)
-            scores = np.maximum(scores, self.limit * responses.reshape(reading.shape))
+            paired = known.paired(cells, matches)
+            excess = np.maximum(self._filters.excess(paired), 0).reshape(reading.shape)
+            # The look of a known defect is surer evidence than mere novelty, so it climbs faster.
+            scores, values = np.maximum(scores, self.limit * np.maximum(excess**0.5, excess**2)), paired.values
         strangeness = self.limit * known.looks.distances(look[None])[0] / self._look_limit
         if strangeness > scores.max():
             # Cells that are over the limit by themselves still say where to look.
@@ -57,17 +56,17 @@ class Judge:
                 else np.full_like(scores, strangeness)
             )
         return Scores(
-            np.round(scores.astype(float) * reading.watched.reshape(reading.shape), DIGITS), residuals
+            np.round(scores.astype(float) * reading.watched.reshape(reading.shape), DIGITS), values
         )
 
     def name(self, scores: Scores, region: np.ndarray) -> str:
         """The taught defect that the worst cells of a region are most like."""
         clutter = self._known.clutter
-        if scores.residuals is None or clutter is None:
+        if scores.values is None or clutter is None:
             return UNKNOWN
         rows = np.flatnonzero(region)
         worst = rows[np.argsort(-scores.cells.ravel()[rows], kind="stable")[:8]]
-        kinship = self._directions @ clutter.filters(scores.residuals[worst].mean(axis=0)[None])[0]
+        kinship = self._directions @ clutter.filters(scores.values[worst].mean(axis=0)[None])[0]
         return self._defects[kinship.argmax()].label if kinship.max() > _LEAST_KINSHIP else UNKNOWN
 
     def unconfirmed(self) -> list[str]:
@@ -75,7 +74,7 @@ class Judge:
         if self._filters is None:
             return []
         pairs = zip(self._known.defects, self._defects, strict=True)
-        return [defect.image for defect, each in pairs if peak(each.check @ self._filters.T).max() <= 1]
+        return [defect.image for defect, each in pairs if self._filters.excess(each.check).max() <= 1]
 
     def _calibrate(self, false_rejects: float) -> None:
         known, raw = self._known, []
@@ -95,19 +94,16 @@ class Judge:
     def _fit_filters(self, false_rejects: float) -> None:
         known = self._known
         assert known.clutter
-        ends = accumulate(each.learned + each.checked for each in known.defects)
-        for defect, rows in zip(
-            known.defects, np.split(known.residuals(known.defect_probes), list(ends)[:-1]), strict=True
-        ):
-            self._defects.append(
-                Sighted(defect.label, rows[: defect.learned].mean(axis=0), rows[defect.learned :])
-            )
-        goods = zip(
-            (each.group for each in known.held_out),
-            self._by_image(known.residuals(known.good_probes)),
-            strict=True,
-        )
-        self._filters = fit_filters(known.clutter, self._defects, list(goods), false_rejects)
+        paired, start = known.paired(known.defect_probes.cells, known.defect_probes.matches), 0
+        for each in known.defects:
+            middle, end = start + each.learned, start + each.learned + each.checked
+            direction = paired.values[start:middle].mean(axis=0)
+            self._defects.append(Sighted(each.label, direction, paired.rows(slice(middle, end))))
+            start = end
+        paired = known.paired(known.good_probes.cells, known.good_probes.matches)
+        by_image = map(Paired, self._by_image(paired.values), self._by_image(paired.nearest))
+        goods = list(zip((each.group for each in known.held_out), by_image, strict=True))
+        self._filters = fit_filters(known.clutter, self._defects, goods, false_rejects)
         self._directions = known.clutter.unit(np.stack([each.direction for each in self._defects]))
 
     def _by_image(self, of_probes: np.ndarray) -> list[np.ndarray]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from partsight.learn.patches.cells import Cells
 from partsight.learn.patches.encoding import Encoding
-from partsight.learn.patches.filters import Clutter
+from partsight.learn.patches.filters import Clutter, Paired
 from partsight.learn.patches.memory import NO_GROUP, Matches, Memory, Probes
 from partsight.sense.framing import Framing
 from partsight.sense.likeness import contrast, likeness
@@ -158,8 +158,8 @@ class Knowledge:
             defects, probes = defects[1:], probes[defects[0].learned + defects[0].checked :]
         return replace(self, defects=defects, defect_probes=probes)
 
-    def residuals(self, probes: Probes) -> np.ndarray:
-        return self.memory.residuals(probes.cells, probes.matches, self.basis.encoding.units)
+    def paired(self, cells: Cells, matches: Matches) -> Paired:
+        return self.memory.paired(cells, matches, self.basis.encoding.units)
 
     def _thinned(self) -> "Knowledge":
         stride = 2 * self.stride

@@ -81,9 +81,9 @@ def _start(settings: DefectsSettings, goods: Sequence[Example], library: Library
     if len(leaders) > 1:
         for group, example in library.progress(list(leaders.items()), "Calibrating"):
             known = known.holding_out(reader.read_example(example, library), group)
-        known = replace(
-            known, clutter=Clutter.fit(known.residuals(known.good_probes), known.good_probes.groups)
-        )
+        probes = known.good_probes
+        values = known.paired(probes.cells, probes.matches).values
+        known = replace(known, clutter=Clutter.fit(values, probes.groups))
     return replace(
         known, unusable=tuple((each.image, samples[each].problem) for each in goods if each not in usable)
     )
