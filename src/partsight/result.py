@@ -64,10 +64,16 @@ class TaskResult:
     limit: float | None = None
     confidence: float | None = None
     bin: int | None = None
+    route: Literal["rule", "learner"] | None = None
+    angle: float | None = None  # from labels such as `part/30deg`
     pose: Pose | None = None
+    poses: tuple[Pose, ...] = ()  # every copy that was found
+    symmetry: int | None = None  # the angle is known up to turns of 360° over this; 0 for a round pattern
     regions: tuple[Region, ...] = ()
     measurements: tuple[Measurement, ...] = ()
-    heat: Heat | None = field(default=None, repr=False, compare=False)
+    heat: tuple[Heat, ...] = field(default=(), repr=False, compare=False)
+    strokes: tuple[np.ndarray, ...] = field(default=(), repr=False, compare=False)  # (n, 2) lines to draw
+    unfit: bool = field(default=False, repr=False)  # the frame cannot be judged, by any route
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from partsight.act.attention import attend
+from partsight.act.attention import choose_fields
 from partsight.learn.ccipca import CCIPCA
 from partsight.learn.saliency import CELL, Saliency
 from partsight.sense.fields import field_pixels, staggered_fields
@@ -69,7 +69,7 @@ def test_the_first_look_is_at_the_flaw_despite_uneven_light(attention, flaw):
     else:
         patch[:] = 120 + 0.2 * (patch - 120)
     saliency = attention.map(image * np.linspace(0.7, 1.2, 400))
-    assert holds(attend(saliency, image.shape, lambda box: 0, limit=1, side=64)[0].box, 100, 210)
+    assert holds(choose_fields(saliency, image.shape, 64, 1)[0], 100, 210)
 
 
 def test_what_is_salient_depends_on_what_was_learned(attention):
@@ -104,27 +104,20 @@ def test_blank_lessons_and_other_sizes_are_survived(attention, shape, level):
 
 
 @given(sizes, sizes, st.integers(1, 40), st.integers(1, 40))
-def test_enough_patience_sees_every_cell_and_no_field_twice(width, height, rows, columns):
+def test_enough_fields_see_every_cell_and_no_field_twice(width, height, rows, columns):
     saliency = np.random.default_rng(0).random((rows, columns))
-    boxes = [look.box for look in attend(saliency, (height, width), lambda box: 0, 1, 64, 999, 999)]
-    assert len(set(boxes)) == len(boxes)
+    boxes = [tuple(box) for box in choose_fields(saliency, (height, width), 64, 999)]
+    assert len(set(boxes[:-2])) == len(boxes[:-2])
     for row, column in np.ndindex(rows, columns):
         assert any(holds(box, (column + 0.5) * width / columns, (row + 0.5) * height / rows) for box in boxes)
-
-
-def test_the_search_goes_on_while_it_finds_defects():
-    saliency = np.random.default_rng(0).random((100, 100))
-    scores = iter([0, 0, 5, 0, 0, 0, 5])
-    assert len(attend(saliency, (1000, 1000), lambda box: next(scores), 1, side=64, patience=3)) == 6
-    assert len(attend(saliency, (1000, 1000), lambda box: 5, 1, side=64, most=9)) == 9
 
 
 def test_a_suspect_field_gets_a_closer_look_at_its_most_salient_spot():
     saliency = np.zeros((100, 100))
     saliency[31, 72] = 1
-    first, second, *_ = attend(saliency, (1000, 1000), lambda box: 230 / box[2] * holds(box, 725, 315), 1)
-    assert (first.closer, first.box[2], first.score < 1) == (False, 256, True)
-    assert (second.closer, second.box[2], second.score > 1) == (True, 128, True)
+    first, closer = choose_fields(saliency, (1000, 1000), 256, 1)
+    assert (first[2], closer[2]) == (256, 128)
+    assert holds(first, 725, 315) and holds(closer, 725, 315)
 
 
 @pytest.mark.parametrize(
@@ -135,9 +128,8 @@ def test_a_suspect_field_gets_a_closer_look_at_its_most_salient_spot():
         (lambda: Saliency().learn(np.full((99, 99), np.nan)), "not finite"),
         (lambda: Saliency.from_arrays({}), "not a saved"),
         (lambda: CCIPCA.untaught(3, 2).learn(np.zeros((5, 4))), "rows of 3"),
-        (lambda: attend(np.ones((9, 9)), (99, 99), lambda box: np.nan, 1), "could not be scored"),
-        (lambda: attend(np.full((9, 9), np.nan), (99, 99), lambda box: 0, 1), "finite"),
-        (lambda: attend(np.ones((9, 9)), (99, 99), lambda box: 0, 1, patience=0), "patience"),
+        (lambda: choose_fields(np.full((9, 9), np.nan), (99, 99), 64, 1), "finite"),
+        (lambda: choose_fields(np.ones((9, 9)), (99, 99), 64, 0), "at least one field"),
         (lambda: staggered_fields(0, 10, 4), "Cannot cover"),
     ],
 )

@@ -1,68 +1,40 @@
-"""Attention control: spend a costly scorer only on the most salient fields of a large image."""
-
-from collections.abc import Callable
-from typing import NamedTuple
+"""Attention control: spend a costly judge only on the most salient fields of a large image."""
 
 import numpy as np
 
 from partsight.sense.fields import staggered_fields
 
-Box = tuple[int, int, int, int]  # X, Y, W, H
-CLOSER_FROM = 0.8  # of the limit
+_CLOSER_LOOKS = 2
 
 
-class Look(NamedTuple):
-    box: Box
-    score: float
-    closer: bool  # a second look, at half the side
+def choose_fields(saliency: np.ndarray, shape: tuple[int, ...], side: int, count: int) -> np.ndarray:
+    """Rows of X, Y, W, H: up to `count` fields of `side` pixels, most salient first, then closer looks.
 
-
-def attend(
-    saliency: np.ndarray,
-    shape: tuple[int, ...],
-    score: Callable[[Box], float],
-    limit: float,
-    side: int = 256,
-    patience: int = 6,
-    most: int = 32,
-) -> list[Look]:
-    """Score fields of `side` pixels, most salient first; the part is defective if any look is over `limit`.
-
-    `saliency` is a map, of any resolution, of an image of `shape`. The search ends after `patience` clean
-    fields in a row, or `most` in all. A field that scores just under the limit gets a second look at half
-    the side, in which a small flaw weighs more; `score` has to keep one scale for both sizes.
+    `saliency` is a map, of any resolution, of an image of `shape`. A closer look has half the side, so that
+    a small flaw weighs more in it; the most suspect places get one.
     """
     if saliency.ndim != 2 or not saliency.size or not np.isfinite(saliency).all():
         raise ValueError("Saliency must be a map of finite numbers.")
-    if patience < 1 or most < 1 or side < 4 or not 0 < limit < np.inf:
-        raise ValueError("Attention needs a positive limit, patience and most, and a side of 4 or more.")
+    if count < 1 or side < 4:
+        raise ValueError("Attention needs at least one field, with a side of 4 or more.")
     height, width = shape[:2]
-    fields, closer_fields = staggered_fields(width, height, side), staggered_fields(width, height, side // 2)
     xs = (np.arange(saliency.shape[1]) + 0.5) * width / saliency.shape[1]
     ys = (np.arange(saliency.shape[0]) + 0.5) * height / saliency.shape[0]
 
-    def look(candidates: np.ndarray, row: int, column: int, closer: bool) -> Look:
-        off_centre = candidates[:, :2] + candidates[:, 2:] / 2 - (xs[column], ys[row])
-        box = tuple(candidates[np.square(off_centre).sum(axis=1).argmin()].tolist())
-        value = float(score(box))
-        if np.isnan(value):
-            raise ValueError(f"The field at {box} could not be scored.")
-        return Look(box, value, closer)
+    def around(place: tuple[float, float], side: int) -> np.ndarray:
+        fields = staggered_fields(width, height, side)
+        return fields[np.square(fields[:, :2] + fields[:, 2:] / 2 - place).sum(axis=1).argmin()]
 
-    unseen = saliency.astype(np.float32)
-    looks: list[Look] = []
-    clean = 0
-    for _ in range(most):
+    unseen, places, chosen = saliency.astype(np.float32), [], []
+    for _ in range(count):
         row, column = divmod(int(unseen.argmax()), len(xs))
-        if clean >= patience or unseen[row, column] == -np.inf:
+        if unseen[row, column] == -np.inf:
             break
-        looks.append(look(fields, row, column, closer=False))
-        x, y, w, h = looks[-1].box
+        places.append((xs[column], ys[row]))
+        chosen.append(around(places[-1], side))
+        x, y, w, h = chosen[-1]
         unseen[_well_inside(ys, y, h, height), _well_inside(xs, x, w, width)] = -np.inf
-        if CLOSER_FROM * limit < looks[-1].score <= limit:
-            looks.append(look(closer_fields, row, column, closer=True))
-        clean = 0 if looks[-1].score > limit else clean + 1
-    return looks
+    return np.array(chosen + [around(place, side // 2) for place in places[:_CLOSER_LOOKS]])
 
 
 def _well_inside(centres: np.ndarray, start: int, length: int, end: int) -> slice:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from partsight import __version__
-from partsight.cli import inspecting, reviewing, setup, teaching
+from partsight.cli import gauging, inspecting, reviewing, setup, station, teaching
 from partsight.errors import PartsightError
 
 app = typer.Typer(
@@ -21,6 +21,12 @@ for command in (
     teaching.undo,
     teaching.forget,
     teaching.set_,
+    reviewing.review,
+    gauging.calibrate,
+    station.init,
+    station.run,
+    station.release,
+    station.account,
     setup.weights,
 ):
     app.command(command.__name__.rstrip("_"))(command)

@@ -28,6 +28,9 @@ def inspect(
     overlays: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Save pictures of the results.")
     ] = None,
+    learn: Annotated[
+        bool, typer.Option("--learn", help="Treat the images as a running line: see self_teach.")
+    ] = False,
 ) -> None:
     """Inspect images. Exits 0 if every part passed, 1 if not, and 2 if it could not run."""
     from partsight.jobs.folders import find_images
@@ -43,14 +46,15 @@ def inspect(
     )
     if (first := next(images, None)) is None:
         raise JobError(f"There are no images in {', '.join(map(str, paths))}.")
-    with progress_display() as progress, Job.open(job, progress=progress) as opened:
-        snapshot = opened.snapshot()
-    if not snapshot.tasks:
-        raise JobError(f"{job} has not been taught anything yet.")
     verdicts: Counter[str] = Counter()
     used: set[str] = set()
     with ExitStack() as stack:
-        sheet = stack.enter_context(result_sheet(csv, list(snapshot.tasks))) if csv else None
+        with progress_display() as progress:
+            opened = stack.enter_context(Job.open(job, progress=progress))
+            snapshot = opened.snapshot()
+        if not snapshot.tasks:
+            raise JobError(f"{job} has not been taught anything yet.")
+        sheet = stack.enter_context(result_sheet(csv, snapshot)) if csv else None
         if overlays:
             overlays.mkdir(parents=True, exist_ok=True)
         if not as_json:
@@ -63,6 +67,9 @@ def inspect(
                     sheet.add(result)
                 if overlays and result.tasks:
                     _save_overlay(snapshot, path, result, overlays, used)
+                if learn and opened.observe(path, result).drift:
+                    typer.echo(f"Drift at {path}: parts no longer look like the examples.", err=True)
+            snapshot = opened.snapshot() if learn else snapshot
     if not as_json:
         counts = ", ".join(f"{verdicts[each]} {each}" for each in _COLOURS if verdicts[each])
         typer.echo(f"{verdicts.total()} inspected: {counts}")

@@ -1,14 +1,12 @@
-"""The command that says what a job knows."""
+"""The commands that say what a job knows, and what it is unsure of."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from partsight.cli.terminal import JobPath, progress_display
-
-if TYPE_CHECKING:
-    from partsight.jobs.snapshot import Snapshot
+from partsight.cli.terminal import JobPath, change_job, describe_task, option, parse_box, progress_display
+from partsight.errors import JobError
 
 _RECENT = 10
 
@@ -23,6 +21,7 @@ def show(
     """Show a job's tasks, examples and revisions."""
     from partsight.jobs.export import export_examples
     from partsight.jobs.job import Job
+    from partsight.tasks.base import SELF
 
     with progress_display() as progress, Job.open(job, progress=progress) as opened:
         if export:
@@ -32,7 +31,11 @@ def show(
         lines = [f"Job {job}, revision {snapshot.revision}"]
         for name, task in snapshot.tasks.items():
             lines += ["", *describe_task(snapshot, name)]
-            lines += [f"  #{each.id:<5} {each.label}  {each.name}" for each in task.examples if examples]
+            lines += [
+                f"  #{each.id:<5} {each.label}  {SELF if each.self_taught else each.name}"
+                for each in task.examples
+                if examples
+            ]
         lines += [f"Conflict: {each}" for each in snapshot.conflicts()]
         lines += ["", "Revisions"]
         for each in opened.revisions(-1 if examples else _RECENT):
@@ -42,17 +45,37 @@ def show(
     typer.echo("\n".join(lines))
 
 
-def describe_task(snapshot: "Snapshot", name: str) -> list[str]:
-    from partsight.jobs.lessons import counted
+def review(
+    job: JobPath,
+    part: Annotated[int | None, typer.Argument(metavar="[NUMBER]", help="A part in the queue.")] = None,
+    label: Annotated[str | None, option("--label", "LABEL", "Teach the part with this label.")] = None,
+    box: Annotated[str | None, option("--box", "X,Y,W,H", "Where its defect is.")] = None,
+    dismiss: Annotated[bool, typer.Option("--dismiss", help="Drop the part without teaching it.")] = False,
+    overlays: Annotated[
+        Path | None, option("--overlays", "DIR", "Save a picture of each queued part.")
+    ] = None,
+) -> None:
+    """List the doubtful parts that a running job has queued, or settle one."""
+    from partsight.images import encode_png
+    from partsight.jobs.job import Job
+    from partsight.render.overlay import draw_overlay
 
-    task, contents = snapshot.tasks[name], snapshot.contents
-    lines = task.describe()
-    if any(each.span for each in task.examples):
-        lines.append(
-            f"16-bit images run from black at {contents.scale.black} to white at {contents.scale.white}"
+    if (part is not None) != (label is not None) + dismiss:
+        raise JobError("To settle a part, give its number and either --label or --dismiss.")
+    if part is not None and label is not None:
+        change_job(
+            job, lambda opened: opened.resolve(part, label, box=parse_box(box, "--box") if box else None)
         )
-    kind = contents.settings.tasks[name].kind
-    return [
-        f"Task {name} ({kind}): {counted(task.examples) or 'no examples'}",
-        *(f"  {line}" for line in lines),
-    ]
+        return
+    with Job.open(job) as opened:
+        if part is not None:
+            opened.dismiss(part)
+        for each in (waiting := opened.queue()):
+            said = f"{each.result['verdict']} {each.result['reason']}"
+            typer.echo(f"{each.id:>5}  {each.time[:16]}  {each.task}: {said}")
+            if overlays:
+                data, snapshot = opened.queued_image(each.id), opened.snapshot()
+                overlays.mkdir(parents=True, exist_ok=True)
+                picture = draw_overlay(snapshot.pixels(data), snapshot.inspect(data))
+                (overlays / f"{each.id}.png").write_bytes(encode_png(picture))
+    typer.echo(f"{len(waiting)} waiting.")

@@ -1,63 +1,57 @@
 """The commands that change a job."""
 
 import tomllib
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from partsight.cli.reviewing import describe_task
-from partsight.cli.terminal import JobPath, TaskName, parse_box, progress_display
+from partsight.cli.terminal import JobPath, TaskName, change_job, option, parse_box
 from partsight.errors import JobError
 
 if TYPE_CHECKING:
     from partsight.jobs.job import Job
-    from partsight.jobs.lessons import Lesson
     from partsight.tasks.base import Example
-
-
-def _text(name: str, metavar: str, help: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=help)
 
 
 def teach(
     job: JobPath,
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Images, or folders of them.")],
     task: TaskName = None,
-    kind: Annotated[
-        str | None, _text("--kind", "KIND", "defects or classify; by default the labels decide.")
-    ] = None,
-    label: Annotated[str | None, _text("--label", "LABEL", "The label of all these images.")] = None,
-    box: Annotated[str | None, _text("--box", "X,Y,W,H", "Where the defect is.")] = None,
+    kind: Annotated[str | None, option("--kind", "KIND", "defects, classify, locate or measure.")] = None,
+    label: Annotated[str | None, option("--label", "LABEL", "The label of all these images.")] = None,
+    box: Annotated[str | None, option("--box", "X,Y,W,H", "The defect, or the pattern to locate.")] = None,
     passing: Annotated[
-        list[str] | None, _text("--pass", "LABEL|all", "A label that passes. Repeatable.")
+        list[str] | None, option("--pass", "LABEL|all", "A label that passes. Repeatable.")
     ] = None,
-    bins: Annotated[list[str] | None, _text("--bin", "LABEL=N", "A label's sorting bin. Repeatable.")] = None,
+    bins: Annotated[
+        list[str] | None, option("--bin", "LABEL=N", "A label's sorting bin. Repeatable.")
+    ] = None,
     false_rejects: Annotated[
-        float | None, _text("--false-rejects", "RATE", "Good parts to reject; default 0.05.")
+        float | None, option("--false-rejects", "RATE", "Good parts to reject; default 0.05.")
     ] = None,
     ignore: Annotated[
-        list[str] | None, _text("--ignore", "X,Y,W,H", "A region to ignore. Repeatable.")
+        list[str] | None, option("--ignore", "X,Y,W,H", "A region to ignore. Repeatable.")
     ] = None,
     smallest_defect: Annotated[
-        float | None, _text("--smallest-defect", "PX", "Tile large images to keep this.")
+        float | None, option("--smallest-defect", "PX", "Tile large images to keep this.")
     ] = None,
-    preset: Annotated[str | None, _text("--preset", "fast", "Trade some accuracy for speed.")] = None,
-    features: Annotated[str | None, _text("--features", "NAME", "Other features than the default.")] = None,
-    learner: Annotated[str | None, _text("--learner", "NAME", "Another learner than the default.")] = None,
+    preset: Annotated[str | None, option("--preset", "fast", "Trade some accuracy for speed.")] = None,
+    features: Annotated[str | None, option("--features", "NAME", "Other features than the default.")] = None,
+    learner: Annotated[str | None, option("--learner", "NAME", "Another learner than the default.")] = None,
+    keys: Annotated[
+        list[str] | None, option("--set", "KEY=VALUE", "Any other key of the task. Repeatable.")
+    ] = None,
 ) -> None:
     """Teach a job, making it if need be. A folder's subfolders are its labels."""
     from partsight.jobs.folders import find_examples
-    from partsight.jobs.job import Job
 
-    found = find_examples(paths, label)
-    items = (
-        [replace(each, box=parse_box(box, "--box"), mask=None) for each in found.items]
-        if box
-        else found.items
-    )
+    items = find_examples(paths, label)
+    if not (job.exists() or kind in ("locate", "measure") or any(each.label for each in items)):
+        raise JobError("The images have no label: give --label, or sort them into subfolders.")
+    if box:
+        items = [replace(each, box=parse_box(box, "--box"), mask=None) for each in items]
     options = {
         "passing": "all" if passing and "all" in passing else passing,
         "bins": dict(map(_parse_bin, bins)) if bins else None,
@@ -69,21 +63,22 @@ def teach(
         "learner": learner,
     }
     settings: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
-    with progress_display() as progress, Job.create(job, exist_ok=True, progress=progress) as opened:
-        lesson = opened.teach_all(items, task=task, kind=kind, **settings)
-        report = _report(opened, lesson)
-    typer.echo(report)
-    for reason in (skipped := [*found.skipped, *lesson.skipped]):
+    settings |= dict(map(_parse_setting, keys or []))
+    kind = settings.pop("kind", kind)
+    lesson = change_job(
+        job, lambda opened: opened.teach_all(items, task=task, kind=kind, **settings), create=True
+    )
+    for reason in lesson.skipped:
         typer.echo(f"Skipped {reason}", err=True)
-    raise typer.Exit(1 if skipped else 0)
+    raise typer.Exit(1 if lesson.skipped else 0)
 
 
 def undo(
     job: JobPath,
-    to: Annotated[int | None, _text("--to", "REVISION", "Go back to this revision instead.")] = None,
+    to: Annotated[int | None, option("--to", "REVISION", "Go back to this revision instead.")] = None,
 ) -> None:
     """Take back the last change. Repeat it to go further back."""
-    _change(job, lambda opened: opened.undo(to))
+    change_job(job, lambda opened: opened.undo(to))
 
 
 def forget(
@@ -95,17 +90,22 @@ def forget(
             help="Images or folders that were taught, or numbers from `show --examples`.",
         ),
     ] = None,
-    label: Annotated[str | None, _text("--label", "LABEL", "Every example with this label.")] = None,
+    label: Annotated[str | None, option("--label", "LABEL", "Every example with this label.")] = None,
     task: TaskName = None,
+    self_taught: Annotated[
+        bool, typer.Option("--self-taught", help="All that the job taught itself.")
+    ] = False,
     everything: Annotated[bool, typer.Option("--all", help="The whole task.")] = False,
 ) -> None:
     """Remove examples, a label or a task. `undo` brings them back."""
-    if sum(map(bool, (examples, label, everything))) != 1:
-        raise JobError("Say what to forget: some examples, or --label LABEL, or --all.")
-    if everything:
-        _change(job, lambda opened: opened.forget_task(task))
+    if sum(map(bool, (examples, label, self_taught, everything))) != 1:
+        raise JobError("Say what to forget: some examples, --label LABEL, --self-taught or --all.")
+    if self_taught:
+        change_job(job, lambda opened: opened.forget_self_taught())
+    elif everything:
+        change_job(job, lambda opened: opened.forget_task(task))
     else:
-        _change(job, lambda opened: opened.forget(*_choose(opened, examples or [], label, task)))
+        change_job(job, lambda opened: opened.forget(*_choose(opened, examples or [], label, task)))
 
 
 def set_(
@@ -116,22 +116,7 @@ def set_(
     task: TaskName = None,
 ) -> None:
     """Change a task's settings."""
-    _change(job, lambda opened: opened.configure(task, **dict(map(_parse_setting, pairs))))
-
-
-def _change(job: Path, action: "Callable[[Job], Lesson]") -> None:
-    from partsight.jobs.job import Job
-
-    with progress_display() as progress, Job.open(job, progress=progress) as opened:
-        report = _report(opened, action(opened))
-    typer.echo(report)
-
-
-def _report(job: "Job", lesson: "Lesson") -> str:
-    lines = [f"Revision {lesson.revision}: {lesson.summary}."]
-    if lesson.task:
-        lines += describe_task(job.snapshot(), lesson.task)
-    return "\n".join([*lines, *(f"Conflict: {each}" for each in lesson.conflicts)])
+    change_job(job, lambda opened: opened.configure(task, **dict(map(_parse_setting, pairs))))
 
 
 def _choose(job: "Job", names: list[str], label: str | None, task: str | None) -> "list[Example]":
@@ -170,7 +155,7 @@ def _parse_bin(text: str) -> tuple[str, int]:
 
 def _parse_setting(text: str) -> tuple[str, Any]:
     key, equals, value = text.partition("=")
-    if not equals or key in ("task", "by"):
+    if not equals or key in ("task", "by", "strict", "items", "self"):
         raise typer.BadParameter(f"{text!r} is not KEY=VALUE with a key of job.toml")
     try:
         return key, tomllib.loads(f"value = {value}")["value"]

@@ -5,14 +5,51 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+if TYPE_CHECKING:
+    from partsight.jobs.job import Job
+    from partsight.jobs.lessons import Lesson
+    from partsight.jobs.snapshot import Snapshot
 
 JobPath = Annotated[Path, typer.Argument(metavar="JOB", help="The job's folder.", show_default=False)]
 TaskName = Annotated[
     str | None, typer.Option("--task", metavar="NAME", help="The task, if the job has several.")
 ]
+
+
+def option(name: str, metavar: str, help: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=help)
+
+
+def change_job(path: Path, action: "Callable[[Job], Lesson]", create: bool = False) -> "Lesson":
+    """Make one change, and say what came of it."""
+    from partsight.jobs.job import Job
+
+    with progress_display() as progress, Job(path, create=create, progress=progress) as job:
+        lesson = action(job)
+        lines = describe_task(job.snapshot(), lesson.task) if lesson.task else []
+    conflicts = [f"Conflict: {each}" for each in lesson.conflicts]
+    typer.echo("\n".join([f"Revision {lesson.revision}: {lesson.summary}.", *lines, *conflicts]))
+    return lesson
+
+
+def describe_task(snapshot: "Snapshot", name: str) -> list[str]:
+    from partsight.jobs.lessons import counted
+
+    task, contents = snapshot.tasks[name], snapshot.contents
+    lines = task.describe()
+    if any(each.span for each in task.examples):
+        lines.append(
+            f"16-bit images run from black at {contents.scale.black} to white at {contents.scale.white}"
+        )
+    kind = contents.settings.tasks[name].kind
+    return [
+        f"Task {name} ({kind}): {counted(task.examples) or 'no examples'}",
+        *(f"  {line}" for line in lines),
+    ]
 
 
 def parse_box(text: str, option: str) -> tuple[int, int, int, int]:

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from partsight.errors import JobError
@@ -14,12 +13,6 @@ from partsight.tasks.labels import clean_name, is_good
 _PICTURES = SUFFIXES | {".avif", ".dng", ".exr", ".gif", ".heic", ".jp2", ".jxl", ".raw"}
 _NOT_EXAMPLES = {"ground_truth", "__macosx", "@eadir"}
 _TEACHING_HALVES = ("train", "teach")
-
-
-@dataclass
-class Labelled:
-    items: list[Item] = field(default_factory=list)
-    skipped: list[str] = field(default_factory=list)
 
 
 def mask_beside(image: Path) -> Path | None:
@@ -35,10 +28,10 @@ def find_images(paths: Sequence[Path]) -> Iterator[Path]:
     )
 
 
-def find_examples(paths: Sequence[Path], label: str | None = None) -> Labelled:
+def find_examples(paths: Sequence[Path], label: str | None = None) -> list[Item]:
     """Without a `label`, subfolders give the labels. Of a tree with a test half, only the other is taken."""
     _require(paths)
-    found = Labelled()
+    found = []
     for path in paths:
         root = _teaching_half(path) if path.is_dir() else path.parent
         for image in _walk(root) if path.is_dir() else [path]:
@@ -49,18 +42,10 @@ def find_examples(paths: Sequence[Path], label: str | None = None) -> Labelled:
                 raise JobError(
                     f"{root} has a folder {folders[0]!r}, so its folders are labels: leave out --label."
                 )
-            if label is None and not folders:
-                found.skipped.append(f"{image}: it has no label; put it in a subfolder, or give --label")
-            else:
-                name = clean_name("/".join(folders) if label is None else label)
-                found.items.append(Item(image, name, mask=mask_beside(image)))
-    if not found.items:
-        where = ", ".join(map(str, paths))
-        if found.skipped:
-            raise JobError(
-                f"The images in {where} have no label: give --label, or sort them into subfolders."
-            )
-        raise JobError(f"There are no images in {where}.")
+            name = "/".join(folders) or None if label is None else label
+            found.append(Item(image, name and clean_name(name), mask=mask_beside(image)))
+    if not found:
+        raise JobError(f"There are no images in {', '.join(map(str, paths))}.")
     return found
 
 

@@ -1,24 +1,25 @@
 """The Python interface to a job."""
 
 import os
-import threading
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Self
 
 from partsight.errors import JobError
 from partsight.images import ImageSource
+from partsight.jobs import queue, teaching
+from partsight.jobs.autonomy import Autonomy, Observation
 from partsight.jobs.folders import mask_beside
-from partsight.jobs.journal import Journal, user_name
+from partsight.jobs.keeper import Keeper
 from partsight.jobs.lessons import Draft, Item, Lesson, counted
-from partsight.jobs.library import ALGORITHM, Progress, Shelves, with_progress
+from partsight.jobs.library import Progress
+from partsight.jobs.queue import Doubt
+from partsight.jobs.settings import JOB_KEYS
 from partsight.jobs.snapshot import Contents, Snapshot
-from partsight.jobs.store import FILE_NAME, Revision, now
+from partsight.jobs.store import FILE_NAME, Revision
 from partsight.result import Box, Result
-from partsight.sense.backbones.runtime import single_threaded_blas
 from partsight.tasks.base import Example
-from partsight.tasks.labels import clean_name
+from partsight.tasks.routes import PythonRule
 
 
 class _Rehearsed(Exception):
@@ -32,16 +33,9 @@ class Job:
         self, path: str | os.PathLike[str], *, create: bool = False, progress: Progress | None = None
     ) -> None:
         self.path = Path(path).absolute()
-        self._lock = threading.RLock()
-        self._journal = Journal(self.path, create)
-        self._shelves = Shelves(self.path, self._journal.store, progress)
-        self._snapshot: Snapshot | None = None
-        self._rehearsing = False
-        try:
-            self._journal.current()
-        except BaseException:
-            self.close()
-            raise
+        self._keeper = Keeper(self.path, create, progress)
+        self._store, self._lock = self._keeper.store, self._keeper.lock
+        self._autonomy = Autonomy(self._keeper)
 
     @classmethod
     def create(
@@ -57,7 +51,7 @@ class Job:
 
     def close(self) -> None:
         with self._lock:
-            self._journal.store.close()
+            self._store.close()
 
     def __enter__(self) -> Self:
         return self
@@ -67,8 +61,7 @@ class Job:
 
     @property
     def contents(self) -> Contents:
-        with self._lock:
-            return self._journal.current()
+        return self._keeper.contents()
 
     @property
     def revision(self) -> int:
@@ -81,49 +74,48 @@ class Job:
     def revisions(self, most: int = -1) -> list[Revision]:
         """Newest first."""
         with self._lock:
-            return self._journal.store.revisions(most)
+            return self._store.revisions(most)
 
     def file(self, name: str) -> bytes:
         """The stored bytes that an example's `file` or `mask` names."""
         with self._lock:
-            return self._journal.store.file(name)
+            return self._store.file(name)
 
     def snapshot(self) -> Snapshot:
         """The newest revision, whoever made it. While another thread teaches, the one before its lesson."""
-        if not self._lock.acquire(blocking=self._snapshot is None):
-            assert self._snapshot
-            return self._snapshot
-        try:
-            return self._learned(self._journal.current())
-        finally:
-            self._lock.release()
+        return self._keeper.snapshot()
 
     def snapshot_at(self, revision: int) -> Snapshot:
         """The job as it was at an earlier revision."""
         with self._lock:
-            store = self._journal.store
-            return self._learn(Contents(store.revision(revision), store.examples(revision)))
+            return self._keeper.learn(
+                Contents(self._store.revision(revision), self._store.examples(revision))
+            )
 
     def rehearse(self, change: Callable[[Self], Lesson]) -> Snapshot:
         """What one change, such as `lambda job: job.teach(image, "good")`, would lead to. Nothing is kept."""
+
+        def stop(snapshot: Snapshot) -> None:
+            raise _Rehearsed(snapshot)
+
         with self._lock:
-            self._rehearsing = True
+            self._keeper.vet = stop
             try:
                 change(self)
             except _Rehearsed as rehearsed:
                 return rehearsed.args[0]
             finally:
-                self._rehearsing = False
+                self._keeper.vet = None
             return self.snapshot()
 
     def inspect(self, image: ImageSource) -> Result:
         """A path, the bytes of a file, or a grey or RGB array. A bad image gets the verdict `error`."""
-        return self.snapshot().inspect(image)
+        return self._keeper.snapshot().inspect(image)
 
     def teach(
         self,
         image: ImageSource,
-        label: str,
+        label: str | None = None,
         *,
         box: Box | None = None,
         mask: ImageSource | None = None,
@@ -150,35 +142,23 @@ class Job:
         **settings: Any,
     ) -> Lesson:
         """Many examples as one revision. Unless `strict`, a bad image is skipped and named in the lesson."""
-        items = list(items)
-        labels = [clean_name(each.label) for each in items]
-
-        def edit(draft: Draft) -> None:
-            name = draft.choose_task(task, kind, labels, _as_keys(settings))
-            fresh = draft.add(name, with_progress(items, "Opening", self._shelves.progress), strict)
-            known = sum((name, each.image) in draft.examples for each in fresh)
-            for example in self._with_corrections_marked(draft.base, name, fresh):
-                draft.keep(example)
-            corrected = f", correcting {known}" if known else ""
-            draft.summary = (
-                f"taught {counted(fresh)}{corrected}" if fresh else f"set {', '.join(settings) or 'kind'}"
-            )
-
-        return self._change(edit, by)
+        listed, values = list(items), _as_keys(settings)
+        return self._keeper.change(
+            lambda draft: teaching.teach(self._keeper, draft, listed, task, kind, values, strict), by
+        )
 
     def configure(self, task: str | None = None, *, by: str | None = None, **settings: Any) -> Lesson:
-        """Set keys of a task in job.toml; None restores a default. A new `task` with a `kind` is added."""
+        """Set keys of job.toml; None restores a default. A new `task` with a `kind` is added."""
 
         def edit(draft: Draft) -> None:
             values = _as_keys(settings)
-            if "brightness" in values:
-                draft.configure(None, {"brightness": values.pop("brightness")})
+            draft.summary = f"set {', '.join(values)}"
+            draft.configure(None, {key: values.pop(key) for key in JOB_KEYS if key in values})
             if values:
                 kind = values.pop("kind", None)
-                draft.choose_task(task if kind else draft.existing_task(task), kind, [], values)
-            draft.summary = f"set {', '.join(_as_keys(settings))}"
+                teaching.choose_task(draft, task if kind else draft.existing_task(task), kind, set(), values)
 
-        return self._change(edit, by)
+        return self._keeper.change(edit, by)
 
     def forget(self, *examples: Example | int, by: str | None = None) -> Lesson:
         """Examples, or their numbers. `undo` brings them back."""
@@ -187,19 +167,23 @@ class Job:
         def edit(draft: Draft) -> None:
             if unknown := ids - {each.id for each in draft.base.examples}:
                 raise JobError(f"There is no example {unknown.pop()!r}.")
-            draft.examples = {key: each for key, each in draft.examples.items() if each.id not in ids}
-            draft.summary = f"forgot {counted([each for each in draft.base.examples if each.id in ids])}"
+            draft.drop(gone := [each for each in draft.base.examples if each.id in ids])
+            draft.summary = f"forgot {counted(gone)}"
 
-        return self._change(edit, by)
+        return self._keeper.change(edit, by)
+
+    def forget_self_taught(self, *, by: str | None = None) -> Lesson:
+        with self._lock:
+            return self.forget(*(each for each in self.examples if each.self_taught), by=by)
 
     def forget_task(self, task: str | None = None, *, by: str | None = None) -> Lesson:
         def edit(draft: Draft) -> None:
             name = draft.existing_task(task)
             draft.configure(name, None)
-            draft.examples = {key: each for key, each in draft.examples.items() if each.task != name}
+            draft.drop(draft.base.examples_of(name))
             draft.summary = f"forgot the task {name}"
 
-        return self._change(edit, by)
+        return self._keeper.change(edit, by)
 
     def undo(self, to: int | None = None, *, by: str | None = None) -> Lesson:
         """Take back the last change that still stands, or go back to revision `to`, as a new revision."""
@@ -207,69 +191,45 @@ class Job:
         def edit(draft: Draft) -> None:
             if (number := draft.base.revision.undoes_to if to is None else to) is None:
                 raise JobError("There is nothing to undo.")
-            target = self._journal.store.revision(number)
+            target = self._store.revision(number)
             draft.settings, draft.summary = target.settings, f"went back to revision {number}"
-            draft.examples = {(each.task, each.image): each for each in self._journal.store.examples(number)}
+            draft.examples = {(each.task, each.image): each for each in self._store.examples(number)}
             if to is None:
-                draft.undoes_to = target.undoes_to
+                draft.undoes_to, draft.goes_back = target.undoes_to, True
 
-        return self._change(edit, by)
+        return self._keeper.change(edit, by)
 
-    def _learned(self, contents: Contents) -> Snapshot:
-        if self._snapshot is None or self._snapshot.contents is not contents:
-            self._snapshot = self._learn(contents)
-        return self._snapshot
+    def use_rule(self, task: str, rule: PythonRule) -> None:
+        """The rule of a task whose job.toml says `rule = "python"`. It lasts as long as this object."""
+        if getattr(self.contents.settings.tasks.get(task), "rule", None) != "python":
+            raise JobError(f'First set rule = "python" for the task {task!r}.')
+        self._keeper.shelves.rules[task] = rule
 
-    def _learn(self, contents: Contents) -> Snapshot:
-        before = self._snapshot
-        snapshot = Snapshot(contents, self._shelves, before)
-        if not before or before.contents.revision.settings != contents.revision.settings:
-            snapshot.warm_up()
-        return snapshot
+    def observe(self, image: ImageSource, result: Result) -> Observation:
+        """For each part on a line, after its verdict: drift, the queue and any self-teaching."""
+        return self._autonomy.observe(image, result)
 
-    def _with_corrections_marked(
-        self, base: Contents, name: str, fresh: Sequence[Example]
-    ) -> Sequence[Example]:
-        if not fresh or not base.examples_of(name):
-            return fresh
-        snapshot = self._learned(base)
-        task, library = snapshot.tasks[name], snapshot.libraries[name]
-        # An image beyond the old brightness scale is about to change that scale.
-        black, white = base.scale
-        return [
-            replace(each, corrects=task.is_wrong_about(each, library))
-            if not each.span or black <= each.span[0] <= each.span[1] <= white
-            else each
-            for each in with_progress(fresh, "Checking", self._shelves.progress)
-        ]
+    def queue(self) -> list[Doubt]:
+        """Doubtful parts, the most telling first."""
+        with self._lock:
+            return queue.waiting(self._store)
 
-    def _change(self, edit: Callable[[Draft], None], by: str | None) -> Lesson:
-        with self._lock, single_threaded_blas():
-            with self._journal.writing() as base:
-                edit(draft := Draft(self._shelves, base))
-                examples = tuple(sorted(draft.examples.values(), key=lambda each: each.id))
-                old, new = ({each.id for each in group} for group in (base.examples, examples))
-                number, skipped = base.revision.number, tuple(draft.skipped)
-                if (old, base.revision.settings, number) == (new, draft.settings, draft.undoes_to):
-                    return Lesson(number, "nothing new", draft.task, skipped=skipped)
-                author = by or user_name()
-                revision = Revision(
-                    number + 1, now(), author, draft.summary, draft.settings, ALGORITHM, draft.undoes_to
-                )
-                # Learning comes before the commit, so that a job never holds what it cannot learn.
-                snapshot = self._learn(Contents(revision, examples))
-                if self._rehearsing:
-                    raise _Rehearsed(snapshot)
-                added = tuple(each for each in examples if each.id not in old)
-                conflicts = snapshot.conflicts(added)
-                self._journal.record(snapshot.contents)
-            self._snapshot = snapshot
-        removed = tuple(each for each in base.examples if each.id not in new)
-        return Lesson(revision.number, draft.summary, draft.task, added, removed, skipped, tuple(conflicts))
+    def queued_image(self, id: int) -> bytes:
+        with self._lock:
+            return queue.task_and_file(self._store, id)[1]
+
+    def resolve(self, id: int, label: str, *, box: Box | None = None, by: str | None = None) -> Lesson:
+        """Teach a queued part."""
+        with self._lock:
+            task, data = queue.task_and_file(self._store, id)
+            lesson = self.teach(data, label, box=box, task=task, by=by)
+            self.dismiss(id)
+            return lesson
+
+    def dismiss(self, id: int) -> None:
+        with self._lock:
+            queue.remove(self._store, id)
 
 
 def _as_keys(settings: dict[str, Any]) -> dict[str, Any]:
-    values = {"pass" if key == "passing" else key: value for key, value in settings.items()}
-    if isinstance(passing := values.get("pass"), str) and passing != "all":
-        values["pass"] = [passing]
-    return values
+    return {"pass" if key == "passing" else key: value for key, value in settings.items()}

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,12 +13,12 @@ import numpy as np
 from partsight.errors import ImageError, JobError
 from partsight.images import ImageSource, encode_png, page_numbers, read_bytes, read_image, to_grey
 from partsight.jobs import settings
-from partsight.jobs.library import Shelves
+from partsight.jobs.library import ALGORITHM, Shelves
 from partsight.jobs.snapshot import Contents, decode
+from partsight.jobs.store import Revision, now
 from partsight.result import Box
 from partsight.tasks.base import Example
-from partsight.tasks.kinds import DEFAULT_NAMES, KINDS
-from partsight.tasks.labels import clean_name, is_good
+from partsight.tasks.labels import clean_name
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Item:
     """An image to teach."""
 
     image: ImageSource
-    label: str
+    label: str | None  # locate and measure tasks need none
     box: Box | None = None
     mask: ImageSource | None = None
     name: str = ""
@@ -59,6 +59,8 @@ class Draft:
         self.settings = base.revision.settings
         self.examples = {(each.task, each.image): each for each in base.examples}
         self.undoes_to: int | None = base.revision.number
+        self.goes_back = False  # an undo counts even if it changes nothing
+        self.discarded: Sequence[Example] = ()  # self-taught, and gone for good
         self.summary = ""
         self.task: str | None = None
         self.skipped: list[str] = []
@@ -77,35 +79,7 @@ class Draft:
             raise JobError(f"{problem}; this job has {', '.join(names) or 'none'}.")
         return name
 
-    def choose_task(
-        self, name: str | None, kind: str | None, labels: Sequence[str], values: Mapping[str, Any]
-    ) -> str:
-        """The task that a lesson is for, made if need be."""
-        if kind is not None and kind not in KINDS:
-            raise JobError(f"There is no kind {kind!r}; choose from {', '.join(KINDS)}.")
-        tasks = settings.parse(self.settings).tasks
-        guessed = {each for each, task in tasks.items() if getattr(task, "kind_guessed", False)}
-        guess = "defects" if any(map(is_good, labels)) and "pass" not in values else "classify"
-        if name is None:
-            fitting = [each for each, task in tasks.items() if kind in (None, task.kind)]
-            fitting = fitting or [*guessed] * (kind == "defects" and len(tasks) == 1)
-            if len(fitting) > 1:
-                raise JobError(f"Name the task with --task; this job has {', '.join(tasks)}.")
-            name = fitting[0] if fitting else DEFAULT_NAMES[kind or guess]
-        name = clean_name(name, "task name")
-        if name not in tasks:
-            open_question = kind is None and guess == "classify" and "pass" not in values
-            self.configure(name, {"kind": kind or guess, "kind_guessed": open_question or None, **values})
-        elif name in guessed and (kind or guess == "defects" or "pass" in values):
-            self.configure(name, {"kind": kind or guess, "kind_guessed": None, **values})
-        elif kind not in (None, tasks[name].kind):
-            raise JobError(f"The task {name!r} is of kind {tasks[name].kind}; name a new one with --task.")
-        else:
-            self.configure(name, values)
-        self.task = name
-        return name
-
-    def add(self, task: str, items: Iterator[Item], strict: bool) -> list[Example]:
+    def add(self, task: str, items: Iterable[Item], strict: bool) -> list[Example]:
         """The examples that are new or changed. Unless `strict`, a bad image is skipped."""
         found: dict[str, list[tuple[Item, Example]]] = {}
         for item in items:
@@ -125,20 +99,34 @@ class Draft:
             else:
                 agreed.append(max((each for _, each in copies), key=lambda each: bool(each.mask or each.box)))
         if self.skipped and not agreed:
-            raise JobError("\n".join(["No image could be taught.", *self.skipped]))
+            raise JobError("\n".join(["No image could be taught.", *self.skipped[:10]]))
         return [new for each in agreed if (new := self._news(each))]
 
     def _news(self, example: Example) -> Example | None:
         if not (old := self.examples.get((example.task, example.image))):
             return example
-        if not (example.mask or example.box or is_good(example.label)):
+        if not (example.mask or example.box) and self._takes_region(example.task, example.label):
             example = replace(example, box=old.box, mask=old.mask)  # a new name leaves the defect where it is
         return None if replace(example, corrects=old.corrects).key == old.key else example
+
+    def _takes_region(self, task: str, label: str) -> bool:
+        return settings.parse(self.settings).tasks[task].takes_region(label)
+
+    def drop(self, examples: Iterable[Example]) -> None:
+        for each in examples:
+            del self.examples[each.task, each.image]
+
+    def contents(self, author: str = "") -> Contents:
+        number = self.base.revision.number + 1
+        revision = Revision(number, now(), author, self.summary, self.settings, ALGORITHM, self.undoes_to)
+        return Contents(revision, tuple(sorted(self.examples.values(), key=lambda each: each.id)))
 
     def keep(self, example: Example) -> None:
         self.examples[example.task, example.image] = self._store.add_example(example)
 
     def _examples_of(self, task: str, item: Item) -> Iterator[Example]:
+        if item.label is None:
+            raise ImageError("it has no label; give one, or put it in a subfolder")
         label = clean_name(item.label)
         is_array = isinstance(item.image, np.ndarray)
         data = (
@@ -147,7 +135,7 @@ class Draft:
             else read_bytes(item.image)
         )
         name = item.name or (Path(item.image).name if isinstance(item.image, str | os.PathLike) else "")
-        takes_region = settings.parse(self.settings).tasks[task].takes_region(label)
+        takes_region = self._takes_region(task, label)
         for page in page_numbers(data):
             pixels = decode(item.image if is_array else data, page)
             mask = _read_mask(item.mask, pixels.shape) if item.mask is not None and takes_region else None
@@ -164,6 +152,7 @@ class Draft:
                 file=self._store.add_file(data),
                 page=page,
                 mask=None if mask is None else self._store.add_file(encode_png(mask)),
+                time=now(),
                 span=(int(pixels.min()), int(pixels.max())) if pixels.dtype == np.uint16 else None,
             )
 

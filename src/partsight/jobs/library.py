@@ -12,7 +12,8 @@ from partsight.jobs.cache import Cache
 from partsight.jobs.store import Store
 from partsight.sense.brightness import Scale
 from partsight.sense.resampling import box_slices
-from partsight.tasks.base import Example, digest
+from partsight.tasks.base import Example, Frame, digest
+from partsight.tasks.routes import PythonRule
 
 T = TypeVar("T")
 Progress = Callable[[str, int, int], None]  # what is being done, how many are done, and of how many
@@ -28,6 +29,7 @@ class Shelves:
 
     def __init__(self, folder: Path, store: Store, progress: Progress | None) -> None:
         self.store, self.progress, self.folder = store, progress, folder / "cache"
+        self.rules: dict[str, PythonRule] = {}
         self.features = Cache(self.folder / "features")
         self.decoded: tuple[str, np.ndarray] | None = None  # the last image, as a lesson needs it often
 
@@ -38,21 +40,19 @@ class JobLibrary:
         self._states = Cache(shelves.folder / f"task-{digest(task)[:8]}")
         self.key = digest(ALGORITHM, tuple(scale))
 
-    def pixels(self, example: Example) -> np.ndarray:
-        shelves = self._shelves
-        if not shelves.decoded or shelves.decoded[0] != example.image:
-            shelves.decoded = (
-                example.image,
-                without_idle_colour(self._read(example, example.file, example.page)),
-            )
-        return self._scale.apply(shelves.decoded[1])
+    def frame(self, example: Example) -> Frame:
+        decoded = self._shelves.decoded
+        if not decoded or decoded[0] != example.image:
+            pixels = without_idle_colour(self._read(example, example.file, example.page))
+            decoded = self._shelves.decoded = example.image, pixels
+        return Frame(self._scale.apply(decoded[1], strict=False))
 
     def region(self, example: Example) -> np.ndarray | None:
         if example.mask:
             return self._read(example, example.mask)
         if not example.box:
             return None
-        mask = np.zeros(self.pixels(example).shape[:2], np.uint8)
+        mask = np.zeros(self.frame(example).pixels.shape[:2], np.uint8)
         mask[box_slices(example.box)] = 255
         return mask
 

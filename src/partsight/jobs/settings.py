@@ -1,6 +1,7 @@
 """job.toml: reading it strictly, and changing it without losing the user's comments."""
 
 import difflib
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,8 +13,10 @@ import tomlkit
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from partsight.errors import JobError
-from partsight.tasks.base import TaskSettings
 from partsight.tasks.kinds import KINDS
+from partsight.tasks.locate import LocateSettings
+from partsight.tasks.settings import TaskSettings
+from partsight.tasks.step import leaders_of
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -28,13 +31,18 @@ class _Top(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     brightness: tuple[int, int] | None = None
+    idle_minutes: float = Field(120, gt=0)
     tasks: dict[str, dict[str, Any]] = Field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class JobSettings:
     brightness: tuple[int, int] | None  # black and white of 16-bit images
+    idle_minutes: float
     tasks: Mapping[str, TaskSettings]
+
+
+JOB_KEYS = ("brightness", "idle_minutes")
 
 
 def read_text(folder: Path) -> str | None:
@@ -56,45 +64,71 @@ def parse(text: str) -> JobSettings:
         raise JobError(f"{FILE_NAME}: {error}.") from error
     if top.brightness and not 0 <= top.brightness[0] < top.brightness[1] <= 65535:
         raise JobError(f"{FILE_NAME}: brightness is [black, white], rising within 0 to 65535.")
-    tasks = {}
+    tasks: dict[str, TaskSettings] = {}
     for name, table in top.tasks.items():
         where = f"{FILE_NAME}, task {name!r}"
         if not isinstance(kind := table.get("kind"), str) or kind not in KINDS:
             raise JobError(f"{where}: kind must be one of {', '.join(KINDS)}, not {kind!r}.")
-        tasks[name] = validate(KINDS[kind].Settings, table, f"{where} ({kind})")
-    return JobSettings(top.brightness, tasks)
+        settings = validate(KINDS[kind].Settings, table, f"{where} ({kind})")
+        for leader in leaders_of(settings):
+            if not isinstance(located := tasks.get(leader), LocateSettings) or located.count != 1:
+                raise JobError(f"{where}: {leader!r} is no landmark, nor an earlier locate task of one copy.")
+        if later := settings.when.keys() - tasks.keys():
+            raise JobError(f"{where}: `when` names {min(later)!r}, which is not an earlier task.")
+        tasks[name] = settings
+    return JobSettings(top.brightness, top.idle_minutes, tasks)
 
 
 def validate(model: type[Model], table: Mapping[str, Any], where: str) -> Model:
     try:
         return model.model_validate(table)
     except ValidationError as errors:
-        error = errors.errors()[0]
-        key = str(error["loc"][0]) if error["loc"] else ""
-        if error["type"] != "extra_forbidden" or len(error["loc"]) > 1:
-            path = ".".join(str(part) for part in error["loc"] if "[" not in str(part))
-            raise JobError(
-                f"{where}: {path}{': ' * bool(path)}{error['msg'].removeprefix('Value error, ')}."
-            ) from None
-        valid = [field.alias or name for name, field in model.model_fields.items()]
-        nearest = difflib.get_close_matches(key, valid, 1)
-        hint = f"Did you mean {nearest[0]!r}?" if nearest else f"The keys are {', '.join(valid)}."
-        raise JobError(f"{where}: there is no key {key!r}. {hint}") from None
+        # A union reports every branch; the one that got furthest is the one that was meant.
+        error = max(errors.errors(), key=lambda each: (len(each["loc"]), each["type"] != "literal_error"))
+        path = [str(part) for part in error["loc"] if not re.search(r"\[|^[A-Z]\w+Settings$", str(part))]
+        if error["type"] == "extra_forbidden":
+            schema = model.model_json_schema()
+            inner = [key for each in schema.get("$defs", {}).values() for key in each.get("properties", ())]
+            valid = list(dict.fromkeys(inner if len(path) > 1 else schema["properties"]))
+            nearest = difflib.get_close_matches(path[-1], valid, 1)
+            hint = f"Did you mean {nearest[0]!r}?" if nearest else f"The keys are {', '.join(valid)}."
+            raise JobError(f"{where}: there is no key {'.'.join(path)!r}. {hint}") from None
+        message = error["msg"].removeprefix("Value error, ").rstrip(".")
+        raise JobError(": ".join(filter(None, [where, ".".join(path), f"{message}."]))) from None
 
 
 def changed(text: str, task: str | None, values: Mapping[str, Any] | None) -> str:
-    """With these keys of a task, or of the job, set. None removes a key, or in place of `values` the task."""
+    """With these keys of a task, or of the job, set. A dot in a key leads into a table.
+
+    None removes a key, or in place of `values` the task.
+    """
     document = tomlkit.parse(text)
     table: Any = document
     if task is not None:
         tasks = document.setdefault("tasks", tomlkit.table(is_super_table=True))
         table = tasks.pop(task) if values is None else tasks.setdefault(task, tomlkit.table())
     for key, value in (values or {}).items():
+        *outer, last = key.split(".")
+        home = table
+        for name in outer:
+            home = home.setdefault(name, tomlkit.inline_table())
+            if not isinstance(home, Mapping):
+                raise JobError(f"{key}: {name} holds no keys.")
         if value is None:
-            table.pop(key, None)
-            continue
-        try:
-            table[key] = value
-        except tomlkit.exceptions.ConvertError as error:
-            raise JobError(f"{key}: {value!r} is not a number, text or a list of them.") from error
+            home.pop(last, None)
+        else:
+            home[last] = _as_toml(key, value, as_section=not outer)
     return tomlkit.dumps(document)
+
+
+def _as_toml(key: str, value: Any, as_section: bool = False) -> Any:
+    """Tables of tables get a section with one line each; other tables stay on their line."""
+    if isinstance(value, Mapping):
+        nested = as_section and any(isinstance(each, Mapping) for each in value.values())
+        table = tomlkit.table() if nested else tomlkit.inline_table()
+        table.update({name: _as_toml(key, each) for name, each in value.items()})
+        return table
+    try:
+        return tomlkit.item(value)
+    except tomlkit.exceptions.ConvertError as error:
+        raise JobError(f"{key}: {value!r} is not a number, text or a list of them.") from error

@@ -17,8 +17,8 @@ from partsight.jobs.store import Revision
 from partsight.result import Result, TaskResult, worst
 from partsight.sense.backbones.runtime import single_threaded_blas
 from partsight.sense.brightness import Scale, choose_scale
-from partsight.tasks.base import Example, Task, digest
-from partsight.tasks.kinds import KINDS
+from partsight.tasks.base import Example, Frame, digest
+from partsight.tasks.step import Step
 
 SMALLEST_SIDE = 8
 
@@ -59,37 +59,45 @@ class Snapshot:
     def __init__(self, contents: Contents, shelves: Shelves, previous: "Snapshot | None" = None) -> None:
         self.contents = contents
         self.revision = contents.revision.number
-        self.tasks: dict[str, Task] = {}
-        self.libraries: dict[str, JobLibrary] = {}
-        self._keys: dict[str, str] = {}
-        for name, settings in contents.settings.tasks.items():
-            kind, examples = KINDS[settings.kind], contents.examples_of(name)
-            library = self.libraries[name] = JobLibrary(shelves, name, contents.scale)
-            key = self._keys[name] = digest(library.key, settings, *(each.key for each in examples))
-            before = previous.tasks.get(name) if previous else None
-            if previous and before and previous._keys[name] == key and before.examples == examples:
-                self.tasks[name] = before
-            else:
-                with single_threaded_blas():
-                    self.tasks[name] = kind(
-                        name, settings, examples, library, before if type(before) is kind else None
-                    )
-        self.state = digest(ALGORITHM, self._keys)[:16]
+        self._rules = shelves.rules
+        self.tasks: dict[str, Step] = {}
+        with single_threaded_blas():
+            for name, settings in contents.settings.tasks.items():
+                library, before = (
+                    JobLibrary(shelves, name, contents.scale),
+                    previous.tasks.get(name) if previous else None,
+                )
+                self.tasks[name] = Step(
+                    name, settings, contents.examples_of(name), library, self.tasks, before
+                )
+        self.state = digest(ALGORITHM, [(name, step.key) for name, step in self.tasks.items()])[:16]
+        self.measurement_names = tuple(
+            (name, check)
+            for name, step in self.tasks.items()
+            for check in getattr(step.settings, "checks", ())
+        )
+
+    def is_like(self, other: "Snapshot") -> bool:
+        """Whether the two need the same networks and kernels."""
+        mine, theirs = (
+            [(step.settings, bool(step.examples)) for step in each.tasks.values()] for each in (self, other)
+        )
+        return mine == theirs
 
     def warm_up(self) -> None:
         """Load the networks now, so that the first part is not late and missing weights are named at once."""
         with single_threaded_blas():
-            for task in self.tasks.values():
-                task.warm_up()
+            for step in self.tasks.values():
+                step.task.warm_up()
 
-    def conflicts(self, fresh: Sequence[Example] = ()) -> list[str]:
+    def conflicts(self, suspects: Sequence[Example] = ()) -> list[str]:
+        """Examples that the job cannot honour. The `suspects` get a closer look."""
         with single_threaded_blas():
             return [
                 conflict
-                for name, task in self.tasks.items()
-                for conflict in task.conflicts(
-                    [each for each in fresh if each.task == name], self.libraries[name]
-                )
+                for name, step in self.tasks.items()
+                if step.is_loaded
+                for conflict in step.conflicts([each for each in suspects if each.task == name])
             ]
 
     def inspect(self, image: ImageSource) -> Result:
@@ -117,9 +125,12 @@ class Snapshot:
     def _inspect(self, data: bytes | np.ndarray, page: int | None) -> Result:
         began = time.perf_counter()
         try:
-            pixels = self.pixels(data, page)
+            frame = Frame(self.pixels(data, page))
             with single_threaded_blas():
-                return self._result(began, tuple(task.inspect(pixels) for task in self.tasks.values()))
+                for name, step in self.tasks.items():
+                    if result := step.run(frame, self._rules.get(name)):
+                        frame.results[name] = result
+            return self._result(began, tuple(frame.results.values()))
         except PartsightError as error:
             return self._result(began, (), str(error))
         except Exception as error:  # whatever went wrong, this part must get a verdict and not pass

@@ -22,11 +22,13 @@ _PATIENCE = 3600  # seconds to wait for another writer
 
 _SCHEMA = (
     "CREATE TABLE files (hash TEXT PRIMARY KEY, bytes BLOB NOT NULL)",
-    "CREATE TABLE examples (id INTEGER PRIMARY KEY, fields TEXT NOT NULL)",
+    "CREATE TABLE examples (id INTEGER PRIMARY KEY AUTOINCREMENT, fields TEXT NOT NULL)",
     # An example belongs to the revisions from `added` up to, but not including, `removed`.
     "CREATE TABLE members (example INTEGER NOT NULL, added INTEGER NOT NULL, removed INTEGER)",
     """CREATE TABLE revisions (number INTEGER PRIMARY KEY, time TEXT NOT NULL, author TEXT NOT NULL,
        summary TEXT NOT NULL, settings TEXT NOT NULL, algorithm INTEGER NOT NULL, undoes_to INTEGER)""",
+    """CREATE TABLE queue (id INTEGER PRIMARY KEY AUTOINCREMENT, time TEXT NOT NULL, task TEXT NOT NULL,
+       worth REAL NOT NULL, result TEXT NOT NULL, image TEXT NOT NULL UNIQUE, bytes BLOB NOT NULL)""",
     # The text of job.toml that a committed revision has yet to overwrite.
     "CREATE TABLE outdated_settings (text TEXT NOT NULL)",
 )
@@ -60,7 +62,7 @@ class Store:
                 isolation_level=None,
                 check_same_thread=False,
             )
-        self._run("PRAGMA synchronous = FULL")
+        self.run("PRAGMA synchronous = FULL")
         if (version := self._version()) > FORMAT_VERSION:
             self.close()
             raise JobError(f"{folder} was made by a newer Partsight (format {version}); upgrade to open it.")
@@ -72,39 +74,39 @@ class Store:
         return self._version() == 0
 
     def initialise(self, settings: str, algorithm: int, author: str) -> None:
-        self._run("PRAGMA journal_mode = WAL")
+        self.run("PRAGMA journal_mode = WAL")
         with self.writing():
             if self.is_blank():
                 for statement in _SCHEMA:
-                    self._run(statement)
-                self._run(f"PRAGMA user_version = {FORMAT_VERSION}")
+                    self.run(statement)
+                self.run(f"PRAGMA user_version = {FORMAT_VERSION}")
                 self.add_revision(Revision(0, now(), author, "created", settings, algorithm, None), [], [])
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        self._run("BEGIN IMMEDIATE")
+        self.run("BEGIN IMMEDIATE")
         try:
             yield
-            self._run("COMMIT")
+            self.run("COMMIT")
         finally:
             self._db.rollback()
 
     def latest(self) -> Revision:
-        return Revision(*self._run("SELECT * FROM revisions ORDER BY number DESC LIMIT 1")[0])
+        return Revision(*self.run("SELECT * FROM revisions ORDER BY number DESC LIMIT 1")[0])
 
     def revision(self, number: int) -> Revision:
-        if not (rows := self._run("SELECT * FROM revisions WHERE number = ?", number)):
+        if not (rows := self.run("SELECT * FROM revisions WHERE number = ?", number)):
             raise JobError(f"There is no revision {number}.")
         return Revision(*rows[0])
 
     def revisions(self, most: int = -1) -> list[Revision]:
         """Newest first."""
         return [
-            Revision(*row) for row in self._run("SELECT * FROM revisions ORDER BY number DESC LIMIT ?", most)
+            Revision(*row) for row in self.run("SELECT * FROM revisions ORDER BY number DESC LIMIT ?", most)
         ]
 
     def examples(self, revision: int) -> tuple[Example, ...]:
-        rows = self._run(
+        rows = self.run(
             """SELECT id, fields FROM members JOIN examples ON id = example
                WHERE added <= ?1 AND (removed IS NULL OR removed > ?1) ORDER BY id""",
             revision,
@@ -115,47 +117,58 @@ class Store:
 
     def add_example(self, example: Example) -> Example:
         fields = {name: getattr(example, name) for name in example.__dataclass_fields__ if name != "id"}
-        ((id,),) = self._run("INSERT INTO examples (fields) VALUES (?) RETURNING id", json.dumps(fields))
+        ((id,),) = self.run("INSERT INTO examples (fields) VALUES (?) RETURNING id", json.dumps(fields))
         return replace(example, id=id)
 
     def add_revision(self, revision: Revision, added: Sequence[int], removed: Sequence[int]) -> None:
-        self._run("INSERT INTO revisions VALUES (?, ?, ?, ?, ?, ?, ?)", *vars(revision).values())
+        self.run("INSERT INTO revisions VALUES (?, ?, ?, ?, ?, ?, ?)", *vars(revision).values())
         if removed:
-            self._run(
+            self.run(
                 """UPDATE members SET removed = ?
                    WHERE removed IS NULL AND example IN (SELECT value FROM json_each(?))""",
                 revision.number,
                 json.dumps(list(removed)),
             )
-        self._run(
+        self.run(
             "INSERT INTO members SELECT value, ?, NULL FROM json_each(?)",
             revision.number,
             json.dumps(list(added)),
         )
 
+    def discard(self, examples: Sequence[Example]) -> None:
+        """From every revision, with their files, so that self-teaching cannot fill the disk."""
+        for each in examples:
+            self.run("DELETE FROM members WHERE example = ?", each.id)
+            self.run("DELETE FROM examples WHERE id = ?", each.id)
+            self.run(
+                """DELETE FROM files WHERE hash = ?1
+                   AND NOT EXISTS (SELECT 1 FROM examples WHERE json_extract(fields, '$.file') = ?1)""",
+                each.file,
+            )
+
     def add_file(self, data: bytes) -> str:
         name = file_hash(data)
-        self._run("INSERT OR IGNORE INTO files VALUES (?, ?)", name, data)
+        self.run("INSERT OR IGNORE INTO files VALUES (?, ?)", name, data)
         return name
 
     def file(self, name: str) -> bytes:
-        rows = self._run("SELECT bytes FROM files WHERE hash = ?", name)
+        rows = self.run("SELECT bytes FROM files WHERE hash = ?", name)
         if not rows or file_hash(rows[0][0]) != name:
             raise JobError(f"its image in {self._path} is missing or damaged")
         return rows[0][0]
 
     def outdated_settings(self) -> str | None:
-        return next((text for (text,) in self._run("SELECT text FROM outdated_settings")), None)
+        return next((text for (text,) in self.run("SELECT text FROM outdated_settings")), None)
 
     def set_outdated_settings(self, text: str | None) -> None:
-        self._run("DELETE FROM outdated_settings")
+        self.run("DELETE FROM outdated_settings")
         if text is not None:
-            self._run("INSERT INTO outdated_settings VALUES (?)", text)
+            self.run("INSERT INTO outdated_settings VALUES (?)", text)
 
     def _version(self) -> int:
-        return self._run("PRAGMA user_version")[0][0]
+        return self.run("PRAGMA user_version")[0][0]
 
-    def _run(self, statement: str, *values: object) -> list[Any]:
+    def run(self, statement: str, *values: object) -> list[Any]:
         deadline = time.monotonic() + _PATIENCE
         with self._explained():
             while True:  # many short waits, so that Ctrl-C is heard

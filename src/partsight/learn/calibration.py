@@ -1,7 +1,7 @@
 """Limits and confidences from scores that were taken out of sample."""
 
 import numpy as np
-from scipy.special import softmax, stdtrit
+from scipy.special import stdtrit
 
 _SHARPNESSES = np.geomspace(1, 40, 25)
 DEFAULT_SHARPNESS = 8.0
@@ -45,4 +45,6 @@ def choose_sharpness(evidence: np.ndarray, truth: np.ndarray) -> float:
 
 
 def confidences(evidence: np.ndarray, sharpness: float) -> np.ndarray:
-    return softmax(sharpness * evidence)
+    """A softmax over the last axis; SciPy's takes longer than dense LIRA's whole classifier."""
+    odds = np.exp(sharpness * (evidence - evidence.max(axis=-1, keepdims=True)))
+    return odds / odds.sum(axis=-1, keepdims=True)

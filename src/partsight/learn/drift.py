@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.stats import betabinom
 
 WINDOW = 30
 FALSE_ALARM_RATE = 0.001
@@ -26,6 +25,8 @@ class DriftAlarm:
     @classmethod
     def from_held_out(cls, scores: ArrayLike) -> "DriftAlarm":
         """The keenest alarm within FALSE_ALARM_RATE, from scores of examples that were each left out."""
+        from scipy.stats import betabinom  # slow to import, and only a running line needs it
+
         scores = np.asarray(scores, np.float64)
         if scores.ndim != 1 or not np.isfinite(scores).all():
             raise ValueError("Held-out scores must be a row of finite numbers.")

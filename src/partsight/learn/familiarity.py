@@ -1,39 +1,64 @@
 """How far from the examples of its class something may lie before it counts as never taught."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from partsight.learn.calibration import upper_limit
+from partsight.learn.ridge import bordered
 
 _STRANGERS = 0.02  # the share of familiar parts that may be taken for new
 _TWIN = 0.2  # of the spread within a class
 _LEAST_GROUPS = 4
 
 
-def twin_groups(squares: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """For each point the first of its near-duplicates, from squared distances."""
-    groups = np.arange(len(classes))
-    for number in np.flatnonzero(np.bincount(classes) > _LEAST_GROUPS):
-        rows = np.flatnonzero(classes == number)
-        within = squares[rows][:, rows]
-        firsts = (within <= _TWIN**2 * within.mean()).argmax(axis=1)
-        # A few tight clusters are variants of the part, and leaving one out would stretch the limit.
-        if len(np.unique(firsts)) >= _LEAST_GROUPS:
-            groups[rows] = rows[firsts]
-    return groups
+@dataclass(frozen=True)
+class Neighbours:
+    """Points and their squared distances. Only as many leading features count as `empty` was told."""
 
+    points: np.ndarray
+    norms: np.ndarray
+    squares: np.ndarray
 
-def nearest_distances(
-    squares: np.ndarray, classes: np.ndarray, groups: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """To the nearest classmate outside each point's group, and to the nearest point of another class."""
-    mates = classes[:, None] == classes
-    rival = np.where(mates, np.inf, squares).min(axis=1)
-    own = np.where(mates & (groups[:, None] != groups), squares, np.inf).min(axis=1)
-    return np.sqrt(own), np.sqrt(rival)
+    @classmethod
+    def empty(cls, length: int) -> "Neighbours":
+        return cls(np.empty((0, length), np.float32), np.empty(0), np.empty((0, 0)))
+
+    def extended(self, new: np.ndarray) -> "Neighbours":
+        old, points = len(self.points), np.concatenate([self.points, new[:, : self.points.shape[1]]])
+        exact = points.astype(float)
+        norms = np.concatenate([self.norms, np.vecdot(exact[old:], exact[old:])])
+        squares = np.maximum(norms[:, None] + norms[old:] - 2 * (exact @ exact[old:].T), 0)
+        return Neighbours(points, norms, bordered(self.squares, squares))
+
+    def distances(self, queries: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+        """From each query to the nearest of the points that its row of `allowed` marks."""
+        queries = queries[:, : self.points.shape[1]]
+        nearest = (self.norms - 2 * (queries @ self.points.T)).min(axis=1, where=allowed, initial=np.inf)
+        return np.sqrt(np.maximum(nearest + np.vecdot(queries, queries), 0))
+
+    def twin_groups(self, classes: np.ndarray) -> np.ndarray:
+        """For each point the first of its near-duplicates."""
+        groups = np.arange(len(classes))
+        for number in np.flatnonzero(np.bincount(classes) > _LEAST_GROUPS):
+            rows = np.flatnonzero(classes == number)
+            within = self.squares[rows][:, rows]
+            firsts = (within <= _TWIN**2 * within.mean()).argmax(axis=1)
+            # A few tight clusters are variants of the part, and leaving one out would stretch the limit.
+            if len(np.unique(firsts)) >= _LEAST_GROUPS:
+                groups[rows] = rows[firsts]
+        return groups
+
+    def nearest(self, classes: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """To the nearest classmate outside each point's group, and to the nearest point of another class."""
+        mates = classes[:, None] == classes
+        rival = np.where(mates, np.inf, self.squares).min(axis=1)
+        own = np.where(mates & (groups[:, None] != groups), self.squares, np.inf).min(axis=1)
+        return np.sqrt(own), np.sqrt(rival)
 
 
 def distance_limits(own: np.ndarray, rival: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """One limit a class, from the output of `nearest_distances`."""
+    """One limit a class, from the output of `Neighbours.nearest`."""
     count = classes.max() + 1
     gap = np.full(count, np.inf)
     np.minimum.at(gap, classes, rival)

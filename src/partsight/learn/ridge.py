@@ -1,7 +1,7 @@
 """Kernel ridge classification that takes one more example without solving again."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -33,38 +33,27 @@ class Standardiser:
 class Ridge:
     """Sums are in float64, so that learning at once and one by one agree far beyond the digits reported."""
 
-    points: np.ndarray
-    lengths: np.ndarray
+    points: np.ndarray  # of unit length
     inverse: np.ndarray  # of the penalised kernel matrix
-    squares: np.ndarray  # squared distances between the points
 
     @classmethod
     def empty(cls, length: int) -> "Ridge":
-        return cls(np.empty((0, length), np.float32), np.empty(0), np.empty((0, 0)), np.empty((0, 0)))
+        return cls(np.empty((0, length), np.float32), np.empty((0, 0)))
 
     def extended(self, new: np.ndarray) -> "Ridge":
-        if not len(new):
-            return self
-        old, points = len(self.points), np.concatenate([self.points, new])
-        products = points.astype(float) @ new.astype(float).T
-        lengths = np.concatenate([self.lengths, np.sqrt(np.diag(products[old:]))])
-        kernel = _kernel(products, np.outer(lengths, lengths[old:]))
+        old, new = len(self.points), _unit(new)
+        points = np.concatenate([self.points, new])
+        kernel = _kernel(points.astype(float) @ new.astype(float).T)
         solved = self.inverse @ kernel[:old]
         corner = np.linalg.inv(kernel[old:] + _PENALTY * np.eye(len(new)) - kernel[:old].T @ solved)
         side = -solved @ corner
-        inverse = _bordered(self.inverse - np.dot(side, solved.T), np.vstack([side, corner]))
-        squares = np.maximum(lengths[:, None] ** 2 + lengths[old:] ** 2 - 2 * products, 0)
-        return replace(
-            self, points=points, lengths=lengths, inverse=inverse, squares=_bordered(self.squares, squares)
-        )
+        return Ridge(points, bordered(self.inverse - np.dot(side, solved.T), np.vstack([side, corner])))
 
     def weights(self, targets: np.ndarray) -> np.ndarray:
         return self.inverse @ targets
 
-    def compare(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Its kernel value, and its squared distance, to each taught point."""
-        products, square = self.points @ point, float(point @ point)
-        return _kernel(products, self.lengths * square**0.5), self.lengths**2 + (square - 2.0 * products)
+    def evidence(self, queries: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return _kernel(_unit(queries) @ self.points.T) @ weights
 
     def held_out(self, targets: np.ndarray, weights: np.ndarray, groups: np.ndarray) -> np.ndarray:
         """What each point would be given had its whole group been left out."""
@@ -75,12 +64,16 @@ class Ridge:
         return targets - errors
 
 
-def _kernel(products: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    return np.exp(_SHARPNESS * (products / (lengths + 1e-12) - 1))
-
-
-def _bordered(square: np.ndarray, columns: np.ndarray) -> np.ndarray:
+def bordered(square: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """A symmetric matrix with further columns, and rows to match."""
     old, whole = len(square), np.empty((len(columns),) * 2)
     whole[:old, :old], whole[:, old:], whole[old:, :old] = square, columns, columns[:old].T
     return whole
+
+
+def _unit(rows: np.ndarray) -> np.ndarray:
+    return rows / np.sqrt(np.vecdot(rows, rows) + 1e-12)[:, None]
+
+
+def _kernel(cosines: np.ndarray) -> np.ndarray:
+    return np.exp(_SHARPNESS * (cosines - 1))

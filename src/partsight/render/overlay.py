@@ -1,12 +1,14 @@
 """A result drawn over its image."""
 
+from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import zip_longest
 
 import cv2
 import numpy as np
 
 from partsight.result import Heat, Result, TaskResult
-from partsight.sense.resampling import corners, resize, stretch, transform
+from partsight.sense.resampling import corners, resize, shift, stretch, transform, turn
 
 Colour = tuple[int, int, int]
 
@@ -16,6 +18,8 @@ COLOURS: dict[str, Colour] = {
     "review": (176, 104, 0),
     "error": (90, 90, 90),
 }
+_GUIDE = (30, 110, 220)
+_ARROW = np.array([(0, -0.3), (0, 0), (1, 0), (0.85, -0.08), (0.85, 0.08), (1, 0)])
 _WHITE = (255, 255, 255)
 _TEXT_SIZE = 15
 _LINE_HEIGHT = 22
@@ -35,29 +39,66 @@ def draw_overlay(pixels: np.ndarray, result: Result) -> np.ndarray:
     canvas = cv2.cvtColor(canvas, cv2.COLOR_GRAY2RGB) if canvas.ndim == 2 else canvas.copy()
     to_canvas = stretch(pixels.shape, canvas.shape)
     for task in result.tasks:
-        if task.heat:
-            canvas = _with_heat(canvas, task.heat, to_canvas)
+        for heat in task.heat:
+            canvas = _with_heat(canvas, heat, to_canvas)
+    tags: list[tuple[str, np.ndarray, Colour]] = []
     for task in result.tasks:
-        for region in task.regions:
-            points = transform(to_canvas, corners(region.box)).round().astype(np.int32)
-            cv2.polylines(canvas, [points], True, COLOURS["fail"], 2)
-            draw_tag(canvas, f"{region.label} {region.score:.2f}", points[0], COLOURS["fail"])
+        for strokes, text, colour in _marks(task):
+            lines = [transform(to_canvas, each) for each in strokes]
+            fixed_point = [(16 * each).round().astype(np.int32) for each in lines]
+            cv2.polylines(canvas, fixed_point, False, colour, 2, cv2.LINE_AA, shift=4)
+            last = lines[-1]
+            tags.append((text, last[last[:, 1].argmin()] if len(last) > 3 else last.mean(axis=0), colour))
+    taken: list[tuple[int, int, int]] = []
+    for text, corner, colour in tags:
+        _draw_tag(canvas, text, corner, colour, taken)
     return _with_caption(canvas, result)
 
 
 def summary(task: TaskResult) -> str:
     """The gist of one task's result, in a few words."""
+    if task.measurements:
+        return (
+            f"{sum(each.in_tolerance for each in task.measurements)} of {len(task.measurements)} in tolerance"
+        )
+    if task.pose:
+        return f"at {task.pose.x:.1f}, {task.pose.y:.1f}, {task.pose.angle:.1f}°"
     if task.confidence is not None:
-        return f"{task.label} {task.confidence:.0%}"
+        return f"{task.label} {task.confidence:.0%}" + ("" if task.angle is None else f", {task.angle:.0f}°")
     if task.score is not None and task.limit is not None:
         return f"score {task.score:.2f}, limit {task.limit:.2f}"
-    return task.reason
+    return task.reason or ", ".join(each.label for each in task.regions)
 
 
-def draw_tag(canvas: np.ndarray, text: str, corner: np.ndarray, colour: Colour) -> None:
-    """Text on a plate just above `corner`, kept inside the picture."""
+def _marks(task: TaskResult) -> Iterator[tuple[Sequence[np.ndarray], str, Colour]]:
+    """Lines in the image's pixels, and the words that go by the last of them."""
+    for region in task.regions:
+        outline = [corners(region.box)[[0, 1, 2, 3, 0]]]
+        if task.kind == "defects":
+            yield outline, f"{region.label} {region.score:.2f}", COLOURS["fail"]
+        else:
+            yield outline, region.label, _GUIDE
+    for pose, frame in zip_longest(task.poses or filter(None, [task.pose]), task.strokes):
+        to_image = shift(pose.x, pose.y) @ turn(-np.radians(pose.angle))
+        length = 60 if frame is None else 0.3 * np.linalg.norm(frame[1] - frame[0])
+        yield [transform(to_image, length * _ARROW), *([] if frame is None else [frame])], task.name, _GUIDE
+    for each in task.measurements:
+        if each.strokes:
+            verdict = "pass" if each.in_tolerance else "review" if each.low is None else "fail"
+            yield each.strokes, f"{each.name} {each.value:.2f}", COLOURS[verdict]
+
+
+def _draw_tag(
+    canvas: np.ndarray, text: str, corner: np.ndarray, colour: Colour, taken: list[tuple[int, int, int]]
+) -> None:
+    """Text on a plate just above `corner`, inside the picture and clear of the plates already `taken`."""
     width = _text_width(text) + 8
-    x, y = max(0, min(int(corner[0]) - 1, canvas.shape[1] - width)), max(_LINE_HEIGHT, int(corner[1]))
+    x = max(0, min(int(corner[0]) - 1, canvas.shape[1] - width))
+    rows = [int(corner[1]) + step * (_LINE_HEIGHT + 2) for step in (0, -1, 1, -2, 2, -3, 3)]
+    rows = [min(max(_LINE_HEIGHT, each), canvas.shape[0] - 1) for each in rows]
+    near = [bottom for left, right, bottom in taken if left < x + width and x < right]
+    y = next((each for each in rows if all(abs(each - bottom) > _LINE_HEIGHT for bottom in near)), rows[0])
+    taken.append((x, x + width, y))
     cv2.rectangle(canvas, (x, y - _LINE_HEIGHT), (x + width, y), colour, cv2.FILLED)
     cv2.putText(canvas, text, (x + 4, y - 6), _WHITE, _font(), _TEXT_SIZE)
 

@@ -15,12 +15,12 @@ class Scale(NamedTuple):
     black: int = 0
     white: int = 65535
 
-    def apply(self, pixels: np.ndarray) -> np.ndarray:
+    def apply(self, pixels: np.ndarray, strict: bool = True) -> np.ndarray:
         """As uint8. Images that already are uint8 are left alone."""
         if pixels.dtype == np.uint8:
             return pixels
         # A few hot pixels may saturate, as in a camera; clipping more could hide a defect.
-        if np.count_nonzero((pixels < self.black) | (pixels > self.white)) > 0.01 * pixels.size:
+        if strict and np.count_nonzero((pixels < self.black) | (pixels > self.white)) > 0.01 * pixels.size:
             raise ImageError(
                 f"its values, {pixels.min()} to {pixels.max()}, lie outside the job's "
                 f"brightness scale, {self.black} to {self.white}"

@@ -1,8 +1,8 @@
 """The features that a task can be told to use, by name."""
 
 from collections.abc import Callable
-from functools import cache
-from typing import Protocol
+from functools import cache, partial
+from typing import Literal, Protocol
 
 import numpy as np
 
@@ -51,9 +51,17 @@ class Fft(Pixels):
         return np.abs(np.fft.rfft2(patches, norm="ortho"))
 
 
+def _dense_lira(pooling: Literal["mirrors", "turns"]) -> Features:
+    from partsight.sense.lira.features import DenseLiraFeatures  # Numba is slow to import
+
+    return DenseLiraFeatures(pooling)
+
+
 FEATURES: dict[str, Callable[[], Features]] = {
     "efficientnet-b0": EfficientNet,
     "dinov2-small": Dinov2,
+    "dense-lira": partial(_dense_lira, "mirrors"),
+    "dense-lira-any-angle": partial(_dense_lira, "turns"),
     "pixels": Pixels,
     "fft": Fft,
 }

@@ -14,7 +14,9 @@ from partsight.sense.resampling import resize, shift, transform, turn, warp
 Mode = Literal["auto", "on", "off"]
 
 NO_PART = "no part in view"
+CUT_OFF = "the part is cut off by the edge of the image"
 _ANGLES, _RADII = 120, 16
+_IDENTITY = np.eye(3)
 _HAS_AXIS = 1.3  # elongation
 _MARGIN = 0.025  # of the part's length, on every side
 _MOST = 0.8  # of the examples must be framed without a problem
@@ -36,7 +38,7 @@ class Placement:
     problem: str = ""
 
     def crop(self, pixels: np.ndarray) -> np.ndarray:
-        whole = self.size == pixels.shape[1::-1] and np.array_equal(self.to_image, np.eye(3))
+        whole = self.to_image is _IDENTITY and self.size == pixels.shape[1::-1]
         return pixels if whole else warp(pixels, self.to_image, self.size)
 
 
@@ -47,7 +49,7 @@ class Framing:
     least_area: float = 0  # share of the image that an unframed part fills, if all examples show one
 
     def place(self, pixels: np.ndarray) -> Placement:
-        whole = (np.eye(3), (pixels.shape[1], pixels.shape[0]))
+        whole = (_IDENTITY, (pixels.shape[1], pixels.shape[0]))
         if self.window is None:
             missing = self.least_area and _filled(find_outlines(pixels)) < self.least_area
             return Placement(*whole, NO_PART if missing else "")
@@ -65,7 +67,7 @@ class Framing:
 
         problem = ""
         if part.cut_off:
-            problem = "the part is cut off by the edge of the image"
+            problem = CUT_OFF
         elif not inside(part):
             problem = "the part is larger than the examples, or touches something"
         elif any(other.area > 0.05 * part.area and not inside(other) for other in sighting.others):
@@ -89,7 +91,9 @@ def sight(pixels: np.ndarray) -> Sighting:
     return Sighting(part, others, _rings(pixels, part))
 
 
-def choose_framing(sightings: Sequence[Sighting], labels: Sequence[str], mode: Mode = "auto") -> Framing:
+def choose_framing(
+    sightings: Sequence[Sighting], labels: Sequence[str], mode: Mode = "auto", may_turn: bool = True
+) -> Framing:
     """Frame parts that move or turn between examples. Cropping a still scene would only hide some of it."""
     if mode == "off" or not sightings:
         return Framing()
@@ -101,7 +105,7 @@ def choose_framing(sightings: Sequence[Sighting], labels: Sequence[str], mode: M
     found = [each for group in usual for each in group]
     if found and (mode == "on" or len(found) >= _MOST * len(sightings)):
         references = np.stack([_upright_rings(group[0]) for group in usual])
-        turned = references if _turning_helps(usual, references) else None
+        turned = references if may_turn and _turning_helps(usual, references) else None
         if mode == "on" or turned is not None or _moves(found):
             framing = Framing(_window(found, turned), turned)
             if mode == "on" or sum(not framing.place_sighting(each).problem for each in found) >= _MOST * len(

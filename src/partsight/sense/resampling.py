@@ -24,6 +24,11 @@ def grid_shape(shape: tuple[int, ...], cells: int) -> tuple[int, int]:
     return rows, columns
 
 
+def coverage(mask: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """The share of each cell of a grid that a 0/255 mask covers."""
+    return cv2.resize(mask.astype(np.float32) / 255, shape[::-1], interpolation=cv2.INTER_AREA)
+
+
 def shift(x: float, y: float) -> np.ndarray:
     return np.array([[1, 0, x], [0, 1, y], [0, 0, 1]], float)
 

@@ -1,47 +1,25 @@
 """What every kind of task is given, and what it gives back."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Protocol, TypeVar
+from typing import Any, ClassVar, Protocol, TypeVar
 
 import numpy as np
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt
 
+from partsight.images import to_grey
 from partsight.result import Box, TaskResult
-from partsight.sense.features import FEATURES
 
 T = TypeVar("T")
-BoxSetting = tuple[NonNegativeInt, NonNegativeInt, PositiveInt, PositiveInt]
-Bin = Annotated[int, Field(ge=1, le=65535)]
 
+SELF = "self-teaching"  # the author of examples that no person labelled
 # Anything with some detail and colour will do to run a task once before the first part.
 TEST_CARD = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
 
 
-def _known_features(names: str) -> str:
-    if unknown := [name for name in names.split("+") if name not in FEATURES]:
-        raise ValueError(f"there are no features called {unknown[0]!r}; choose from {', '.join(FEATURES)}")
-    return names
-
-
-FeatureNames = Annotated[str, AfterValidator(_known_features)]
-
-
 def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
-
-
-class TaskSettings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-    kind: str
-    bins: dict[str, Bin] = {}
-
-    def takes_region(self, label: str) -> bool:
-        """Whether a box or mask means anything on an example with this label."""
-        return False
 
 
 @dataclass(frozen=True)
@@ -56,24 +34,47 @@ class Example:
     box: Box | None = None
     mask: str | None = None  # a hash of the stored mask
     span: tuple[int, int] | None = None  # its darkest and brightest value, if it has 16 bits
-    corrects: bool = False  # the task was wrong about it before
+    time: str = ""
+    self_taught: bool = False
+    tried: bool = False  # the task had learned enough to be asked about it first,
+    answer: str | None = None  # and gave this label, or none if it was unsure
+    corrects: bool = False  # that answer was a mistake
 
     @cached_property
     def key(self) -> str:
         """All about it that learning depends on."""
-        return digest(self.image, self.label, self.box, self.mask, self.corrects)
+        return digest(self.image, self.label, self.box, self.mask, self.corrects, self.self_taught)
 
     def __str__(self) -> str:
         return f"{self.name or 'example'} (#{self.id})"
 
 
+class Frame:
+    """One uint8 image on its way through a job's tasks, with what they have worked out about it."""
+
+    def __init__(self, pixels: np.ndarray) -> None:
+        self.pixels = pixels
+        self.results: dict[str, TaskResult] = {}
+        self.placed: dict[str, np.ndarray] = {}  # by locate task: 3×3, from its taught image to this one
+        self._shared: dict[Hashable, Any] = {}
+
+    @cached_property
+    def grey(self) -> np.ndarray:
+        return to_grey(self.pixels)
+
+    def shared(self, key: Hashable, compute: Callable[[], T]) -> T:
+        if key not in self._shared:
+            self._shared[key] = compute()
+        return self._shared[key]
+
+
 class Library(Protocol):
     """A task's way to its examples, and to a cache that may lose anything at any time."""
 
-    key: str  # changes whenever `pixels` would answer differently
+    key: str  # changes whenever `frame` would answer differently
 
-    def pixels(self, example: Example) -> np.ndarray:
-        """As uint8, just as `inspect` would be given them."""
+    def frame(self, example: Example) -> Frame:
+        """Just as `inspect` would be given it."""
 
     def region(self, example: Example) -> np.ndarray | None:
         """Its mask or box as a uint8 image, 255 inside."""
@@ -88,25 +89,36 @@ class Library(Protocol):
     def progress(self, items: Sequence[T], doing: str) -> Iterator[T]: ...
 
 
-class Task(Protocol):
+class Task:
     """Immutable, and decided by its settings and examples alone: `previous` only saves time."""
 
     Settings: ClassVar[Any]
-    name: str
-    examples: tuple[Example, ...]
+    default_name: ClassVar[str]
+    ready = False  # whether it has learned enough to be tried on a part
+    held_out_scores = np.empty(0)  # of examples that were each left out, on the scale of `TaskResult.score`
 
     def __init__(
         self, name: str, settings: Any, examples: Sequence[Example], library: Library, previous: Any = None
-    ) -> None: ...
+    ) -> None:
+        self.name, self.settings, self.examples, self.library = name, settings, tuple(examples), library
 
-    def inspect(self, pixels: np.ndarray) -> TaskResult: ...
+    def inspect(self, frame: Frame) -> TaskResult:
+        raise NotImplementedError
 
-    def warm_up(self) -> None: ...
+    def describe(self) -> list[str]:
+        raise NotImplementedError
 
-    def is_wrong_about(self, example: Example, library: Library) -> bool:
-        """Whether teaching this example would be a correction."""
+    def warm_up(self) -> None:
+        self.inspect(Frame(TEST_CARD))
 
-    def conflicts(self, fresh: Sequence[Example], library: Library) -> list[str]:
-        """Examples that it cannot honour. The `fresh` ones get a closer look."""
+    def tried_on(self, example: Example) -> Example:
+        """The example with this task's answer to it, before it is learned. Called only if `ready`."""
+        return example
 
-    def describe(self) -> list[str]: ...
+    def conflicts(self, suspects: Sequence[Example]) -> list[str]:
+        """Examples that it cannot honour. The `suspects` get a closer look."""
+        return []
+
+    def worth_learning(self, result: TaskResult) -> bool:
+        """Whether a result is sure enough, and new enough, to become an example unasked."""
+        return False

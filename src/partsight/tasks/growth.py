@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from partsight.tasks.base import Example, Library, digest
 
@@ -20,6 +20,10 @@ class Grown(Generic[State]):
     unsaved: float
 
 
+def _same(state: Any) -> Any:
+    return state
+
+
 def grow(
     root: tuple[object, ...],
     start: Callable[[], State],
@@ -27,9 +31,13 @@ def grow(
     examples: Sequence[Example],
     library: Library,
     previous: Grown[State] | None,
-    classes: Sequence[type],
+    classes: Sequence[type] = (),
+    stored: tuple[Callable[[State], Any], Callable[[Any], State]] = (_same, _same),
 ) -> Grown[State]:
-    """`start()`, then `step` for each example. `root` holds all else that the two depend on."""
+    """`start()`, then `step` for each example. `root` holds all else that the two depend on.
+
+    The state is dataclasses among `classes`, or `stored` turns it into plain arrays and back.
+    """
     keys = list(accumulate((each.key for each in examples), digest, initial=digest(library.key, *root)))
     began = time.perf_counter()
     for done in reversed(range(len(keys))):
@@ -37,13 +45,13 @@ def grow(
             state, began = previous.state, began - previous.unsaved
             break
         if (saved := library.load_state(keys[done], classes)) is not None:
-            state, began = saved, time.perf_counter()
+            state, began = stored[1](saved), time.perf_counter()
             break
     else:
         state = start()
     for example in library.progress(examples[done:], "Learning"):
         state = step(state, example)
     if (unsaved := time.perf_counter() - began) > _SAVE_AFTER:
-        library.save_state(keys[-1], state)
+        library.save_state(keys[-1], stored[0](state))
         unsaved = 0
     return Grown(keys[-1], state, unsaved)

@@ -1,5 +1,6 @@
 """What labels mean. In `good/30deg`, `good` is the superclass, and verdicts go by it."""
 
+import re
 import unicodedata
 from collections.abc import Mapping
 
@@ -14,6 +15,12 @@ def superclass(label: str) -> str:
 
 def is_good(label: str) -> bool:
     return superclass(label).casefold() in ("good", "ok")
+
+
+def split_angle(label: str) -> tuple[str, float | None]:
+    """`ring/030deg` is the family `ring` at 30°."""
+    match = re.fullmatch(r"(?:(.*)/)?(-?\d+(?:\.\d+)?)deg", label, re.ASCII)
+    return (match[1] or "", float(match[2])) if match else (label, None)
 
 
 def look_up(bins: Mapping[str, int], label: str) -> int | None:

@@ -17,17 +17,18 @@ def framing_for(
     library: Library,
     prepare: Callable[[np.ndarray], np.ndarray] = np.asarray,
     preparation: object = None,
+    may_turn: bool = True,
 ) -> Framing:
     """`preparation` tells one `prepare` from another in the cache."""
 
     def look(example: Example) -> Sighting:
-        return sight(prepare(library.pixels(example)))
+        return sight(prepare(library.frame(example).pixels))
 
     sightings = [
         library.remember(("sighting", each.image, preparation), partial(look, each), (Sighting, Outline))
         for each in (examples if mode != "off" else [])
     ]
-    return choose_framing(sightings, labels, mode)
+    return choose_framing(sightings, labels, mode, may_turn)
 
 
 def framing_key(framing: Framing) -> str:

@@ -154,6 +154,17 @@ class ClassTree(_Tree):
         rival = squares.min(where=numbers != numbers[nearest], initial=np.inf)
         return Match(self.labels[int(numbers[nearest])], float(squares[nearest]) ** 0.5, float(rival) ** 0.5)
 
+    def distances(self, x: ArrayLike) -> dict[str, float]:
+        """To the nearest prototype of each label that the search meets."""
+        squares, outputs = self._search(x)
+        nearest = np.full(len(self.labels), np.inf)
+        np.minimum.at(nearest, outputs[:, 0].astype(int), squares)
+        return {
+            label: each**0.5
+            for label, each in zip(self.labels, nearest.tolist(), strict=True)
+            if each < np.inf
+        }
+
     def to_arrays(self) -> dict[str, np.ndarray]:
         return super().to_arrays() | {
             # Bytes, because formats such as safetensors hold no strings.

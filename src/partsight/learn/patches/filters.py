@@ -103,11 +103,14 @@ def fit_filters(
         return bank
     extra, peaks = clutter.filters(own[missed]), good_peaks(own[missed])
     checks = [defects[index].check for index in missed]
-    reached = np.array([peak(cells.responses(row[None]))[0] for cells, row in zip(checks, extra, strict=True)])
+    reached = np.array(
+        [peak(cells.responses(row[None]))[0] for cells, row in zip(checks, extra, strict=True)]
+    )
     usual = limits(peaks, 0.1)
     # A limit comes down to catch its defect, but never into the good parts: that is a conflict.
     lowest = np.maximum(upper_limit(peaks, rate / 4, _LEAST_SPREAD), peaks.max(axis=0))
     wanted = np.clip(usual, reached / 2, np.maximum(reached / _MARGIN, lowest))
     return FilterBank(
-        np.concatenate([bank.filters, extra]), np.concatenate([bank.limits, np.where(reached > lowest, wanted, usual)])
+        np.concatenate([bank.filters, extra]),
+        np.concatenate([bank.limits, np.where(reached > lowest, wanted, usual)]),
     )

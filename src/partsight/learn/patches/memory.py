@@ -48,7 +48,9 @@ class Memory:
 
     def paired(self, cells: Cells, matches: Matches, units: np.ndarray) -> Paired:
         values = [cells.values(branch) / unit for branch, unit in enumerate(units)]
-        nearest = [self.cells.values(branch, matches.rows[:, branch]) / unit for branch, unit in enumerate(units)]
+        nearest = [
+            self.cells.values(branch, matches.rows[:, branch]) / unit for branch, unit in enumerate(units)
+        ]
         return Paired(np.concatenate(values, axis=1), np.concatenate(nearest, axis=1))
 
     def added(self, cells: Cells, group: int, worth: np.ndarray) -> tuple["Memory", np.ndarray]:

@@ -9,59 +9,59 @@ import numpy as np
 
 from partsight.sense.features import features_named
 from partsight.sense.framing import Framing
-from partsight.tasks.base import Example, Library, digest
+from partsight.tasks.base import Example, Frame, Library, digest
+from partsight.tasks.classify.settings import ClassifySettings
 from partsight.tasks.sightings import framing_key
 
 
 class Opinion(NamedTuple):
     confidences: np.ndarray  # one a label, adding up to 1
     strangeness: float  # over 1 for something never taught
+    angle: float | None = None
 
 
 @dataclass(frozen=True)
 class Course:
+    settings: ClassifySettings
     examples: Sequence[Example]
     labels: tuple[str, ...]  # in the order first taught
-    features: str
     framing: Framing
     library: Library
 
     @cached_property
     def key(self) -> str:
-        """Equal for two courses that give an example the same vector."""
-        return digest(self.features, framing_key(self.framing), self.library.key)
+        """Equal for two courses that give an example the same vectors."""
+        settings = self.settings
+        return digest(settings.feature_names, settings.field, framing_key(self.framing), self.library.key)
 
     def classes(self, examples: Sequence[Example]) -> np.ndarray:
         numbers = {label: number for number, label in enumerate(self.labels)}
         return np.array([numbers[each.label] for each in examples], int)
 
-    def view(self, example: Example) -> np.ndarray:
-        pixels = self.library.pixels(example)
-        return self.framing.place(pixels).crop(pixels)
+    def view(self, example: Example) -> Frame:
+        pixels = self.library.frame(example).pixels
+        return Frame(self.framing.place(pixels).crop(pixels))
 
     def blocks(self, example: Example) -> tuple[np.ndarray, ...]:
-        return self.library.remember(("vector", example.image, self.key), partial(self._blocks, example))
-
-    def _blocks(self, example: Example) -> tuple[np.ndarray, ...]:
-        return blocks_of(self.view(example), self.features)
-
-
-def blocks_of(view: np.ndarray, features: str) -> tuple[np.ndarray, ...]:
-    return tuple(each.vector(view) for each in features_named(features))
+        names = self.settings.feature_names.split("+")
+        return self.library.remember(
+            ("vector", example.image, self.key), lambda: blocks_of(self.view(example), names)
+        )
 
 
-def settled(count: int) -> int:
-    """How many examples the standardiser is fitted on: all of a few, then in steps of about a tenth."""
-    spare_bits = count.bit_length() - 4
-    return count if count <= 128 else count >> spare_bits << spare_bits
+def blocks_of(view: Frame, names: Sequence[str]) -> tuple[np.ndarray, ...]:
+    """One vector for each kind of features. Tasks that judge one view share them."""
+    return tuple(view.shared(name, partial(features_named(name)[0].vector, view.pixels)) for name in names)
 
 
 class Classifier(Protocol):
+    held_out_strangeness: np.ndarray
+
     def __init__(self, course: Course, previous: Any) -> None:
         """`previous` is the classifier of the task's last revision, of any class, or None."""
 
-    def opinion(self, view: np.ndarray) -> Opinion: ...
+    def opinion(self, view: Frame) -> Opinion: ...
 
-    def opinion_of(self, example: Example, course: Course) -> Opinion: ...
+    def opinion_of(self, example: Example) -> Opinion: ...
 
     def describe(self) -> str: ...

@@ -6,83 +6,158 @@ from collections.abc import Sequence
 import numpy as np
 
 from partsight.learn.calibration import choose_sharpness, confidences
-from partsight.learn.familiarity import distance_limits, nearest_distances, twin_groups
+from partsight.learn.familiarity import Neighbours, distance_limits
 from partsight.learn.ridge import Ridge, Standardiser
-from partsight.tasks.base import Example
-from partsight.tasks.classify.classifier import Course, Opinion, blocks_of, settled
+from partsight.tasks.base import Example, Frame
+from partsight.tasks.classify.classifier import Course, Opinion, blocks_of
+from partsight.tasks.classify.rows import Blocks, Recipe, all_rows, recipes
 
-_MOST_SETTLED = 2048  # time and memory grow with the square of this
+_MOST_ROWS = 2048  # time and memory grow with the square of this
+_MOST_ON_TRIAL = 128  # examples that choose the recipe
 
 
 class RidgeClassifier:
+    _rows: dict[str, Blocks]
+    _keys: list[str]
+    _settled: int
+    _recipe: Recipe
+    _standardise: Standardiser
     _ridge: Ridge
+    _neighbours: Neighbours
 
     def __init__(self, course: Course, previous: object) -> None:
-        count = settled(len(course.examples))
-        first = _fair_share(course.examples[:count])
-        examples = [*first, *course.examples[count:]]
-        self._features, self._course_key, self._first = course.features, course.key, len(first)
-        self._keys = [each.key for each in examples]
-        old = (
-            previous if isinstance(previous, RidgeClassifier) and previous._course_key == course.key else None
-        )
-        known = old._blocks if old else {}
-        fresh = list({each.image: each for each in examples if each.image not in known}.values())
-        known = known | {
-            each.image: course.blocks(each) for each in course.library.progress(fresh, "Learning")
-        }
-        self._blocks: dict[str, tuple[np.ndarray, ...]] = {each.image: known[each.image] for each in examples}
-        if old and old._first == self._first and old._keys == self._keys[: len(old._keys)]:
-            self._standardise: Standardiser = old._standardise
-            ridge: Ridge = old._ridge
+        self._course: Course = course
+        old = previous if isinstance(previous, RidgeClassifier) else None
+        if old and (old._course.key, recipes(old._course)) != (course.key, recipes(course)):
+            old = None
+        self._rows = dict(old._rows) if old else {}
+        self._settled = _settled(len(course.examples))
+        self._keys = [each.key for each in course.examples]
+        if old and old._settled == self._settled and old._keys == self._keys[: len(old._keys)]:
+            self._recipe, self._standardise = old._recipe, old._standardise
+            self._ridge, self._neighbours = old._ridge, old._neighbours
+            self._taught: list[Example] = old._taught
+            self._add(course.examples[len(old._keys) :])
         else:
-            vectors = self._vectors(first)
-            self._standardise = Standardiser.fit(vectors, [len(each) for each in known[first[0].image]])
-            ridge = Ridge.empty(vectors.shape[1])
-        rest = examples[len(ridge.points) :]
-        self._ridge = ridge.extended(self._standardise(self._vectors(rest))) if rest else ridge
-        self._calibrate(course.classes(examples), len(course.labels))
+            self._start(course.examples[: self._settled])
+            self._add(course.examples[self._settled :])
+        self._rows = {key: self._rows[key] for key in self._keys if key in self._rows}
+        self._calibrate()
 
-    def opinion(self, view: np.ndarray) -> Opinion:
-        return self._opinion(blocks_of(view, self._features))
+    @property
+    def feature_names(self) -> list[str]:
+        return self._course.settings.feature_names.split("+")[: self._recipe.blocks]
 
-    def opinion_of(self, example: Example, course: Course) -> Opinion:
-        return self._opinion(self._blocks.get(example.image) or course.blocks(example))
+    def opinion(self, view: Frame) -> Opinion:
+        return self._one(np.concatenate(blocks_of(view, self.feature_names)))
+
+    def opinion_of(self, example: Example) -> Opinion:
+        blocks = self._rows.get(example.key) or all_rows(self._course, example)
+        return self._one(self._recipe.rows(blocks, self._course)[0])
+
+    def opinions(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The confidences and the strangeness of each row."""
+        points = self._standardise(rows)
+        evidence = self._ridge.evidence(points, self._weights)
+        best = evidence.argmax(axis=1)
+        distances = self._neighbours.distances(points, best[:, None] == self._classes)
+        return confidences(evidence, self._sharpness), distances / self._limits[best]
 
     def describe(self) -> str:
         right, tried = self._record
-        return "learner: ridge" + (f", right on {right} of {tried} held-out examples" if tried else "")
+        zoomed = " with zoomed copies" if self._recipe.zoomed else ""
+        record = f", right on {right / tried:.1%} of held-out examples" if tried else ""
+        return f"features: {'+'.join(self.feature_names)}{zoomed}; learner: ridge{record}"
 
-    def _vectors(self, examples: Sequence[Example]) -> np.ndarray:
-        return np.stack([np.concatenate(self._blocks[each.image]) for each in examples])
+    def _one(self, vector: np.ndarray) -> Opinion:
+        confidences, strangeness = self.opinions(vector[None])
+        return Opinion(confidences[0], float(strangeness[0]))
 
-    def _calibrate(self, classes: np.ndarray, count: int) -> None:
-        ridge, targets = self._ridge, np.eye(count)[classes]
-        groups = twin_groups(ridge.squares, classes)
-        own, rival = nearest_distances(ridge.squares, classes, groups)
-        self._classes, self._weights = classes, ridge.weights(targets)
-        self._limits = distance_limits(own, rival, classes)
+    def _table(self, examples: Sequence[Example], recipe: Recipe) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of these examples, and which of them each row belongs to."""
+        fresh = [each for each in examples if each.key not in self._rows]
+        self._rows |= {
+            each.key: all_rows(self._course, each)
+            for each in self._course.library.progress(fresh, "Learning")
+        }
+        rows = [recipe.rows(self._rows[each.key], self._course) for each in examples]
+        return np.concatenate(rows), np.repeat(np.arange(len(rows)), [len(each) for each in rows])
+
+    def _lengths(self, example: Example, recipe: Recipe) -> list[int]:
+        return [each.shape[1] for each in self._rows[example.key][: recipe.blocks]]
+
+    def _start(self, examples: Sequence[Example]) -> None:
+        self._recipe = recipe = self._choose(_fair_share(examples, _MOST_ON_TRIAL))
+        rows_each = len(self._table(examples[:1], recipe)[0])
+        first = _fair_share(examples, _MOST_ROWS // rows_each)
+        lengths = self._lengths(examples[0], recipe)
+        self._standardise = Standardiser.fit(self._table(first, recipe)[0], lengths)
+        # The first kind of features is the one that knows most of the world, so it says what is strange.
+        self._ridge, self._neighbours, self._taught = (
+            Ridge.empty(sum(lengths)),
+            Neighbours.empty(lengths[0]),
+            [],
+        )
+        self._add(first)
+
+    def _choose(self, examples: Sequence[Example]) -> Recipe:
+        candidates, classes = recipes(self._course), self._course.classes(examples)
+        if len(candidates) == 1 or not 1 < len(set(classes)) <= len(examples) / 4:
+            return candidates[0]
+
+        def held_out_error(recipe: Recipe) -> float:
+            rows, owners = self._table(examples, recipe)
+            points = Standardiser.fit(rows, self._lengths(examples[0], recipe))(rows)
+            ridge, targets = (
+                Ridge.empty(rows.shape[1]).extended(points),
+                np.eye(classes.max() + 1)[classes[owners]],
+            )
+            errors = ridge.held_out(targets, ridge.weights(targets), owners) - targets
+            return float(np.square(errors[np.diff(owners, prepend=-1) > 0]).mean()) / recipe.must_gain
+
+        return min(candidates, key=held_out_error)
+
+    def _add(self, examples: Sequence[Example]) -> None:
+        if examples:
+            rows, owners = self._table(examples, self._recipe)
+            points = self._standardise(rows)
+            self._ridge, self._neighbours = self._ridge.extended(points), self._neighbours.extended(points)
+            self._taught = [*self._taught, *(examples[each] for each in owners)]
+
+    def _calibrate(self) -> None:
+        classes = self._classes = self._course.classes(self._taught)
+        targets = np.eye(len(self._course.labels))[classes]
+        _, first_rows, owners = np.unique(
+            [each.id for each in self._taught], return_index=True, return_inverse=True
+        )
+        groups = self._neighbours.twin_groups(classes)[first_rows][owners]
+        own, rival = self._neighbours.nearest(classes, groups)
+        # What the task taught itself was chosen for being easy, so it says nothing about the next part.
+        own[[each.self_taught for each in self._taught]] = np.inf
+        self._weights, self._limits = self._ridge.weights(targets), distance_limits(own, rival, classes)
         tried = np.isfinite(own)  # the only example of a class cannot be tested
-        evidence = ridge.held_out(targets, self._weights, groups)[tried]
+        if self._recipe.zoomed:
+            tried &= np.isin(np.arange(len(own)), first_rows)
+        evidence = self._ridge.held_out(targets, self._weights, groups)[tried]
         self._sharpness = choose_sharpness(evidence, classes[tried])
         self._record = int((evidence.argmax(axis=1) == classes[tried]).sum()), int(tried.sum())
-
-    def _opinion(self, blocks: tuple[np.ndarray, ...]) -> Opinion:
-        kernel, squares = self._ridge.compare(self._standardise(np.concatenate(blocks)))
-        evidence = kernel @ self._weights
-        best = evidence.argmax()
-        distance = max(squares.min(where=self._classes == best, initial=np.inf), 0) ** 0.5
-        return Opinion(confidences(evidence, self._sharpness), float(distance / self._limits[best]))
+        self.held_out_strangeness = (own / self._limits[classes])[tried]
 
 
-def _fair_share(examples: Sequence[Example]) -> Sequence[Example]:
+def _settled(count: int) -> int:
+    """How many examples the recipe and standardiser are fitted on: all of a few, then in steps of a tenth."""
+    spare_bits = count.bit_length() - 4
+    return count if count <= 64 else count >> spare_bits << spare_bits
+
+
+def _fair_share(examples: Sequence[Example], most: int) -> Sequence[Example]:
     """Of too many examples: corrections first, then the newest of each label in turn."""
-    if len(examples) <= _MOST_SETTLED:
+    if len(examples) <= most:
         return examples
     seen: Counter[str] = Counter()
     ranks = {}
     for example in reversed(examples):
         seen[example.label] += 1
-        ranks[example.id] = seen[example.label] / (10 if example.corrects else 1)
-    most = max(_MOST_SETTLED, 2 * len(seen))
-    return sorted(sorted(examples, key=lambda each: ranks[each.id])[:most], key=lambda each: each.id)
+        ranks[example.id] = (seen[example.label] - 1) / (10 if example.corrects else 1)
+    chosen = sorted(examples, key=lambda each: ranks[each.id])[: max(most, len(seen))]
+    return sorted(chosen, key=lambda each: each.id)

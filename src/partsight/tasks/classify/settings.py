@@ -1,32 +1,57 @@
 """The keys of a `classify` task in job.toml."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from partsight.sense.framing import Mode
-from partsight.tasks.base import FeatureNames, TaskSettings
 from partsight.tasks.labels import is_good, superclass
+from partsight.tasks.settings import FeatureNames, Labels, LearningSettings
+
+# The backbone's vector, alone or with dense LIRA's: the examples decide.
+AUTO = "efficientnet-b0+dense-lira"
 
 
-class ClassifySettings(TaskSettings):
+class ClassifySettings(LearningSettings):
     kind: Literal["classify"] = "classify"
     kind_guessed: bool = False  # a later `good` example then makes it a `defects` task
-    preset: Literal["default", "fast"] = "default"
-    features: FeatureNames | None = None
-    learner: Literal["ridge"] = "ridge"
-    framing: Mode = "auto"
-    passing: tuple[str, ...] | Literal["all"] = Field((), alias="pass")
+    features: Literal["lira"] | FeatureNames | None = None
+    learner: Literal["ridge", "ihdr", "lira"] | None = None
+    passing: Literal["all"] | Labels = Field((), alias="pass")
     least_confidence: float = Field(0.8, ge=0, le=1)
+    period: float = Field(360, gt=0, le=360)  # of the angles in labels such as `part/30deg`
+    field: int | None = Field(None, ge=16)  # pixels; maps which label is where
+    zones: Labels = ()
+
+    @property
+    def learner_name(self) -> str:
+        return self.learner or ("lira" if self.features == "lira" else "ridge")
 
     @property
     def feature_names(self) -> str:
-        return self.features or "efficientnet-b0"
+        if self.features or self.learner == "lira":
+            return self.features or "lira"
+        if self.field:
+            return "dense-lira-any-angle"
+        return "dense-lira" if self.preset == "fast" else AUTO if self.chooses_features else "efficientnet-b0"
+
+    @property
+    def chooses_features(self) -> bool:
+        return not (self.features or self.field) and self.preset == "default" and self.learner_name == "ridge"
 
     def takes_region(self, label: str) -> bool:
-        return self.kind_guessed  # it may yet turn out to be a defect
+        return self.kind_guessed or bool(self.field)  # a guess may yet turn out to be a defect
 
     def passes(self, label: str) -> bool:
         if self.passing == "all":
             return True
-        return bool({label, superclass(label)} & set(self.passing)) if self.passing else is_good(label)
+        return label in self.passing or superclass(label) in self.passing if self.passing else is_good(label)
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        if (self.feature_names == "lira") != (self.learner_name == "lira"):
+            raise ValueError("the features `lira` and the learner `lira` only go together; see dense-lira")
+        if self.field and self.learner_name != "ridge":
+            raise ValueError("a map (field) needs the learner `ridge`")
+        if self.zones and not (self.field and self.zones != self.zones[::-1]):
+            raise ValueError("zones needs field, and labels that read differently from the two ends")
+        return self

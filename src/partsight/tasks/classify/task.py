@@ -7,20 +7,27 @@ from dataclasses import replace
 import numpy as np
 
 from partsight.result import TaskResult, Verdict
-from partsight.sense.framing import Framing
-from partsight.tasks.base import TEST_CARD, Example, Library, digest
+from partsight.sense.framing import Framing, Placement
+from partsight.sense.pose import wrap_angle
+from partsight.tasks.base import Example, Frame, Library, Task, digest
 from partsight.tasks.classify.classifier import Classifier, Course, Opinion
 from partsight.tasks.classify.ridge import RidgeClassifier
 from partsight.tasks.classify.settings import ClassifySettings
-from partsight.tasks.labels import look_up, superclass
-from partsight.tasks.sightings import framing_for
+from partsight.tasks.labels import look_up, split_angle, superclass
+from partsight.tasks.sightings import framing_for, framing_key
 
 _FRAMING_SAMPLE = 3  # examples of each label
 _NOTHING_PASSES = "no label passes yet: add --pass LABEL or --pass all to `partsight teach`"
+_SURE = 0.98
 
 
-class ClassifyTask:
+class ClassifyTask(Task):
     Settings = ClassifySettings
+    default_name = "type"
+    settings: ClassifySettings
+    _sample_key: str
+    _course: Course
+    _classifier: Classifier | None
 
     def __init__(
         self,
@@ -30,29 +37,38 @@ class ClassifyTask:
         library: Library,
         previous: "ClassifyTask | None" = None,
     ) -> None:
-        self.name, self.settings, self.examples = name, settings, tuple(examples)
+        super().__init__(name, settings, examples, library)
         self.labels = tuple(dict.fromkeys(each.label for each in examples))
-        self._passing = np.array([settings.passes(label) for label in self.labels], bool)
-        # Subclasses that share a verdict are not rivals.
-        kinds = [(superclass(label), settings.passes(label)) for label in self.labels]
+        self._passing = [settings.passes(label) for label in self.labels]
+        self._anything_passes = any(self._passing) or bool(settings.zones)
+        # Subclasses that share a verdict are not rivals, nor are the bands of one family of angles.
+        kinds = [
+            (split_angle(superclass(label))[0], passes)
+            for label, passes in zip(self.labels, self._passing, strict=True)
+        ]
         self._kinds = np.array([kinds.index(kind) for kind in kinds], int)
-        sample = _first_of_each_label(examples)
-        self._framing_key: str = digest(settings.framing, library.key, *(each.key for each in sample))
-        if previous and previous._framing_key == self._framing_key:
-            self._framing: Framing = previous._framing
-        else:
-            self._framing = framing_for(sample, [each.label for each in sample], settings.framing, library)
-        self._course = Course(self.examples, self.labels, settings.feature_names, self._framing, library)
+        self._angles = [split_angle(label) for label in self.labels]
+        self._course = Course(settings, self.examples, self.labels, self._choose_framing(previous), library)
+        self._view_key = framing_key(self._course.framing)
         before = previous._classifier if previous else None
-        self._classifier: Classifier | None = _learner(settings)(self._course, before) if examples else None
+        self._classifier = _learner(settings.learner_name)(self._course, before) if examples else None
+        if self._classifier:
+            self.ready, self.held_out_scores = not settings.field, self._classifier.held_out_strangeness
 
-    def inspect(self, pixels: np.ndarray) -> TaskResult:
+    def inspect(self, frame: Frame) -> TaskResult:
         if not self._classifier:
             return TaskResult(self.name, "classify", "review", "it has no examples yet")
-        placement = self._framing.place(pixels)
-        opinion = self._classifier.opinion(placement.crop(pixels))
-        best = int(opinion.confidences.argmax())
-        confidence = float(opinion.confidences[self._kinds == self._kinds[best]].sum())
+        if self.settings.field:
+            from partsight.tasks.classify.zones import map_zones
+
+            assert isinstance(self._classifier, RidgeClassifier)
+            mapped = map_zones(self.name, self._course, self._classifier, frame)
+            return (
+                mapped if self._anything_passes else replace(mapped, verdict="review", reason=_NOTHING_PASSES)
+            )
+        placement, view = frame.shared(self._view_key, lambda: self._framed(frame))
+        opinion = self._classifier.opinion(view)
+        best, confidence = self._best(opinion)
         verdict, reason = self._verdict(placement.problem, opinion, best, confidence)
         return TaskResult(
             self.name,
@@ -64,36 +80,62 @@ class ClassifyTask:
             limit=1.0,
             confidence=round(confidence, 4),
             bin=None if verdict == "review" else look_up(self.settings.bins, self.labels[best]),
+            angle=self._angle(opinion, best),
+            unfit=bool(placement.problem),
         )
 
-    def warm_up(self) -> None:
-        self.inspect(TEST_CARD)
+    def tried_on(self, example: Example) -> Example:
+        assert self._classifier
+        opinion = self._classifier.opinion_of(example)
+        best, confidence = self._best(opinion)
+        answer = None if self._doubt(opinion, best, confidence) else self.labels[best]
+        return replace(example, tried=True, answer=answer, corrects=self.labels[best] != example.label)
 
-    def is_wrong_about(self, example: Example, library: Library) -> bool:
-        return self._classifier is not None and self._label_of(example, library) != example.label
+    def conflicts(self, suspects: Sequence[Example]) -> list[str]:
+        if not self._classifier or self.settings.field:
+            return []
+        found = []
+        for example in suspects:
+            best = int(self._classifier.opinion_of(example).confidences.argmax())
+            if self._kinds[best] != self._kinds[self.labels.index(example.label)]:
+                found.append(
+                    f"{example} is taught as {example.label!r} but looks like {self.labels[best]!r}."
+                )
+        return found
 
-    def conflicts(self, fresh: Sequence[Example], library: Library) -> list[str]:
-        named = [(each, self._label_of(each, library)) for each in fresh]
-        return [
-            f"{example} was taught as {example.label!r} but still looks like {label!r}. Check both labels."
-            for example, label in named
-            if superclass(label) != superclass(example.label)
-        ]
+    def worth_learning(self, result: TaskResult) -> bool:
+        if result.verdict == "review" or len(self.held_out_scores) < 4:
+            return False
+        usual, high = np.quantile(self.held_out_scores, [0.5, 0.95])
+        return (result.confidence or 0) >= _SURE and usual < (result.score or 0) <= high
 
     def describe(self) -> list[str]:
         if not self._classifier:
             return ["it has no examples yet"]
-        passing = ", ".join(label for label in self.labels if self.settings.passes(label))
+        settings = self.settings
+        passing = ", ".join(
+            dict.fromkeys(
+                superclass(each) if settings.passes(superclass(each)) else each
+                for each in self.labels
+                if settings.passes(each)
+            )
+        )
+        if settings.zones:
+            passes = f"passes: the zones {', '.join(settings.zones)}, either way round"
+        else:
+            passes = (
+                "every label passes"
+                if all(self._passing)
+                else f"passes: {passing}"
+                if passing
+                else _NOTHING_PASSES
+            )
         known = {*self.labels, *map(superclass, self.labels)}
-        named = [*self.settings.bins, *(() if self.settings.passing == "all" else self.settings.passing)]
+        named = [*settings.bins, *settings.zones, *(() if settings.passing == "all" else settings.passing)]
         return [
-            f"features: {self.settings.feature_names}; {self._classifier.describe()}",
-            self._framing.describe(),
-            "every label passes"
-            if self._passing.all()
-            else f"passes: {passing}"
-            if passing
-            else _NOTHING_PASSES,
+            self._classifier.describe(),
+            *([self._course.framing.describe()] if self._course.framing.window else []),
+            passes,
             *(
                 f"{label!r} is named in the settings but has no examples"
                 for label in named
@@ -101,34 +143,70 @@ class ClassifyTask:
             ),
         ]
 
-    def _label_of(self, example: Example, library: Library) -> str:
-        assert self._classifier
-        opinion = self._classifier.opinion_of(example, replace(self._course, library=library))
-        return self.labels[int(opinion.confidences.argmax())]
+    def _choose_framing(self, previous: "ClassifyTask | None") -> Framing:
+        seen: Counter[str] = Counter()
+        sample = []
+        for example in self.examples:
+            seen[example.label] += 1
+            if seen[example.label] <= _FRAMING_SAMPLE and not example.self_taught:
+                sample.append(example)
+        mode = "off" if self.settings.field else self.settings.framing
+        self._sample_key = digest(mode, self.library.key, *(each.key for each in sample))
+        if previous and previous._sample_key == self._sample_key:
+            return previous._course.framing
+        # Turning every part upright would take away the very thing that labels with angles tell apart.
+        may_turn = all(angle is None for _, angle in self._angles)
+        return framing_for(sample, [each.label for each in sample], mode, self.library, may_turn=may_turn)
+
+    def _framed(self, frame: Frame) -> tuple[Placement, Frame]:
+        placement = self._course.framing.place(frame.pixels)
+        view = placement.crop(frame.pixels)
+        return placement, Frame(view)
+
+    def _best(self, opinion: Opinion) -> tuple[int, float]:
+        best = int(opinion.confidences.argmax())
+        return best, float(opinion.confidences[self._kinds == self._kinds[best]].sum())
+
+    def _doubt(self, opinion: Opinion, best: int, confidence: float) -> str:
+        if not opinion.strangeness <= 1:
+            return "unlike anything it was taught"
+        if confidence >= self.settings.least_confidence:
+            return ""
+        others = np.where(self._kinds == self._kinds[best], -1, opinion.confidences)
+        return f"unsure whether {self.labels[best]} or {self.labels[int(others.argmax())]}"
 
     def _verdict(self, problem: str, opinion: Opinion, best: int, confidence: float) -> tuple[Verdict, str]:
-        label = self.labels[best]
-        if not self._passing.any():
+        if not self._anything_passes:
             return "review", _NOTHING_PASSES
-        if problem:
-            return "review", problem
-        if not opinion.strangeness <= 1:
-            return "review", "unlike anything it was taught"
-        if not confidence >= self.settings.least_confidence:
-            others = np.where(self._kinds == self._kinds[best], -1, opinion.confidences)
-            return "review", f"unsure whether {label} or {self.labels[int(others.argmax())]}"
-        return ("pass", "") if self._passing[best] else ("fail", label)
+        if doubt := problem or self._doubt(opinion, best, confidence):
+            return "review", doubt
+        return ("pass", "") if self._passing[best] else ("fail", self.labels[best])
+
+    def _angle(self, opinion: Opinion, best: int) -> float | None:
+        """The learner's own estimate, or else the mean of the nearby bands by their confidence."""
+        (family, nearest), period = self._angles[best], self.settings.period
+        if nearest is None or opinion.angle is not None:
+            return None if opinion.angle is None else round(opinion.angle, 2) % period
+        offsets = np.array(
+            [
+                np.inf if kin != family or angle is None else wrap_angle(angle - nearest, period)
+                for kin, angle in self._angles
+            ]
+        )
+        near = np.abs(offsets) <= period / 4
+        return (
+            round(nearest + float(np.average(offsets[near], weights=opinion.confidences[near] ** 0.5)), 2)
+            % period
+        )
 
 
-def _learner(settings: ClassifySettings) -> type[Classifier]:
+def _learner(name: str) -> type[Classifier]:
+    if name == "ihdr":
+        from partsight.tasks.classify.ihdr import IhdrClassifier
+
+        return IhdrClassifier
+    if name == "lira":
+        from partsight.tasks.classify.lira import LiraClassifier
+
+        return LiraClassifier
     return RidgeClassifier
-
-
-def _first_of_each_label(examples: Sequence[Example]) -> list[Example]:
-    seen: Counter[str] = Counter()
-    sample = []
-    for example in examples:
-        seen[example.label] += 1
-        if seen[example.label] <= _FRAMING_SAMPLE:
-            sample.append(example)
-    return sample

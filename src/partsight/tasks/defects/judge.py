@@ -46,7 +46,10 @@ class Judge:
             paired = known.paired(cells, matches)
             excess = np.maximum(self._filters.excess(paired), 0).reshape(reading.shape)
             # The look of a known defect is surer evidence than mere novelty, so it climbs faster.
-            scores, values = np.maximum(scores, self.limit * np.maximum(excess**0.5, excess**2)), paired.values
+            scores, values = (
+                np.maximum(scores, self.limit * np.maximum(excess**0.5, excess**2)),
+                paired.values,
+            )
         strangeness = self.limit * known.looks.distances(look[None])[0] / self._look_limit
         if strangeness > scores.max():
             # Cells that are over the limit by themselves still say where to look.
@@ -55,16 +58,13 @@ class Judge:
                 if scores.max() > self.limit
                 else np.full_like(scores, strangeness)
             )
-        return Scores(
-            np.round(scores.astype(float) * reading.watched.reshape(reading.shape), DIGITS), values
-        )
+        return Scores(np.round(scores.astype(float) * reading.watched.reshape(reading.shape), DIGITS), values)
 
-    def name(self, scores: Scores, region: np.ndarray) -> str:
-        """The taught defect that the worst cells of a region are most like."""
+    def name(self, scores: Scores, rows: np.ndarray) -> str:
+        """The taught defect that the worst of these cells are most like."""
         clutter = self._known.clutter
         if scores.values is None or clutter is None:
             return UNKNOWN
-        rows = np.flatnonzero(region)
         worst = rows[np.argsort(-scores.cells.ravel()[rows], kind="stable")[:8]]
         kinship = self._directions @ clutter.filters(scores.values[worst].mean(axis=0)[None])[0]
         return self._defects[kinship.argmax()].label if kinship.max() > _LEAST_KINSHIP else UNKNOWN

@@ -19,6 +19,8 @@ _MOST_GRAINS = 128
 _MOST_LOOKS = 256
 _MOST_DEFECTS = 1000
 _CELLS_AT_ONCE = 512
+_SELF_TAUGHT = -2  # their group
+_SELF_TAUGHT_SHARE = 0.85
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Basis:
     """All that is fitted once on the first good examples, and then held still."""
 
     framing: Framing
+    saliency: dict[str, np.ndarray] | None
     encoding: Encoding
     weights: np.ndarray  # turn the branches' distances into one novelty, about 1 on good cells
     twin_likeness: float  # above this, two images are shots of one part
@@ -137,6 +140,16 @@ class Knowledge:
             else self.grains,
             least_contrast=min(self.least_contrast, contrast(reading.grain)),
         )
+
+    def with_own_good(self, reading: Reading) -> "Knowledge":
+        """A self-taught part shows how the whole has drifted. Its most novel spots may be a young defect."""
+        cells, _ = self.basis.encoding.encode(reading.branches)
+        novelty = cv2.dilate(
+            self.novelty(self.memory.match(cells)).reshape(reading.shape), np.ones((3, 3))
+        ).ravel()
+        ordinary = reading.watched & (novelty < np.quantile(novelty, _SELF_TAUGHT_SHARE))
+        taught = self.with_good(replace(reading, watched=ordinary), _SELF_TAUGHT)
+        return replace(taught, least_contrast=self.least_contrast)
 
     def holding_out(self, reading: Reading, group: int) -> "Knowledge":
         if group % self.stride:

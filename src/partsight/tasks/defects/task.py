@@ -1,6 +1,8 @@
 """The verdict of a `defects` task."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 
 import cv2
 import numpy as np
@@ -8,11 +10,12 @@ import numpy as np
 from partsight.result import Heat, Region, TaskResult, Verdict
 from partsight.sense.framing import NO_PART, Framing
 from partsight.sense.likeness import contrast
-from partsight.sense.resampling import corners, enclosing_box, stretch, transform
-from partsight.tasks.base import TEST_CARD, Example, Library
-from partsight.tasks.defects.judge import Judge, Scores
+from partsight.sense.resampling import corners, enclosing_box, transform
+from partsight.tasks.base import TEST_CARD, Example, Frame, Library, Task
+from partsight.tasks.defects.judge import UNKNOWN, Judge, Scores
 from partsight.tasks.defects.knowledge import Knowledge
-from partsight.tasks.defects.reading import Reader, Reading
+from partsight.tasks.defects.layout import CELLS_PER_DEFECT
+from partsight.tasks.defects.reading import Reader, Reading, Shake
 from partsight.tasks.defects.settings import DefectsSettings
 from partsight.tasks.defects.teaching import CHECKED_SHAKE, LEAST_GOOD, learn
 from partsight.tasks.growth import Grown
@@ -22,8 +25,11 @@ _MOST_REGIONS = 50
 _BLANK = 0.3  # of the least contrast among the good examples
 
 
-class DefectsTask:
+class DefectsTask(Task):
     Settings = DefectsSettings
+    default_name = "surface"
+    settings: DefectsSettings
+    _grown: Grown[Knowledge] | None
 
     def __init__(
         self,
@@ -33,25 +39,26 @@ class DefectsTask:
         library: Library,
         previous: "DefectsTask | None" = None,
     ) -> None:
-        self.name, self.settings, self.examples = name, settings, tuple(examples)
-        self._grown: Grown[Knowledge] | None = learn(
-            settings, examples, library, previous._grown if previous else None
-        )
-        self._missing = LEAST_GOOD
+        super().__init__(name, settings, examples, library)
+        self._grown = learn(settings, examples, library, previous._grown if previous else None)
+        self.missing = LEAST_GOOD  # distinct good images, before it gives verdicts
         if self._grown:
-            self._known = self._grown.state
-            self._reader = Reader(settings, self._known.basis.framing)
-            self.judge = Judge(self._known, settings.false_rejects)
-            self._missing = max(0, LEAST_GOOD - self._known.groups)
+            known = self._known = self._grown.state
+            self.reader = Reader(settings, known.basis.framing, known.basis.saliency)
+            self.judge = Judge(known, settings.false_rejects)
+            self.missing = max(0, LEAST_GOOD - known.groups)
+            self.ready, self.held_out_scores = not self.missing, self.judge.held_out_scores
 
-    def inspect(self, pixels: np.ndarray) -> TaskResult:
+    def inspect(self, frame: Frame) -> TaskResult:
         if not self._grown:
             return TaskResult(self.name, "defects", "review", self._teach_more(), score=0.0, limit=1.0)
-        reading, placement = self._reader.read(pixels)
+        reading = frame.shared(self.reader.key, partial(self.reader.read, frame.pixels))
         scores, limit = self.judge.score(reading), self.judge.limit
-        to_image = placement.to_image @ stretch(reading.shape, placement.size[::-1])
-        regions = self._regions(scores, to_image, pixels.shape)
-        verdict, reason = self._verdict(reading, regions)
+        blocks = [(rows, reading.placement.to_image @ to_view) for rows, to_view in reading.layout.blocks()]
+        found = [each for block in blocks for each in self._regions(scores, *block, frame.pixels.shape)]
+        regions = _without_repeats(found) if len(blocks) > 1 else tuple(found)
+        unfit = self._unfit(reading)
+        verdict, reason = self._verdict(unfit, regions)
         label = regions[0].label if regions else "good" if verdict == "pass" else None
         return TaskResult(
             self.name,
@@ -63,84 +70,102 @@ class DefectsTask:
             limit=limit,
             bin=look_up(self.settings.bins, label) if label and verdict != "review" else None,
             regions=regions,
-            heat=Heat((scores.cells - 1) / (limit - 1), to_image),
+            heat=tuple(Heat((scores.cells[rows] - 1) / (limit - 1), to_image) for rows, to_image in blocks),
+            unfit=bool(unfit),
         )
 
     def warm_up(self) -> None:
         if self._grown:
-            self.judge.score(
-                Reader(self.settings.model_copy(update={"ignore": ()}), Framing()).read(TEST_CARD)[0]
-            )
+            plain = self.settings.model_copy(update={"ignore": (), "smallest_defect": None})
+            self.judge.score(Reader(plain, Framing()).read(TEST_CARD))
+            if self.reader.saliency:
+                from partsight.learn.saliency import Saliency
 
-    def is_wrong_about(self, example: Example, library: Library) -> bool:
-        # Defects are always learned with shaken copies; only good parts need telling apart.
-        return is_good(example.label) and not self._missing and self._rejects(example, library)
+                Saliency.from_arrays(self.reader.saliency).map(TEST_CARD[..., 0])
 
-    def conflicts(self, fresh: Sequence[Example], library: Library) -> list[str]:
+    def tried_on(self, example: Example) -> Example:
+        rejected = self._rejects(example)
+        # Defects are always learned with shaken copies; only good parts need to be marked for it.
+        corrects = rejected and is_good(example.label)
+        return replace(example, tried=True, answer=UNKNOWN if rejected else "good", corrects=corrects)
+
+    def conflicts(self, suspects: Sequence[Example]) -> list[str]:
         if not self._grown:
             return []
         by_image = {each.image: each for each in self.examples}
         found = [f"{by_image[image]} was not learned: {why}." for image, why in self._known.unusable]
-        if self._missing:
+        if self.missing:
             return found
         for image in self.judge.unconfirmed():
-            if not self._rejects(by_image[image], library, shaken=True):
+            if not self._rejects(by_image[image], CHECKED_SHAKE):
                 found.append(
                     f"A part like {by_image[image]} would still pass: it looks like the good examples. "
                     "Check both labels, mark the defect with a mask or box, or set smallest_defect."
                 )
-        for example in fresh:
-            if example.corrects and self._rejects(example, library, shaken=True):
+        for example in suspects:
+            if example.corrects and self._rejects(example, CHECKED_SHAKE):
                 found.append(f"A part like {example} would still be rejected. Teach more good parts like it.")
         return found
+
+    def worth_learning(self, result: TaskResult) -> bool:
+        usual, high = np.quantile(self.held_out_scores, [0.5, 0.95])
+        return result.verdict == "pass" and usual < (result.score or 0) <= high
 
     def describe(self) -> list[str]:
         if not self._grown:
             return [self._teach_more()]
         basis, settings = self._known.basis, self.settings
-        lines = [f"features: {settings.feature_names}", basis.framing.describe()]
-        if self._missing:
+        lines = [f"features: {settings.feature_names}"]
+        lines += [basis.framing.describe()] if settings.framing != "off" else []
+        if self.missing:
             lines.append(f"every verdict is review for now: {self._teach_more()}")
         else:
             lines.append(
-                f"limit {self.judge.limit:.2f}, for {settings.false_rejects:.1%} false rejects, "
+                f"limit {self.judge.limit:.2f}, for {100 * settings.false_rejects:g}% false rejects, "
                 f"from {len(self._known.held_out)} held-out good parts"
             )
         if not settings.smallest_defect and basis.cell_size > 30:
-            lines.append(
-                f"defects under about {0.6 * basis.cell_size:.0f} px can be missed; see smallest_defect"
-            )
+            smallest = CELLS_PER_DEFECT * basis.cell_size
+            lines.append(f"defects under about {smallest:.0f} px can be missed; see smallest_defect")
         return lines
 
-    def _rejects(self, example: Example, library: Library, shaken: bool = False) -> bool:
-        reading = self._reader.read_example(example, library, CHECKED_SHAKE if shaken else None)
-        return bool(self.judge.score(reading).cells.max() > self.judge.limit)
+    def _rejects(self, example: Example, shake: Shake | None = None) -> bool:
+        reading = self.reader.read_example(example, self.library, shake)
+        return bool(self._unfit(reading) or self.judge.score(reading).cells.max() > self.judge.limit)
 
     def _teach_more(self) -> str:
-        return f"teach {self._missing} more distinct good image{'s' * (self._missing > 1)}"
+        return f"teach {self.missing} more distinct good image{'s' * (self.missing > 1)}"
 
-    def _verdict(self, reading: Reading, regions: Sequence[Region]) -> tuple[Verdict, str]:
-        if self._missing:
+    def _unfit(self, reading: Reading) -> str:
+        blank = contrast(reading.grain) < _BLANK * self._known.least_contrast
+        return reading.problem or ("the image is blank, dark or blurred" if blank else "")
+
+    def _verdict(self, unfit: str, regions: Sequence[Region]) -> tuple[Verdict, str]:
+        if self.missing:
             return "review", self._teach_more()
-        if reading.problem:
-            return "fail" if reading.problem == NO_PART else "review", reading.problem
-        if contrast(reading.grain) < _BLANK * self._known.least_contrast:
-            return "fail", "the image is blank, dark or blurred"
+        if unfit:
+            return "fail" if unfit == NO_PART else "review", unfit
         return ("fail", regions[0].label) if regions else ("pass", "")
 
-    def _regions(self, scores: Scores, to_image: np.ndarray, shape: tuple[int, ...]) -> tuple[Region, ...]:
-        over = scores.cells > self.judge.limit
-        if not over.any():
-            return ()
+    def _regions(
+        self, scores: Scores, rows: slice, to_image: np.ndarray, shape: tuple[int, ...]
+    ) -> Iterator[Region]:
+        cells = scores.cells[rows]
+        if not (over := cells > self.judge.limit).any():
+            return
         count, blobs = cv2.connectedComponents(over.view(np.uint8))
         peaks = np.zeros(count)
-        np.maximum.at(peaks, blobs[over].astype(int), scores.cells[over])
-        regions = []
+        np.maximum.at(peaks, blobs[over].astype(int), cells[over])
         for blob in np.argsort(-peaks, kind="stable")[: min(count - 1, _MOST_REGIONS)]:
-            # A strong defect lifts its surroundings over the limit too; its box is at half its height.
-            inside = (blobs == blob) & (scores.cells >= (1 + peaks[blob]) / 2)
-            rows, columns = np.nonzero(inside)
-            outline = np.column_stack([columns, rows])[:, None] + corners((0, 0, 1, 1))
+            # A strong defect lifts its surroundings over the limit too; its box leaves out the faint skirt.
+            ys, xs = np.nonzero((blobs == blob) & (cells >= 1 + (peaks[blob] - 1) / 4))
+            outline = np.column_stack([xs, ys])[:, None] + corners((0, 0, 1, 1))
             box = enclosing_box(transform(to_image, outline.reshape(-1, 2)), shape)
-            regions.append(Region(self.judge.name(scores, inside), box, float(peaks[blob])))
-        return tuple(regions)
+            label = self.judge.name(scores, (ys + rows.start) * cells.shape[1] + xs)
+            yield Region(label, box, float(peaks[blob]))
+
+
+def _without_repeats(regions: list[Region]) -> tuple[Region, ...]:
+    """Attended fields overlap, so one flaw may show in several."""
+    boxes, scores = [each.box for each in regions], [each.score for each in regions]
+    return tuple(regions[index] for index in cv2.dnn.NMSBoxes(boxes, scores, 0, 0))

@@ -8,16 +8,16 @@ from operator import add
 import cv2
 import numpy as np
 
+from partsight.images import to_grey
 from partsight.learn.patches.cells import Cells
 from partsight.learn.patches.encoding import Encoding
 from partsight.learn.patches.filters import Clutter
 from partsight.sense.features import features_named
-from partsight.sense.framing import Framing
 from partsight.sense.likeness import likeness
 from partsight.sense.resampling import shift, warp
 from partsight.tasks.base import Example, Library
 from partsight.tasks.defects.knowledge import STORED, Basis, Defect, Knowledge
-from partsight.tasks.defects.reading import Reader, Reading, Shake, coverage, paint_over
+from partsight.tasks.defects.reading import Reader, Reading, Shake, paint_over
 from partsight.tasks.defects.settings import DefectsSettings
 from partsight.tasks.growth import Grown, grow
 from partsight.tasks.labels import is_good
@@ -25,6 +25,7 @@ from partsight.tasks.sightings import framing_for
 
 LEAST_GOOD = 8
 _REFIT_AT = (1, 2, 4, 8, 12, 16, 32)  # good examples
+_SALIENCY_IMAGES = 4
 _SAMPLE = 512  # cells of each image that the encoding is fitted on
 # Half a cell is the worst shift there is; a whole one gives the same features one cell on.
 _LEARNED_SHAKE: Shake = (0.5, 0.5)
@@ -44,14 +45,13 @@ def learn(
     library: Library,
     previous: Grown[Knowledge] | None,
 ) -> Grown[Knowledge] | None:
-    goods = [each for each in examples if is_good(each.label)]
+    goods = [each for each in examples if is_good(each.label) and not each.self_taught]
     if not goods:
         return None
     first = goods[: max(count for count in _REFIT_AT if count <= len(goods))]
     first_ids = {each.id for each in first}
-    root = (settings.feature_names, settings.framing, settings.smallest_defect, settings.ignore)
     return grow(
-        (*root, *(each.key for each in first)),
+        (settings.reading_key, *(each.key for each in first)),
         partial(_start, settings, first, library),
         partial(_step, settings, library),
         [each for each in examples if each.id not in first_ids],
@@ -65,12 +65,14 @@ def _start(settings: DefectsSettings, goods: Sequence[Example], library: Library
     prepare = partial(paint_over, boxes=settings.ignore)
     framing = framing_for(goods, ["good"] * len(goods), settings.framing, library, prepare, settings.ignore)
     reader = Reader(settings, framing)
+    if settings.attention:
+        reader = replace(reader, saliency=_learn_saliency(reader, goods[:_SALIENCY_IMAGES], library))
     # Readings come from the cache again and again, so that large images are never all in memory.
     samples = {
         each: _sample(reader.read_example(each, library)) for each in library.progress(goods, "Reading")
     }
     usable = [each for each in goods if not samples[each].problem] or list(goods)
-    basis = _fit_basis(settings, framing, [samples[each] for each in usable])
+    basis = _fit_basis(reader, [samples[each] for each in usable])
     known = Knowledge.of_first(basis, reader.read_example(usable[0], library))
     known, leaders = _with_copies(known, reader, usable[0], 0, library), {0: usable[0]}
     for example in library.progress(usable[1:], "Learning"):
@@ -89,18 +91,40 @@ def _start(settings: DefectsSettings, goods: Sequence[Example], library: Library
     )
 
 
+def _learn_saliency(
+    reader: Reader, goods: Sequence[Example], library: Library
+) -> dict[str, np.ndarray] | None:
+    from partsight.learn.saliency import SMALLEST_SIDE, Saliency
+
+    def compute() -> dict[str, np.ndarray]:
+        views = (to_grey(reader.view(library.frame(each).pixels)[0]) for each in goods)
+        saliency = reduce(
+            Saliency.learn, (each for each in views if min(each.shape) >= SMALLEST_SIDE), Saliency()
+        )
+        return saliency.to_arrays() if saliency.layers else {}
+
+    return library.remember(("saliency", reader.key, *(each.image for each in goods)), compute) or None
+
+
 def _sample(reading: Reading) -> Reading:
     rows = np.random.default_rng(0).permutation(np.flatnonzero(reading.watched))[:_SAMPLE]
     return replace(reading, branches=tuple(each[rows] for each in reading.branches))
 
 
-def _fit_basis(settings: DefectsSettings, framing: Framing, samples: list[Reading]) -> Basis:
-    features = features_named(settings.feature_names)
+def _fit_basis(reader: Reader, samples: list[Reading]) -> Basis:
+    features = features_named(reader.settings.feature_names)
     encoding = Encoding.fit([each.branches for each in samples], [each.whiten for each in features])
     weights = np.array([each.weight for each in features], np.float32)
     twin_likeness = _twin_likeness(np.stack([each.grain for each in samples]))
-    cell_size = float(np.median([each.cell_size for each in samples]))
-    return Basis(framing, encoding, weights / weights.sum() / encoding.units, twin_likeness, cell_size)
+    cell_size = float(np.median([each.layout.cell_size for each in samples]))
+    return Basis(
+        reader.framing,
+        reader.saliency,
+        encoding,
+        weights / weights.sum() / encoding.units,
+        twin_likeness,
+        cell_size,
+    )
 
 
 def _twin_likeness(grains: np.ndarray) -> float:
@@ -118,11 +142,13 @@ def _twin_likeness(grains: np.ndarray) -> float:
 
 
 def _step(settings: DefectsSettings, library: Library, known: Knowledge, example: Example) -> Knowledge:
-    reader = Reader(settings, known.basis.framing)
+    reader = Reader(settings, known.basis.framing, known.basis.saliency)
     reading = reader.read_example(example, library)
     if not is_good(example.label):
         # A part that cannot be framed never passes, so there is nothing to learn from it.
         return known if reading.problem else _with_defect(known, reader, example, reading, library)
+    if example.self_taught:
+        return known if reading.problem else known.with_own_good(reading)
     if reading.problem:
         return replace(known, unusable=(*known.unusable, (example.image, reading.problem)))
     group = known.group_of(reading)
@@ -146,11 +172,16 @@ def _with_defect(
         return cells, known.novelty(known.memory.match(cells)) * reading.watched
 
     cells, novelty = measured(reading)
-    marked = reader.marked(example, library)
-    share = np.ones(reading.shape, np.float32) if marked is None else coverage(marked, reading.shape)
-    if not (share.ravel() * reading.watched).any():
+    marked, share = library.region(example), reading.watched.reshape(reading.shape).astype(np.float32)
+    if marked is not None:
+        share *= reading.layout.coverage(reading.placement.crop(marked))
+    if not share.any():
         return replace(
-            known, unusable=(*known.unusable, (example.image, "its marked defect is ignored or out of frame"))
+            known,
+            unusable=(
+                *known.unusable,
+                (example.image, "its marked defect is ignored, unattended or out of frame"),
+            ),
         )
     if example.mask is None:
         share = _around_peak(novelty.reshape(reading.shape) * (share >= 0.25 * share.max()))

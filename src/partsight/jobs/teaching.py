@@ -1,0 +1,146 @@
+"""Teaching: which task a lesson is for, and what that task said of each part before it learned it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from partsight.errors import JobError
+from partsight.jobs.keeper import Keeper
+from partsight.jobs.lessons import Draft, Item, counted
+from partsight.jobs.library import with_progress
+from partsight.jobs.settings import parse
+from partsight.jobs.snapshot import Snapshot
+from partsight.tasks.base import Example
+from partsight.tasks.kinds import KINDS
+from partsight.tasks.labels import clean_name, is_good, superclass
+from partsight.tasks.measure.gauge import propose
+from partsight.tasks.measure.settings import MeasureSettings
+from partsight.tasks.settings import LearningSettings
+
+
+def teach(
+    keeper: Keeper,
+    draft: Draft,
+    items: Sequence[Item],
+    task: str | None,
+    kind: str | None,
+    values: Mapping[str, Any],
+    strict: bool,
+) -> None:
+    labels = {clean_name(each.label) for each in items if each.label is not None}
+    name = choose_task(draft, task, kind, labels, values)
+    settings = parse(draft.settings).tasks[name]
+    if not isinstance(settings, LearningSettings):
+        default = "good" if settings.kind == "measure" else name
+        items = [replace(each, label=each.label or default) for each in items]
+    fresh = draft.add(name, with_progress(items, "Opening", keeper.shelves.progress), strict)
+    known = sum((name, each.image) in draft.examples for each in fresh)
+    one_by_one = isinstance(settings, LearningSettings) and settings.rule is not None
+    snapshot = (
+        keeper.snapshot_of(draft.base) if fresh and (one_by_one or draft.base.examples_of(name)) else None
+    )
+    for example in with_progress(fresh, "Checking", keeper.shelves.progress):
+        if (
+            snapshot and one_by_one
+        ):  # the hand-over needs every part to meet a learner that knows all before it
+            snapshot = Snapshot(draft.contents(), keeper.shelves, snapshot)
+        draft.keep(_tried(snapshot, example) if snapshot else example)
+    if isinstance(settings, MeasureSettings) and not settings.checks and not settings.landmarks and fresh:
+        _propose_checks(keeper, draft, fresh[0])
+    draft.drop(_discredited(draft, fresh))
+    corrected = f", correcting {known}" if known else ""
+    draft.summary = f"taught {counted(fresh)}{corrected}" if fresh else f"set {', '.join(values) or 'kind'}"
+
+
+def choose_task(
+    draft: Draft, name: str | None, kind: str | None, labels: set[str], values: Mapping[str, Any]
+) -> str:
+    """The task that a lesson is for, made if need be, with `values` set."""
+    if kind is not None and kind not in KINDS:
+        raise JobError(f"There is no kind {kind!r}; choose from {', '.join(KINDS)}.")
+    tasks = parse(draft.settings).tasks
+    # Naming what passes, or a learner of classes, settles the kind.
+    sorts = bool(
+        values.keys() & {"pass", "field"}
+        or {values.get("learner"), values.get("features")} & {"ridge", "ihdr", "lira"}
+    )
+    wanted = kind or ("defects" if any(map(is_good, labels)) and not sorts else "classify")
+    name = (
+        _usual_task(draft, kind, labels) or KINDS[wanted].default_name
+        if name is None
+        else clean_name(name, "task name")
+    )
+    if name not in tasks:
+        leaders = [each for each, task in tasks.items() if getattr(task, "count", 0) == 1 and not task.when]
+        follows = leaders[0] if leaders and wanted != "locate" else None
+        guessed = kind is None and wanted == "classify" and not sorts
+        draft.configure(name, {"kind": wanted, "kind_guessed": guessed or None, "follows": follows, **values})
+    elif getattr(tasks[name], "kind_guessed", False) and (kind or sorts or wanted == "defects"):
+        draft.configure(name, {"kind": wanted, "kind_guessed": None, **values})
+    elif kind not in (None, tasks[name].kind):
+        raise JobError(f"The task {name!r} is of kind {tasks[name].kind}; name a new one with --task.")
+    else:
+        draft.configure(name, values)
+    draft.task = name
+    return name
+
+
+def _usual_task(draft: Draft, kind: str | None, labels: set[str]) -> str | None:
+    tasks = parse(draft.settings).tasks
+    if kind:
+        fitting = [name for name, task in tasks.items() if task.kind == kind]
+        fitting = fitting or [
+            name
+            for name, task in tasks.items()
+            if kind == "defects" and len(tasks) == 1 and getattr(task, "kind_guessed", False)
+        ]
+    elif labels:
+        fitting = [name for name, task in tasks.items() if isinstance(task, LearningSettings)]
+        wanted = set(map(superclass, labels))
+        knowing = [
+            name
+            for name in fitting
+            if wanted & {superclass(each.label) for each in draft.base.examples_of(name)}
+        ]
+        fitting = knowing or fitting
+    else:
+        fitting = list(tasks)
+    if len(fitting) > 1:
+        raise JobError(f"Name the task with --task; it could be {' or '.join(fitting)}.")
+    return fitting[0] if fitting else None
+
+
+def _tried(snapshot: Snapshot, example: Example) -> Example:
+    black, white = snapshot.contents.scale
+    if example.span and not black <= example.span[0] <= example.span[1] <= white:
+        return example  # it is about to change the brightness scale
+    return snapshot.tasks[example.task].tried_on(example)
+
+
+def _discredited(draft: Draft, fresh: Sequence[Example]) -> list[Example]:
+    """An escape shows that the task's judgement was off, and with it what the task taught itself."""
+    settings = parse(draft.settings).tasks[draft.task or ""]
+    if not isinstance(settings, LearningSettings):
+        return []
+    kept = [draft.examples[each.task, each.image] for each in fresh]
+    escaped = any(
+        each.answer and settings.passes(each.answer) and not settings.passes(each.label) for each in kept
+    )
+    return [
+        each for each in draft.examples.values() if escaped and each.self_taught and each.task == draft.task
+    ]
+
+
+def _propose_checks(keeper: Keeper, draft: Draft, example: Example) -> None:
+    step = Snapshot(draft.contents(), keeper.shelves, keeper.snapshot_of(draft.base)).tasks[example.task]
+    frame, leader = step.task.library.frame(example), step.settings.follows
+    if leader and leader not in frame.placed:
+        raise JobError(f"{leader} cannot be located in {example.name or 'the image'}.")
+    proposal = propose(frame, frame.placed[leader] if leader else np.eye(3), example.box)
+    if not proposal["checks"]:
+        raise JobError(
+            f"{example.name or 'The image'} shows no clear circle. Write landmarks and checks in job.toml."
+        )
+    draft.configure(example.task, proposal)

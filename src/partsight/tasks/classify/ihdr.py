@@ -1,0 +1,121 @@
+"""IHDR as the learner of a `classify` task, with a regression tree for each family of angles."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from partsight.learn.calibration import confidences, upper_limit
+from partsight.learn.ihdr import ClassTree, RegressionTree
+from partsight.learn.ridge import Standardiser
+from partsight.tasks.base import Example, Frame
+from partsight.tasks.classify.classifier import Course, Opinion, blocks_of
+from partsight.tasks.growth import Grown, grow
+from partsight.tasks.labels import split_angle
+
+_MOST_SETTLED = 256
+_RECENT = 256  # distances that set the limit
+_SHARPNESS = 20.0  # a rival a tenth further off leaves a confidence of 87%
+
+
+@dataclass(frozen=True)
+class Trees:
+    standardise: Standardiser
+    classes: ClassTree
+    angles: dict[str, RegressionTree]
+    distances: np.ndarray  # of recent examples to their nearest prototype, before they were learned
+
+    def stored(self) -> tuple[object, ...]:
+        angles = {family: tree.to_arrays() for family, tree in self.angles.items()}
+        return (
+            self.standardise.centre,
+            self.standardise.gain,
+            self.classes.to_arrays(),
+            angles,
+            self.distances,
+        )
+
+    @classmethod
+    def restored(cls, stored: Any) -> "Trees":
+        centre, gain, classes, angles, distances = stored
+        trees = {family: RegressionTree.from_arrays(arrays) for family, arrays in angles.items()}
+        return cls(Standardiser(centre, gain), ClassTree.from_arrays(classes), trees, distances)
+
+
+class IhdrClassifier:
+    _grown: Grown[Trees]
+
+    def __init__(self, course: Course, previous: object) -> None:
+        self._course = course
+        self._names = course.settings.feature_names.split("+")
+        count = min(_MOST_SETTLED, 1 << len(course.examples).bit_length() - 1)
+        first, before = (
+            course.examples[:count],
+            previous._grown if isinstance(previous, IhdrClassifier) else None,
+        )
+        root = ("ihdr", course.key, course.settings.period, *(each.key for each in first))
+        self._grown = grow(
+            root,
+            lambda: self._start(count),
+            self._step,
+            course.examples,
+            course.library,
+            before,
+            stored=(Trees.stored, Trees.restored),
+        )
+        self._trees = trees = self._grown.state
+        if len(trees.distances) >= 4:
+            self._limit = float(upper_limit(trees.distances, 0.02, least_spread=0.1))
+        else:
+            gaps = trees.classes.held_out_distances()
+            self._limit = 0.8 * float(np.median(gaps)) if len(gaps) else 1e-3
+        self.held_out_strangeness = trees.distances / self._limit
+
+    def opinion(self, view: Frame) -> Opinion:
+        return self._opinion(np.concatenate(blocks_of(view, self._names)))
+
+    def opinion_of(self, example: Example) -> Opinion:
+        return self._opinion(np.concatenate(self._course.blocks(example)))
+
+    def describe(self) -> str:
+        tree = self._trees.classes
+        return (
+            f"features: {'+'.join(self._names)}; learner: ihdr, {len(tree)} prototypes at depth {tree.depth}"
+        )
+
+    def _opinion(self, vector: np.ndarray) -> Opinion:
+        trees, labels = self._trees, self._course.labels
+        point = trees.standardise(vector)
+        nearest = trees.classes.distances(point)
+        distances = np.array([nearest.get(label, np.inf) for label in labels]) + 1e-9
+        family, taught_angle = split_angle(labels[int(distances.argmin())])
+        angle = None if taught_angle is None else float(trees.angles[family].query(point).output[0])
+        return Opinion(
+            confidences(-np.log(distances), _SHARPNESS), float(distances.min()) / self._limit, angle
+        )
+
+    def _start(self, count: int) -> Trees:
+        course = self._course
+        blocks = [course.blocks(each) for each in course.library.progress(course.examples[:count], "Reading")]
+        vectors = np.stack([np.concatenate(each) for each in blocks])
+        standardise = Standardiser.fit(vectors, [len(each) for each in blocks[0]])
+        if set(self._names) <= {"pixels", "fft"}:
+            # As the paper has them: their values share one unit, and the faint ones are mostly noise.
+            standardise = Standardiser(standardise.centre, np.ones_like(standardise.gain))
+        return Trees(standardise, ClassTree(), {}, np.empty(0))
+
+    def _step(self, trees: Trees, example: Example) -> Trees:
+        point, distances = trees.standardise(np.concatenate(self._course.blocks(example))), trees.distances
+        if example.label in trees.classes.labels and not example.self_taught:
+            distances = np.append(distances, trees.classes.query(point).distance)[-_RECENT:]
+        classes, angles = trees.classes.copy(), dict(trees.angles)
+        classes.learn(point, example.label)
+        family, angle = split_angle(example.label)
+        if angle is not None:
+            angles[family] = (
+                angles[family].copy()
+                if family in angles
+                else RegressionTree(period=self._course.settings.period)
+            )
+            angles[family].learn(point, angle)
+        return Trees(trees.standardise, classes, angles, distances)

@@ -1,0 +1,124 @@
+"""Published LIRA as the learner of a `classify` task."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from partsight.images import to_grey
+from partsight.learn.calibration import confidences
+from partsight.learn.familiarity import Neighbours, distance_limits
+from partsight.learn.lira import LiraLearner, LiraSettings, Training
+from partsight.learn.ridge import Standardiser
+from partsight.sense.features import features_named
+from partsight.sense.lira.mask import Wiring, choose_wiring
+from partsight.sense.resampling import resize
+from partsight.tasks.base import Example, Frame
+from partsight.tasks.classify.classifier import Course, Opinion
+from partsight.tasks.growth import Grown, grow
+
+_LONGEST_SIDE = 220  # the paper's
+_LESSON = Training(cycles=2)
+_MOST_GUARDS = 1024
+_SHARPNESS = 8.0  # a lead of the paper's reserve, 30%, gives a confidence of 92%
+
+
+class LiraClassifier:
+    """All is trained afresh each time the examples double; in between, a lesson is two more cycles."""
+
+    _grown: Grown[LiraLearner]
+
+    def __init__(self, course: Course, previous: object) -> None:
+        self._course = course
+        count = 1 << len(course.examples).bit_length() - 1
+        first, before = (
+            course.examples[:count],
+            previous._grown if isinstance(previous, LiraClassifier) else None,
+        )
+        root = ("lira", course.key, *(each.key for each in first))
+        self._grown = grow(
+            root,
+            partial(self._start, count),
+            self._step,
+            course.examples[count:],
+            course.library,
+            before,
+            stored=(_stored, LiraLearner.from_state),
+        )
+        self._learner = self._grown.state
+        self._guard()
+
+    def opinion(self, view: Frame) -> Opinion:
+        excitations = self._learner.excitations(_fitted(view, self._learner.mask.shape))[0]
+        point = self._standardise(_texture(view)[None])
+        best = excitations.argmax()
+        strangeness = self._neighbours.distances(point, (self._classes == best)[None])[0] / self._limits[best]
+        return Opinion(confidences(excitations / max(1, excitations.max()), _SHARPNESS), float(strangeness))
+
+    def opinion_of(self, example: Example) -> Opinion:
+        return self.opinion(self._course.view(example))
+
+    def describe(self) -> str:
+        wiring = self._learner.settings.wiring
+        return (
+            f"features and learner: lira, {wiring.units:,} units of {wiring.on} ON and {wiring.off} OFF, "
+            f"K = {self._learner.activity:.1f}·√N"
+        )
+
+    def _start(self, count: int) -> LiraLearner:
+        course = self._course
+        shape = np.array(course.view(course.examples[0]).pixels.shape[:2])
+        height, width = (
+            np.maximum(12, shape * min(1, _LONGEST_SIDE / shape.max())).round().astype(int).tolist()
+        )
+        first = course.examples[:count]
+        images = np.concatenate(
+            [
+                _fitted(course.view(each), (height, width))
+                for each in course.library.progress(first, "Reading")
+            ]
+        )
+        learner = LiraLearner((height, width), LiraSettings(choose_wiring(images, Wiring())))
+        learner.add(images, course.classes(first))
+        learner.settings = replace(learner.settings, training=_LESSON)
+        return learner
+
+    def _step(self, taught: LiraLearner, example: Example) -> LiraLearner:
+        learner = taught.copy()
+        learner.add(_fitted(self._course.view(example), learner.mask.shape), self._course.classes([example]))
+        return learner
+
+    def _guard(self) -> None:
+        """LIRA has no notion of the unknown, so dense LIRA says what is unlike every example."""
+        course = self._course
+        newest = {each.label: each for each in course.examples}
+        guards = list(dict.fromkeys([*course.examples[-_MOST_GUARDS:], *newest.values()]))
+
+        def texture(example: Example) -> np.ndarray:
+            return course.library.remember(
+                ("guard", example.image, course.key), lambda: _texture(course.view(example))
+            )
+
+        vectors = np.stack([texture(each) for each in guards])
+        self._standardise, self._classes = (
+            Standardiser.fit(vectors, [vectors.shape[1]]),
+            course.classes(guards),
+        )
+        self._neighbours = Neighbours.empty(vectors.shape[1]).extended(self._standardise(vectors))
+        own, rival = self._neighbours.nearest(self._classes, self._neighbours.twin_groups(self._classes))
+        self._limits = distance_limits(own, rival, self._classes)
+        self.held_out_strangeness = (own / self._limits[self._classes])[np.isfinite(own)]
+
+
+def _texture(view: Frame) -> np.ndarray:
+    return features_named("dense-lira")[0].vector(view.pixels)
+
+
+def _fitted(view: Frame, shape: tuple[int, int]) -> np.ndarray:
+    return resize(to_grey(view.pixels), shape[::-1])[None]
+
+
+def _stored(learner: LiraLearner) -> dict[str, Any]:
+    state = learner.state()
+    return state | {"settings": str(state["settings"])}

@@ -1,0 +1,83 @@
+"""The rows that an example gives the ridge: its vector, zoomed copies of that, or some of its fields."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from partsight.sense.features import features_named
+from partsight.sense.resampling import coverage
+from partsight.tasks.base import Example
+from partsight.tasks.classify.classifier import Course
+
+_FIELDS_AN_EXAMPLE = 12
+Blocks = tuple[np.ndarray, ...]  # (rows, length) for each kind of features
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """One way to use an example's rows."""
+
+    blocks: int  # the first this many kinds of features
+    zoomed: bool = False
+    must_gain: float = 1.0  # the share of the plainest recipe's held-out error that it has to get under
+
+    def rows(self, blocks: Blocks, course: Course) -> np.ndarray:
+        rows = np.concatenate(blocks[: self.blocks], axis=1)
+        return rows if self.zoomed or course.settings.field else rows[:1]
+
+
+def recipes(course: Course) -> list[Recipe]:
+    """The plainest first. The others cost time or memory, so they have to be clearly better."""
+    settings = course.settings
+    if settings.chooses_features:
+        return [Recipe(1), Recipe(2, must_gain=0.8)]
+    plain = Recipe(len(settings.feature_names.split("+")))
+    return [plain, Recipe(1, zoomed=True, must_gain=0.9)] if _can_zoom(course) else [plain]
+
+
+def all_rows(course: Course, example: Example) -> Blocks:
+    if course.settings.field:
+        return course.library.remember(("fields", example.key, course.key), partial(_fields, course, example))
+    blocks = tuple(each[None] for each in course.blocks(example))
+    if not _can_zoom(course):
+        return blocks
+    return (
+        np.vstack(
+            [
+                blocks[0],
+                course.library.remember(
+                    ("zoomed", example.image, course.key), partial(_zoomed, course, example)
+                ),
+            ]
+        ),
+    )
+
+
+def field_grid(pixels: np.ndarray, field: int, names: Sequence[str]) -> list[np.ndarray]:
+    """(rows, columns, length) for each kind of features. Neighbouring fields overlap by half."""
+    rows, columns = (max(1, round(2 * side / field)) for side in pixels.shape[:2])
+    return [features_named(name)[0].cells(pixels, rows, columns) for name in names]
+
+
+def _can_zoom(course: Course) -> bool:
+    """Only features that keep the image's own scale see any difference."""
+    features = features_named(course.settings.feature_names)
+    return not course.settings.field and len(features) == 1 and hasattr(features[0], "zoomed")
+
+
+def _zoomed(course: Course, example: Example) -> np.ndarray:
+    return features_named(course.settings.feature_names)[0].zoomed(course.view(example).pixels)  # type: ignore[attr-defined]
+
+
+def _fields(course: Course, example: Example) -> Blocks:
+    assert course.settings.field
+    grids = field_grid(
+        course.view(example).pixels, course.settings.field, course.settings.feature_names.split("+")
+    )
+    region, shape = course.library.region(example), grids[0].shape[:2]
+    share = np.ones(shape) if region is None else coverage(region, (shape[0], shape[1]))
+    inside = np.flatnonzero(share >= 0.9 * share.max())
+    chosen = np.random.default_rng(0).permutation(inside)[:_FIELDS_AN_EXAMPLE]
+    return tuple(each.reshape(share.size, -1)[chosen] for each in grids)

@@ -1,0 +1,1 @@
+"""The `measure` task: distances, angles and diameters against their tolerances."""

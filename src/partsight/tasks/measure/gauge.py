@@ -1,0 +1,130 @@
+"""Finding a task's landmarks in a frame, and the quantities between them."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from partsight.errors import ImageError
+from partsight.result import Box
+from partsight.sense.gauging import angle_at, detect_circles, direction, distance, find_circle, find_line
+from partsight.sense.pose import wrap_angle
+from partsight.sense.resampling import transform
+from partsight.tasks.base import Frame
+from partsight.tasks.measure.settings import Check, Landmark, MeasureSettings
+
+_MOST_PROPOSED = 8
+_AROUND = np.exp(2j * np.pi * np.arange(49) / 48)
+
+
+@dataclass(frozen=True)
+class Found:
+    centre: tuple[float, float]  # in the task's unit
+    pixel: np.ndarray  # the same in the image
+    stroke: np.ndarray
+    diameter: float | None = None
+    angle: float | None = None  # of a line
+
+
+def find_landmarks(settings: MeasureSettings, frame: Frame) -> dict[str, Found]:
+    """Only those that are there."""
+    if to_mm := settings.to_mm:
+        try:
+            to_mm.check_frame(frame.grey)
+        except ValueError as error:
+            raise ImageError(str(error)) from error
+    found = {}
+    for name in settings.located:
+        result = frame.results.get(name)
+        if result and result.pose:
+            pixel = np.array([result.pose.x, result.pose.y])
+            x, y = to_mm.to_mm(pixel) if to_mm else pixel
+            found[name] = Found((float(x), float(y)), pixel, pixel[None])
+    to_image = frame.placed.get(settings.follows) if settings.follows else np.eye(3)
+    for name, landmark in settings.landmarks.items():
+        if to_image is not None and (each := _find(landmark, settings, frame.grey, to_image)):
+            found[name] = each
+    return found
+
+
+def value_of(check: Check, marks: list[Found]) -> float | None:
+    first, last = marks[0], marks[-1]
+    match check.quantity:
+        case "diameter":
+            return first.diameter
+        case "x" | "y":
+            return first.centre["xy".index(check.quantity)]
+        case "angle" if len(marks) == 3:
+            return angle_at(first.centre, marks[1].centre, last.centre)
+        case "angle" if first.angle is not None and last.angle is not None:
+            return abs(wrap_angle(last.angle - first.angle))
+        case "angle":
+            return direction(first.centre, last.centre)
+    line, point = (first, last) if first.angle is not None else (last, first)
+    if line.angle is None:
+        return distance(first.centre, last.centre)
+    across, down = np.subtract(point.centre, line.centre)
+    return float(abs(across * math.sin(math.radians(line.angle)) + down * math.cos(math.radians(line.angle))))
+
+
+def strokes_of(check: Check, marks: list[Found]) -> tuple[np.ndarray, ...]:
+    """What to draw; the value is written by the last one."""
+    links = [np.array([each.pixel for each in marks])] if len(marks) > 1 else []
+    return (*(each.stroke for each in marks), *links)
+
+
+def propose(frame: Frame, to_image: np.ndarray, box: Box | None) -> dict[str, Any]:
+    """Settings that measure the clear circles of an image: each diameter, and each one's way to the next."""
+    x, y, width, height = box or (0, 0, *frame.grey.shape[::-1])
+    circles = [
+        each for each in detect_circles(frame.grey) if 0 <= each.x - x <= width and 0 <= each.y - y <= height
+    ]
+    to_taught, zoom = np.linalg.inv(to_image), math.hypot(*to_image[:2, 0])
+    places = [
+        (*transform(to_taught, np.array(each.centre)), each.diameter / zoom)
+        for each in circles[:_MOST_PROPOSED]
+    ]
+    order = sorted(range(len(places)), key=lambda index: places[index])
+    landmarks = {
+        f"circle{number}": {
+            "circle": np.round(places[index], 1).tolist(),
+            "polarity": circles[index].polarity,
+        }
+        for number, index in enumerate(order, 1)
+    }
+    numbers = range(1, len(landmarks) + 1)
+    checks: dict[str, Any] = {f"diameter{number}": {"diameter": f"circle{number}"} for number in numbers}
+    for first, second in zip(numbers, [*numbers[1:], *[1] * (len(numbers) > 2)], strict=False):
+        low, high = sorted((first, second))
+        checks[f"spacing{low}{high}"] = {"distance": [f"circle{low}", f"circle{high}"]}
+    return {"landmarks": landmarks, "checks": checks}
+
+
+def _find(
+    landmark: Landmark, settings: MeasureSettings, grey: np.ndarray, to_image: np.ndarray
+) -> Found | None:
+    to_mm = settings.to_mm
+    if landmark.circle:
+        x, y = transform(to_image, np.array(landmark.circle[:2]))
+        diameter = landmark.circle[2] * math.hypot(*to_image[:2, 0])
+        if not (circle := find_circle(grey, (x, y), diameter, landmark.reach, landmark.polarity)):
+            return None
+        true, rim = (
+            to_mm.circle(circle) if to_mm else circle,
+            complex(*circle.centre) + _AROUND * circle.diameter / 2,
+        )
+        return Found(
+            true.centre,
+            np.array(circle.centre),
+            np.column_stack([rim.real, rim.imag]),
+            diameter=true.diameter,
+        )
+    start, end = map(tuple, transform(to_image, np.reshape(landmark.line or (), (2, 2))))
+    if not (line := find_line(grey, start, end, landmark.reach or 8.0, landmark.polarity)):
+        return None
+    straight = to_mm.line(line) if to_mm else line
+    # A fitted line has no sense of its own; it takes that of the ends it was given.
+    wanted = direction(start, end) or 0.0
+    angle = wanted + wrap_angle(straight.angle - wanted, 180)
+    return Found(straight.centre, np.array(line.centre), line.points[[0, -1]], angle=angle)

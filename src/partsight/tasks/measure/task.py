@@ -1,0 +1,134 @@
+"""The verdict of a `measure` task."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from partsight.errors import ImageError
+from partsight.result import Measurement, TaskResult, Verdict
+from partsight.sense.gauging import Tolerance
+from partsight.sense.pose import wrap_angle
+from partsight.tasks.base import Example, Frame, Library, Task
+from partsight.tasks.labels import look_up
+from partsight.tasks.measure.gauge import Found, find_landmarks, strokes_of, value_of
+from partsight.tasks.measure.settings import Check, MeasureSettings
+
+_MOST_EXAMPLES = 32
+
+
+class MeasureTask(Task):
+    Settings = MeasureSettings
+    default_name = "size"
+    settings: MeasureSettings
+
+    def __init__(
+        self,
+        name: str,
+        settings: MeasureSettings,
+        examples: Sequence[Example],
+        library: Library,
+        previous: object = None,
+    ) -> None:
+        super().__init__(name, settings, examples, library)
+        geometry = (
+            settings.landmarks,
+            settings.to_mm,
+            [(name, each.quantity, each.landmarks) for name, each in settings.checks.items()],
+        )
+        self._taught = {
+            each: library.remember(("sizes", each.image, *geometry), partial(self._values_of, each))
+            for each in self.examples[:_MOST_EXAMPLES]
+        }
+        self._nominals = {
+            name: self.taught_value(name) if check.nominal is None else check.nominal
+            for name, check in settings.checks.items()
+        }
+
+    def warm_up(self) -> None:
+        """There is nothing to load."""
+
+    def inspect(self, frame: Frame) -> TaskResult:
+        found = find_landmarks(self.settings, frame)
+        measurements = tuple(
+            self._measure(name, check, found) for name, check in self.settings.checks.items()
+        )
+        verdict, reason, label = self._verdict(measurements, found)
+        bin = look_up(self.settings.bins, label) if label else None
+        return TaskResult(self.name, "measure", verdict, reason, label, bin=bin, measurements=measurements)
+
+    def conflicts(self, suspects: Sequence[Example]) -> list[str]:
+        return [
+            f"{', '.join(missing)} could not be measured on {example}."
+            for example, values in self._taught.items()
+            if (missing := [name for name, value in values.items() if value is None])
+        ]
+
+    def describe(self) -> list[str]:
+        lines = []
+        for name, check in self.settings.checks.items():
+            each = self._measure(name, check, {})
+            nominal = "no nominal value" if each.nominal is None else f"{each.nominal:.3f} {each.unit}"
+            limits = "no tolerance" if each.low is None else f"passes from {each.low:.3f} to {each.high:.3f}"
+            lines.append(f"{name}: {check.quantity} of {', '.join(check.landmarks)}; {nominal}; {limits}")
+        if any(self._tolerance(name, check) is None for name, check in self.settings.checks.items()):
+            lines.append(f"nothing passes yet: `partsight set JOB --task {self.name} tolerance=VALUE`")
+        return lines or ["it has no checks yet"]
+
+    def _values_of(self, example: Example) -> dict[str, float | None]:
+        try:
+            found = find_landmarks(self.settings, self.library.frame(example))
+        except ImageError:
+            found = {}
+        return {name: _value(check, found) for name, check in self.settings.checks.items()}
+
+    def taught_value(self, name: str) -> float | None:
+        """The median of a check over the examples."""
+        check = self.settings.checks[name]
+        if not (values := [value for each in self._taught.values() if (value := each[name]) is not None]):
+            return None
+        offsets = [wrap_angle(each - values[0]) if check.angle else each - values[0] for each in values]
+        return round(values[0] + float(np.median(offsets)), 4)
+
+    def _tolerance(self, name: str, check: Check) -> Tolerance | None:
+        shared = self.settings.angle_tolerance if check.angle else self.settings.tolerance
+        both = shared if check.tolerance is None else check.tolerance
+        minus, plus = (both if each is None else each for each in (check.minus, check.plus))
+        if (nominal := self._nominals[name]) is None or minus is None or plus is None:
+            return None
+        return Tolerance(nominal, minus, plus, 360 if check.angle else None)
+
+    def _measure(self, name: str, check: Check, found: dict[str, Found]) -> Measurement:
+        value, tolerance = _value(check, found), self._tolerance(name, check)
+        return Measurement(
+            name,
+            value,
+            "deg" if check.angle else "mm" if self.settings.to_mm else "px",
+            self._nominals[name],
+            low=round(tolerance.nominal - tolerance.minus, 4) if tolerance else None,
+            high=round(tolerance.nominal + tolerance.plus, 4) if tolerance else None,
+            in_tolerance=bool(tolerance and tolerance.admits(value)),
+            strokes=() if value is None else strokes_of(check, [found[each] for each in check.landmarks]),
+        )
+
+    def _verdict(
+        self, measurements: Sequence[Measurement], found: dict[str, Found]
+    ) -> tuple[Verdict, str, str | None]:
+        for each in measurements:
+            if each.value is None:
+                lost = [name for name in self.settings.checks[each.name].landmarks if name not in found]
+                return "fail", f"{each.name}: {', '.join(lost) or 'its direction'} was not found", each.name
+        for each in measurements:
+            if each.low is not None and not each.in_tolerance:
+                limits = f"{each.low:.3f} to {each.high:.3f}"
+                return "fail", f"{each.name} is {each.value:.3f} {each.unit}, outside {limits}", each.name
+        if unset := [each.name for each in measurements if each.low is None]:
+            return "review", f"{unset[0]} needs a nominal value and a tolerance", None
+        return ("pass", "", "good") if measurements else ("review", "it has no checks yet", None)
+
+
+def _value(check: Check, found: dict[str, Found]) -> float | None:
+    if not found.keys() >= set(check.landmarks):
+        return None
+    value = value_of(check, [found[name] for name in check.landmarks])
+    return None if value is None else round(float(value), 4)

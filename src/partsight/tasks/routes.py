@@ -1,0 +1,71 @@
+"""Two routes to a verdict: a programmed-in rule, until the learner has earned the hand-over."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from partsight.act.handover import RECENT, Decision, Trial, choose_route
+from partsight.result import TaskResult, Verdict
+from partsight.tasks.base import Example, Frame
+from partsight.tasks.labels import look_up, superclass
+from partsight.tasks.settings import LearningSettings
+
+PythonRule = Callable[[np.ndarray], bool]  # given the task's uint8 pixels; True passes the part
+
+
+def current_route(settings: LearningSettings, examples: Sequence[Example]) -> Decision:
+    """From the learner's answer to each part that a person labelled, given before it learned that part."""
+
+    def side(label: str) -> str:
+        # Which kind a defect is matters little; that it is caught is all.
+        return (
+            superclass(label)
+            if settings.kind == "classify"
+            else "good"
+            if settings.passes(label)
+            else "defect"
+        )
+
+    recent: dict[str, deque[Trial]] = {}
+    decision, passing = choose_route("rule", [], []), set[str]()
+    for each in examples:
+        if each.tried and not each.self_taught:
+            passing |= {
+                side(label) for label in (each.label, each.answer) if label and settings.passes(label)
+            }
+            trial = Trial(side(each.label), each.answer and side(each.answer))
+            recent.setdefault(trial.truth, deque(maxlen=RECENT)).append(trial)
+            decision = choose_route(
+                decision.route, [trial for trials in recent.values() for trial in trials], passing
+            )
+    return decision
+
+
+def by_rule(
+    result: TaskResult, settings: LearningSettings, frame: Frame, given: PythonRule | None
+) -> TaskResult:
+    """The learner's result with the rule's verdict."""
+    if settings.rule == "python" or settings.rule is None:
+        if given is None:
+            return replace(
+                result,
+                verdict="review",
+                reason="its rule must be given by Job.use_rule",
+                bin=None,
+                route="rule",
+            )
+        answer = given(frame.pixels)
+        if not isinstance(answer, bool | np.bool_):
+            raise TypeError(f"a rule returns True or False, not {answer!r}")
+        allowed, reason = bool(answer), "rejected by the rule"
+    else:
+        rule = settings.rule.rule
+        value = rule.value(frame.grey)
+        allowed = rule.allows(value)
+        side = "under" if value < rule.low else "over"
+        reason = f"{rule.measure.replace('_', ' ')} {value:.4g} is {side} the rule's limit"
+    verdict: Verdict = "pass" if allowed else "fail"
+    bin = result.bin if result.verdict == verdict else look_up(settings.bins, "good") if allowed else None
+    return replace(result, verdict=verdict, reason="" if allowed else reason, bin=bin, route="rule")

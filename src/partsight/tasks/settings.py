@@ -1,0 +1,79 @@
+"""The keys of job.toml that several kinds of task share."""
+
+import math
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    model_validator,
+)
+
+from partsight.act.rules import Measure, Rule
+from partsight.sense.features import FEATURES
+from partsight.sense.framing import Mode
+from partsight.tasks.labels import is_good
+
+
+def _known_features(names: str) -> str:
+    if unknown := [name for name in names.split("+") if name not in FEATURES]:
+        raise ValueError(f"there are no features called {unknown[0]!r}; choose from {', '.join(FEATURES)}")
+    return names
+
+
+BoxSetting = tuple[NonNegativeInt, NonNegativeInt, PositiveInt, PositiveInt]
+FeatureNames = Annotated[str, AfterValidator(_known_features)]
+Labels = Annotated[
+    tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class TaskSettings(Strict):
+    kind: str
+    follows: str | None = None
+    when: dict[str, Labels] = Field(default_factory=dict)
+    bins: dict[str, Annotated[int, Field(ge=1, le=65535)]] = Field(default_factory=dict)
+
+    def takes_region(self, label: str) -> bool:
+        """Whether a box or mask means anything on an example with this label."""
+        return False
+
+
+class RuleSettings(Strict):
+    measure: Measure
+    low: float = -math.inf
+    high: float = math.inf
+    blob_contrast: float = 40
+
+    @property
+    def rule(self) -> Rule:
+        return Rule(**vars(self))
+
+    @model_validator(mode="after")
+    def _makes_a_rule(self) -> Self:
+        assert self.rule
+        return self
+
+
+class LearningSettings(TaskSettings):
+    """Of the tasks that judge an area by its looks."""
+
+    area: BoxSetting | None = None
+    framing: Mode = "auto"
+    preset: Literal["default", "fast"] = "default"
+    rule: RuleSettings | Literal["python"] | None = None
+    self_teach: bool = False
+    self_taught_most: int = Field(100, ge=2, le=2000)
+    self_taught_days: float = Field(30, gt=0)
+
+    def passes(self, label: str) -> bool:
+        return is_good(label)

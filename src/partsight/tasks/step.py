@@ -1,0 +1,177 @@
+"""A task in its place in a job: when it runs, where it looks, and which route decides."""
+
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from partsight.result import TaskResult
+from partsight.tasks.base import Example, Frame, Library, Task, digest
+from partsight.tasks.fixture import Fixture, FixturedLibrary, FollowingLibrary, in_the_image
+from partsight.tasks.kinds import KINDS
+from partsight.tasks.labels import superclass
+from partsight.tasks.locate import LocateTask
+from partsight.tasks.measure.settings import MeasureSettings
+from partsight.tasks.routes import PythonRule, by_rule, current_route
+from partsight.tasks.settings import LearningSettings, TaskSettings
+
+
+def leaders_of(settings: TaskSettings) -> list[str]:
+    """The locate tasks whose poses a task needs."""
+    located = settings.located if isinstance(settings, MeasureSettings) else []
+    return list(dict.fromkeys(filter(None, [settings.follows, *located])))
+
+
+class Step:
+    def __init__(
+        self,
+        name: str,
+        settings: TaskSettings,
+        examples: Sequence[Example],
+        library: Library,
+        earlier: Mapping[str, "Step"],
+        previous: "Step | None",
+    ) -> None:
+        self.name, self.settings, self.examples = name, settings, tuple(examples)
+        self._leaders: list[LocateTask] = [
+            task for each in leaders_of(settings) if isinstance(task := earlier[each].task, LocateTask)
+        ]
+        self.fixture: Fixture | None = None
+        self._library: Library = FollowingLibrary(library, self._leaders) if self._leaders else library
+        if isinstance(settings, LearningSettings):
+            self.fixture = Fixture.of(settings.area, next(iter(self._leaders), None))
+            self._library = FixturedLibrary(library, self.fixture) if self.fixture else library
+        has_rule = isinstance(settings, LearningSettings) and settings.rule
+        self.route = (
+            current_route(settings, examples) if isinstance(settings, LearningSettings) and has_rule else None
+        )
+        self.key: str = digest(self._library.key, settings, self.route, *(each.key for each in examples))
+        self._unmet = _unmet_condition(settings, earlier)
+        self._problems = self._find_problems(previous)
+        self._lock, self._last_used = threading.Lock(), time.monotonic()
+        before = previous._task if previous else None
+        self._task: Task | None = (
+            before
+            if previous and (previous.key, previous.examples) == (self.key, self.examples)
+            else self._learn(before)
+        )
+
+    @property
+    def task(self) -> Task:
+        with self._lock:
+            self._task = self._task or self._learn(None)
+            self._last_used = time.monotonic()
+            return self._task
+
+    @property
+    def is_loaded(self) -> bool:
+        return self._task is not None
+
+    def rest(self, idle_seconds: float) -> None:
+        """Leave memory if the line has not called for this task lately. It comes back from the cache."""
+        with self._lock:
+            if self.settings.when and time.monotonic() - self._last_used > idle_seconds:
+                self._task = None
+
+    def run(self, frame: Frame, rule: PythonRule | None = None) -> TaskResult | None:
+        """None if it is not for this part, or if the part has already failed to be located."""
+        settings = self.settings
+        if self._unmet:
+            return TaskResult(self.name, settings.kind, "review", self._unmet)
+        if not all(_gave(frame.results.get(name), labels) for name, labels in settings.when.items()):
+            return None
+        if settings.follows and settings.follows not in frame.results:
+            # A task with a condition of its own was meant to run; one without shares its leader's.
+            reason = f"{settings.follows} did not run on this part"
+            return TaskResult(self.name, settings.kind, "review", reason) if settings.when else None
+        if not self.fixture:
+            return self._decided(self.task.inspect(frame), frame, rule)
+        if settings.follows and settings.follows not in frame.placed:
+            return None
+        placement = self.fixture.place(frame)
+        view = frame.shared(
+            (self.fixture.area, settings.follows), lambda: Frame(placement.crop(frame.pixels))
+        )
+        result = in_the_image(
+            self._decided(self.task.inspect(view), view, rule), placement, frame.pixels.shape
+        )
+        return (
+            replace(result, verdict="review", reason=placement.problem, bin=None)
+            if placement.problem
+            else result
+        )
+
+    def tried_on(self, example: Example) -> Example:
+        ready = self.task.ready and not self._problem(example)
+        return self.task.tried_on(example) if ready else example
+
+    def conflicts(self, suspects: Sequence[Example]) -> list[str]:
+        lost = [each for each in self.examples if self._problems.get(each.image)]
+        usable = [each for each in suspects if not self._problems.get(each.image)]
+        return [
+            f"{each} was not learned: {self._problems[each.image]}." for each in lost
+        ] + self.task.conflicts(usable)
+
+    def describe(self) -> list[str]:
+        settings, lines = self.settings, []
+        if settings.when:
+            conditions = [f"{name} gives {' or '.join(labels)}" for name, labels in settings.when.items()]
+            lines += [f"runs when {' and '.join(conditions)}", *filter(None, [self._unmet])]
+        if self.fixture:
+            whose = (
+                f" of the image taught to {settings.follows}, following its pose" if settings.follows else ""
+            )
+            lines.append(f"judges the area {','.join(map(str, self.fixture.area))}{whose}")
+        elif settings.follows:
+            lines.append(f"follows the pose of {settings.follows}")
+        if self.route:
+            lines.append(f"the {self.route.route} decides: {self.route.reason}")
+        if count := sum(each.self_taught for each in self.examples):
+            lines.append(f"{count} of its examples are self-taught")
+        return lines + self.task.describe()
+
+    def _decided(self, result: TaskResult, frame: Frame, rule: PythonRule | None) -> TaskResult:
+        if not isinstance(self.settings, LearningSettings):
+            return result
+        if self.route and self.route.route == "rule" and not result.unfit:
+            return by_rule(result, self.settings, frame, rule)
+        return replace(result, route="learner")
+
+    def _problem(self, example: Example) -> str:
+        return self._library.problem(example) if isinstance(self._library, FixturedLibrary) else ""
+
+    def _find_problems(self, previous: "Step | None") -> dict[str, str]:
+        if not self.fixture:
+            return {}
+        known = previous._problems if previous and previous._library.key == self._library.key else {}
+        fresh = [each for each in self.examples if each.image not in known]
+        return known | {each.image: self._problem(each) for each in self._library.progress(fresh, "Locating")}
+
+    def _learn(self, before: Task | None) -> Task:
+        kind, changes = KINDS[self.settings.kind], dict[str, Any]()
+        if self.fixture and (ignore := getattr(self.settings, "ignore", ())):
+            changes["ignore"] = self.fixture.inside(ignore)
+        if self.fixture and self.settings.follows and getattr(self.settings, "framing", None) == "auto":
+            changes["framing"] = "off"
+        usable = [each for each in self.examples if not self._problems.get(each.image)]
+        settings = self.settings.model_copy(update=changes)
+        return kind(self.name, settings, usable, self._library, before if type(before) is kind else None)
+
+
+def _gave(result: TaskResult | None, labels: Sequence[str]) -> bool:
+    if not result or result.verdict == "review" or not result.label:
+        return False
+    return result.label in labels or superclass(result.label) in labels
+
+
+def _unmet_condition(settings: TaskSettings, earlier: Mapping[str, Step]) -> str:
+    """A mistyped label would skip a check on every part, so it stops them all."""
+    for name, labels in settings.when.items():
+        step = earlier[name]
+        known = {form for each in step.examples for form in (each.label, superclass(each.label))}
+        known |= {"good", "anomaly"} if step.settings.kind == "defects" else set()
+        known |= {"good", *step.settings.checks} if isinstance(step.settings, MeasureSettings) else set()
+        if unknown := [label for label in labels if label not in known]:
+            return f"it waits for the label {unknown[0]!r}, which {name} has not been taught"
+    return ""
