@@ -1,0 +1,128 @@
+"""The commands that run a station and look after it."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+if TYPE_CHECKING:
+    from partsight.station.access import Person
+    from partsight.station.station import Station
+
+Target = Annotated[
+    Path, typer.Argument(metavar="JOB|STATION.toml", help="A job's folder, or a station's settings.")
+]
+
+
+def init(
+    path: Annotated[Path, typer.Argument(metavar="FILE", help="Where to write it.")] = Path("station.toml"),
+) -> None:
+    """Write a commented station.toml to start from."""
+    from partsight.station.faults import StationError
+    from partsight.station.settings import TEMPLATE
+
+    if path.exists():
+        raise StationError(f"{path} exists already.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(TEMPLATE.read_bytes())
+    typer.echo(f"Wrote {path}. Set its camera and job, then: partsight run {path}")
+
+
+def run(
+    target: Target,
+    port: Annotated[int | None, typer.Option(min=0, max=65535, metavar="N", help="The HTTP port.")] = None,
+) -> None:
+    """Run a station. With only a job, serve the HTTP API."""
+    from partsight.station.access import TOKEN_VARIABLE
+    from partsight.station.serving import serve
+    from partsight.station.settings import settings_for
+    from partsight.station.station import Station
+
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    settings = settings_for(target)
+    if port is not None:
+        settings = settings.model_copy(update={"http": settings.http.model_copy(update={"port": port})})
+    serve(Station(settings, master_token=os.environ.get(TOKEN_VARIABLE, "").strip()), typer.echo)
+
+
+def release(
+    target: Target,
+    job: Annotated[str, typer.Argument(metavar="NAME", help="The job, by its folder's name.")],
+    good: Annotated[list[Path] | None, typer.Option(metavar="PATH", help="Add known good parts.")] = None,
+    bad: Annotated[list[Path] | None, typer.Option(metavar="PATH", help="Add known bad parts.")] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+    withdraw: Annotated[bool, typer.Option("--withdraw", help="Take the release back.")] = False,
+) -> None:
+    """Show how a job does on known parts, and let it drive the gate."""
+    from partsight.errors import ImageError
+    from partsight.images import read_bytes
+    from partsight.jobs.folders import find_images
+
+    with _at_rest(target) as (station, engineer):
+        if withdraw:
+            station.jobs.withdraw(engineer, job)
+            typer.echo(f"{job} is no longer released.")
+            return
+        for paths, is_good in ((good, True), (bad, False)):
+            for path in find_images(paths or []):
+                try:
+                    station.jobs.add_known(engineer, job, read_bytes(path), is_good, path.name)
+                except ImageError as error:
+                    raise ImageError(f"{path}: {error}") from error
+        evidence = station.jobs.evidence(job)
+        for check in evidence.checks:
+            if check.good != (check.verdict == "pass"):
+                typer.echo(f"{'good' if check.good else 'BAD'} part, but {check.verdict}: {check.name}")
+        typer.echo("\n".join(evidence.summary))
+        if not (evidence.objection or yes):
+            typer.confirm(f"Let revision {evidence.revision} of {job} drive the gate?", abort=True)
+        station.jobs.release(engineer, job, evidence.revision)
+        typer.echo(f"Released revision {evidence.revision} of {job}.")
+
+
+def account(
+    target: Target,
+    action: Annotated[
+        Literal["list", "operator", "engineer", "token", "link", "remove"],
+        typer.Argument(help="operator and engineer add or reset an account, and print its password."),
+    ] = "list",
+    name: Annotated[str, typer.Argument(metavar="NAME", show_default=False)] = "",
+) -> None:
+    """List, add and remove accounts, or make a token or a one-time sign-in link."""
+    from partsight.station.access import new_password
+    from partsight.station.serving import sign_in_link
+
+    if action != "list" and not name:
+        raise typer.BadParameter(f"{action} needs a person's name", param_hint="NAME")
+    with _at_rest(target) as (station, engineer):
+        if action == "operator" or action == "engineer":
+            station.accounts.save(engineer, name, action, password := new_password())
+            typer.echo(f"The password of {name} is {password}")
+        elif action == "token":
+            typer.echo(station.accounts.issue(engineer, name))
+        elif action == "link":
+            typer.echo(sign_in_link(station, engineer, name))
+        elif action == "remove":
+            station.accounts.remove(engineer, name)
+        else:
+            for person in station.accounts.people():
+                typer.echo(f"{person.role:<10}{person.name}")
+
+
+@contextmanager
+def _at_rest(target: Path) -> Iterator[tuple["Station", "Person"]]:
+    """A station's files, whether or not it runs. Whoever can write them is an engineer."""
+    from partsight.jobs.journal import user_name
+    from partsight.station.access import Person
+    from partsight.station.settings import settings_for
+    from partsight.station.station import Station
+
+    station = Station(settings_for(target))
+    try:
+        yield station, Person(f"{user_name()} (command line)", "engineer")
+    finally:
+        station.stop()

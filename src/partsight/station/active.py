@@ -1,0 +1,89 @@
+"""The job on the line, and which of its revisions judges the parts."""
+
+import threading
+from dataclasses import dataclass
+from datetime import datetime
+
+from partsight.jobs.job import Job
+from partsight.jobs.snapshot import Snapshot
+from partsight.station.database import Database
+from partsight.station.exposure import Exposure, Exposures
+from partsight.station.history.audit import Audit
+from partsight.station.release import Evidence, Release, Releases
+from partsight.station.settings import JobSetup
+
+
+@dataclass(frozen=True)
+class InUse:
+    snapshot: Snapshot
+    least_exposure: Exposure
+    may_judge: bool  # false while a job that drives the gate has no standing release
+    notice: str = ""  # why it may not, or why a newer revision is held back
+    evidence: Evidence | None = None  # of the last check on the known parts
+
+
+class ActiveJob:
+    """The loop only reads `in_use`, which `refresh` replaces in one step from another thread."""
+
+    def __init__(
+        self, name: str, job: Job, setup: JobSetup, database: Database, audit: Audit, gate: Releases | None
+    ) -> None:
+        self.name, self.job, self.setup = name, job, setup
+        self.lock = threading.RLock()
+        self._database, self._audit, self._gate = database, audit, gate
+        self._exposures = Exposures(job, database)
+        self._basis: object = None
+        self._approved: Snapshot | None = None
+        self.in_use: InUse
+        self.newest: Snapshot
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Take up the newest revision, whoever made it. This may have to learn it and check it."""
+        with self.lock:
+            newest = self.job.snapshot()
+            release = self._gate.get(self.name) if self._gate else None
+            known = self._gate.known_hashes(self.name) if self._gate and release else None
+            basis = newest.revision, newest.state, release and release.time, known
+            if basis == self._basis:
+                return
+            snapshot, may_judge, notice, evidence = self._choose(newest, release)
+            exposure = self._exposures.least(snapshot)
+            self.in_use, self.newest = InUse(snapshot, exposure, may_judge, notice, evidence), newest
+            self._audit_revisions(newest.revision)
+            self._basis = basis
+
+    def _choose(
+        self, newest: Snapshot, release: Release | None
+    ) -> tuple[Snapshot, bool, str, Evidence | None]:
+        if not self._gate:
+            return newest, True, "", None
+        since = [each for each in self.job.revisions() if release and each.number >= release.revision]
+        if not (release and since and since[-1].time == release.revision_time):
+            return newest, False, "the job is not released", None
+        if any(each.algorithm != release.algorithm for each in since):
+            return newest, False, "an upgrade has rebuilt the job, so it needs releasing again", None
+        evidence = self._gate.recheck(self.name, newest)
+        if not evidence.objection:
+            self._approved = newest
+            return newest, True, "", evidence
+        notice = f"revision {newest.revision} is not used: {evidence.objection}"
+        if release.approved < newest.revision:
+            if not self._approved or self._approved.revision != release.approved:
+                self._approved = self.job.snapshot_at(release.approved)
+            if not self._gate.recheck(self.name, self._approved).objection:
+                return self._approved, True, f"{notice}; revision {release.approved} goes on", evidence
+        return newest, False, notice, evidence
+
+    def _audit_revisions(self, newest: int) -> None:
+        """Taken from the job itself, so that lessons from the command line are there too."""
+        memo = f"audited revision of {self.name}"
+        if (audited := self._database.recall(memo, -1)) == newest:
+            return
+        revisions = self.job.revisions()
+        with self._database.writing():
+            for each in reversed(revisions):
+                if (audited if audited < newest else -1) < each.number <= newest:
+                    made = datetime.fromisoformat(each.time).timestamp()
+                    self._audit.add(each.author, "lesson", f"{each.number}: {each.summary}", self.name, made)
+            self._database.remember(memo, newest)

@@ -1,0 +1,1 @@
+"""The HTTP API: thin wrappers of the objects of a `Station`."""

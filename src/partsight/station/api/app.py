@@ -1,0 +1,50 @@
+"""The FastAPI app of a station."""
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+
+from partsight import __version__
+from partsight.errors import PartsightError
+from partsight.station.api import accounts, history, jobs, lessons, line
+from partsight.station.api.guard import Guard
+from partsight.station.faults import Forbidden, NotFound, PartFault, StorageError
+from partsight.station.history.audit import storable
+from partsight.station.station import Station
+
+_STATUS_CODES = {Forbidden: 403, NotFound: 404, PartFault: 503, StorageError: 507}
+
+
+def create_app(station: Station) -> FastAPI:
+    app = FastAPI(
+        title="Partsight",
+        version=__version__,
+        docs_url=None,  # both of FastAPI's pages load their scripts from the internet
+        redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        max_body_size=station.settings.http.upload_mb * 10**6,
+        exception_handlers={PartsightError: _refuse, RequestValidationError: _refuse_input},
+    )
+    app.state.station = station
+    app.add_middleware(Guard, accounts=station.accounts)
+    for module in (line, lessons, jobs, history, accounts):
+        app.include_router(module.router)
+    describe = app.openapi
+
+    def with_security() -> dict:
+        schema = describe()
+        schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        return schema | {"security": [{"token": []}]}
+
+    app.openapi = with_security  # type: ignore[method-assign]
+    return app
+
+
+async def _refuse(request: Request, error: PartsightError) -> JSONResponse:
+    return JSONResponse({"detail": storable(str(error))}, _STATUS_CODES.get(type(error), 400))
+
+
+async def _refuse_input(request: Request, errors: RequestValidationError) -> JSONResponse:
+    """FastAPI's own reply would repeat the input, which may be a password."""
+    problems = [f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in errors.errors()]
+    return JSONResponse({"detail": storable("; ".join(problems))}, 422)

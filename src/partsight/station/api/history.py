@@ -1,0 +1,82 @@
+"""Searching, counting and exporting past parts, and the audit trail."""
+
+import math
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Query, Response
+from fastapi.responses import JSONResponse, StreamingResponse
+
+from partsight.result import Verdict
+from partsight.station.api.guard import TheStation
+from partsight.station.api.inputs import Id, Most, Number, image_response
+from partsight.station.history.audit import Entry
+from partsight.station.history.parts import Filter
+
+router = APIRouter(prefix="/api", tags=["history"])
+
+
+async def _period(
+    job: str | None = None, since: datetime | None = None, until: datetime | None = None
+) -> tuple[str | None, float, float]:
+    """A time without a zone is in UTC."""
+    begin, end = (
+        each.replace(tzinfo=each.tzinfo or UTC).timestamp() if each else None for each in (since, until)
+    )
+    return job, begin or 0, math.inf if end is None else end
+
+
+Period = Annotated[tuple[str | None, float, float], Depends(_period)]
+
+
+async def _filter(
+    period: Period, verdict: Verdict | None = None, cause: str | None = None, part_id: str | None = None
+) -> Filter:
+    return Filter(period[0], verdict, cause, part_id, *period[1:])
+
+
+Search = Annotated[Filter, Depends(_filter)]
+
+
+@router.get("/parts")
+def parts(
+    station: TheStation, filter: Search, most: Most = 100, before: Number | None = None
+) -> JSONResponse:
+    """Newest first. For the next page, give the last `id` as `before`."""
+    return JSONResponse([each.to_dict() for each in station.history.search(filter, most, before)])
+
+
+@router.get("/parts.csv")
+def export(station: TheStation, filter: Search) -> StreamingResponse:
+    headers = {"Content-Disposition": 'attachment; filename="parts.csv"'}
+    return StreamingResponse(station.history.csv(filter), headers=headers, media_type="text/csv")
+
+
+@router.get("/parts/{id}")
+def part(station: TheStation, id: Id) -> JSONResponse:
+    return JSONResponse(station.history.get(id).to_dict())
+
+
+@router.get("/parts/{id}/image")
+def part_image(station: TheStation, id: Id) -> Response:
+    return image_response(station.recorder.image(id))
+
+
+@router.get("/totals")
+def totals(
+    station: TheStation, period: Period, step: Annotated[int, Query(le=10**8)] = 3600
+) -> dict[str, Any]:
+    """Counts, their trend in steps of `step` seconds, and why parts did not pass."""
+    totals = station.history.totals
+    return {
+        "counts": totals.counts(*period),
+        "trend": totals.trend(*period, step),
+        "causes": totals.causes(*period),
+    }
+
+
+@router.get("/audit")
+def audit(
+    station: TheStation, most: Most = 100, before: Number | None = None, action: str | None = None
+) -> list[Entry]:
+    return station.audit.entries(most, before, action)

@@ -1,0 +1,70 @@
+"""The station's jobs: making, switching and releasing them."""
+
+from fastapi import APIRouter
+
+from partsight.station.api.guard import Caller, TheStation
+from partsight.station.api.inputs import IMAGE_BODY, ImageBody, Name, Number
+from partsight.station.catalog import Listing
+from partsight.station.release import Evidence
+from partsight.station.settings import JobSetup
+from partsight.station.station import StationStatus
+
+router = APIRouter(prefix="/api/jobs", tags=["jobs"])
+
+
+@router.get("")
+def jobs(station: TheStation) -> list[Listing]:
+    return station.jobs.listings()
+
+
+@router.post("/{job}", status_code=201)
+def create(station: TheStation, caller: Caller, job: str) -> JobSetup:
+    station.jobs.create(caller, job)
+    return station.jobs.setup(job)
+
+
+@router.post("/{job}/activate")
+def activate(station: TheStation, caller: Caller, job: str) -> StationStatus:
+    """Returns once the job is warm."""
+    station.jobs.switch(caller, job)
+    return station.status()
+
+
+@router.get("/{job}/setup")
+def setup(station: TheStation, job: str) -> JobSetup:
+    return station.jobs.setup(job)
+
+
+@router.put("/{job}/setup", status_code=204)
+def set_setup(station: TheStation, caller: Caller, job: str, setup: JobSetup) -> None:
+    station.jobs.set_setup(caller, job, setup)
+
+
+@router.get("/{job}/evidence")
+def evidence(station: TheStation, job: str) -> Evidence:
+    """How the newest revision does on the known good and bad parts."""
+    return station.jobs.evidence(job)
+
+
+@router.post("/{job}/release")
+def release(station: TheStation, caller: Caller, job: str, revision: Number) -> Evidence:
+    """`revision` is that of the evidence which you have looked at."""
+    return station.jobs.release(caller, job, revision)
+
+
+@router.delete("/{job}/release", status_code=204)
+def withdraw(station: TheStation, caller: Caller, job: str) -> None:
+    station.jobs.withdraw(caller, job)
+
+
+@router.post("/{job}/known", status_code=201, openapi_extra=IMAGE_BODY)
+def add_known_part(
+    station: TheStation, caller: Caller, job: str, image: ImageBody, good: bool, name: Name = ""
+) -> dict[str, str]:
+    """A part that every revision is checked on, without being taught."""
+    return {"hash": station.jobs.add_known(caller, job, image, good, name)}
+
+
+@router.delete("/{job}/known/{hash}", status_code=204)
+def remove_known_part(station: TheStation, caller: Caller, job: str, hash: str) -> None:
+    station.jobs.remove_known(caller, job, hash)

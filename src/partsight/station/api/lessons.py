@@ -1,0 +1,125 @@
+"""Teaching the active job, correcting it, and asking what a change would do."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, Response
+from fastapi.encoders import jsonable_encoder
+from fastapi.responses import JSONResponse
+
+from partsight.station.api.guard import Caller, TheStation
+from partsight.station.api.inputs import IMAGE_BODY, BoxQuery, Id, ImageBody, Most, Number, image_response
+from partsight.station.teaching import Pending, Preview, Taught, settings_change
+from partsight.tasks.base import Example
+
+router = APIRouter(prefix="/api", tags=["lessons"])
+Settings = Annotated[
+    dict[str, Any], Body(description="Keys of the task in job.toml; null restores a default.")
+]
+
+
+def _reply(taught: Taught) -> JSONResponse:
+    fields = jsonable_encoder(taught)
+    return JSONResponse((fields.pop("lesson") or {}) | fields, 202 if taught.pending else 200)
+
+
+@router.post("/teach", openapi_extra=IMAGE_BODY)
+def teach(
+    station: TheStation, caller: Caller, image: ImageBody, label: str, box: BoxQuery, task: str | None = None
+) -> JSONResponse:
+    """Teach the image in the body. 202 means that it waits for an engineer."""
+    return _reply(station.teaching.teach(caller, image, label, box, task))
+
+
+@router.post("/parts/{id}/correct")
+def correct(
+    station: TheStation, caller: Caller, id: Id, label: str, box: BoxQuery, task: str | None = None
+) -> JSONResponse:
+    """Teach a part of the history. 202 means that it waits for an engineer."""
+    return _reply(station.teaching.correct(caller, id, label, box, task))
+
+
+@router.post("/undo")
+def undo(station: TheStation, caller: Caller, to: Number | None = None) -> JSONResponse:
+    return _reply(station.teaching.undo(caller, to))
+
+
+@router.patch("/settings")
+def configure(station: TheStation, caller: Caller, values: Settings, task: str | None = None) -> JSONResponse:
+    return _reply(station.teaching.configure(caller, task, values))
+
+
+@router.get("/examples")
+def examples(station: TheStation) -> tuple[Example, ...]:
+    return station.jobs.current().newest.contents.examples
+
+
+@router.delete("/examples/{id}")
+def forget(station: TheStation, caller: Caller, id: Id) -> JSONResponse:
+    return _reply(station.teaching.change(caller, lambda job: job.forget(id, by=caller.name)))
+
+
+@router.get("/revisions")
+def revisions(station: TheStation, most: Most = 100) -> JSONResponse:
+    return JSONResponse(jsonable_encoder(station.jobs.current().job.revisions(most)))
+
+
+@router.get("/queue")
+def queue(station: TheStation) -> JSONResponse:
+    """Doubtful parts, the most telling first."""
+    return JSONResponse(jsonable_encoder(station.jobs.current().job.queue()))
+
+
+@router.get("/queue/{id}/image")
+def queued_image(station: TheStation, id: Id) -> Response:
+    return image_response(station.jobs.current().job.queued_image(id))
+
+
+@router.post("/queue/{id}/resolve")
+def resolve(station: TheStation, caller: Caller, id: Id, label: str, box: BoxQuery) -> JSONResponse:
+    return _reply(station.teaching.resolve(caller, id, label, box))
+
+
+@router.delete("/queue/{id}", status_code=204)
+def dismiss(station: TheStation, caller: Caller, id: Id) -> None:
+    station.teaching.dismiss(caller, id)
+
+
+@router.get("/corrections")
+def waiting_corrections(station: TheStation) -> list[Pending]:
+    return station.teaching.pending()
+
+
+@router.get("/corrections/{id}/image")
+def correction_image(station: TheStation, id: Id) -> Response:
+    return image_response(station.teaching.pending_image(id))
+
+
+@router.post("/corrections/{id}/approve")
+def approve(station: TheStation, caller: Caller, id: Id) -> JSONResponse:
+    return _reply(station.teaching.approve(caller, id))
+
+
+@router.delete("/corrections/{id}", status_code=204)
+def decline(station: TheStation, caller: Caller, id: Id) -> None:
+    station.teaching.decline(caller, id)
+
+
+@router.post("/preview/teach", openapi_extra=IMAGE_BODY)
+def preview_lesson(
+    station: TheStation,
+    image: ImageBody,
+    label: str,
+    box: BoxQuery,
+    task: str | None = None,
+    most: Most = 200,
+) -> Preview:
+    """Which past verdicts this lesson would change. Nothing is kept."""
+    return station.teaching.preview_lesson(image, label, box, task, most)
+
+
+@router.post("/preview/settings")
+def preview_settings(
+    station: TheStation, caller: Caller, values: Settings, task: str | None = None, most: Most = 200
+) -> Preview:
+    """Which past verdicts these settings would change. Nothing is kept."""
+    return station.teaching.preview(settings_change(task, values, caller.name), most)

@@ -1,0 +1,1 @@
+"""What the station remembers: parts, their images, and who did what."""

@@ -1,0 +1,90 @@
+"""The images worth keeping, within a budget, in a file of their own so that no part waits for one."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+
+from partsight.images import encode_png
+from partsight.result import Result
+from partsight.station.database import Database
+from partsight.station.faults import StorageError
+from partsight.station.settings import HistorySettings
+
+Frame = bytes | np.ndarray
+
+_RESERVE = 200_000_000  # bytes of the disk that are left for records and lessons
+_NEAR_LIMIT = 0.8  # of the way from a typical part to the limit
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS images (id INTEGER PRIMARY KEY, job TEXT NOT NULL, size INTEGER NOT NULL,
+    bytes BLOB NOT NULL);
+CREATE INDEX IF NOT EXISTS images_by_job ON images (job, id, size);
+"""
+
+
+def as_file(frame: Frame) -> bytes:
+    """Lossless, so that a kept image scores as the live one did."""
+    return encode_png(frame) if isinstance(frame, np.ndarray) else frame
+
+
+def size_of(frame: Frame | None) -> int:
+    return frame.nbytes if isinstance(frame, np.ndarray) else len(frame or b"")
+
+
+def is_near_limit(result: Result) -> bool:
+    for task in result.tasks:
+        if any(each.values.max() > _NEAR_LIMIT for each in task.heat):
+            return True
+        if not task.heat and task.score is not None and task.limit:
+            best = 1 if task.kind == "locate" else 0
+            if abs(task.score - best) > _NEAR_LIMIT * abs(task.limit - best):
+                return True
+        for each in task.measurements:
+            if each.value is not None and each.low is not None and each.high is not None:
+                middle, reach = (each.high + each.low) / 2, (each.high - each.low) / 2
+                if abs(each.value - middle) > _NEAR_LIMIT * reach:
+                    return True
+    return False
+
+
+class Images:
+    def __init__(self, path: Path, settings: HistorySettings) -> None:
+        self._database, self._settings = Database(path), settings
+        self._database.define(_SCHEMA)
+        self.bytes_used = 0
+
+    def drop_after(self, last_id: int) -> None:
+        """At the start: a power cut may have taken the newest records, whose ids will be given again."""
+        self._database.write("DELETE FROM images WHERE id > ?", last_id)
+        self.bytes_used = self._database.read("SELECT coalesce(sum(size), 0) FROM images")[0][0]
+
+    def close(self) -> None:
+        self._database.close()
+
+    def wants(self, id: int, result: Result) -> bool:
+        return result.verdict != "pass" or id % self._settings.sample_every == 0 or is_near_limit(result)
+
+    def add(self, id: int, job: str, frame: Frame) -> None:
+        data, budget = as_file(frame), self._settings.images_mb * 10**6
+        if len(data) > budget:
+            return
+        if shutil.disk_usage(self._database.path.parent).free < _RESERVE + len(data):
+            raise StorageError("The disk is nearly full, so images are not being kept.")
+        used = self.bytes_used + len(data)
+        with self._database.writing():
+            while used > budget:
+                ((size,),) = self._database.write(
+                    "DELETE FROM images WHERE id = (SELECT min(id) FROM images) RETURNING size"
+                )
+                used -= size
+            self._database.write("INSERT INTO images VALUES (?, ?, ?, ?)", id, job, len(data), data)
+        self.bytes_used = used
+
+    def get(self, id: int) -> bytes | None:
+        rows = self._database.read("SELECT bytes FROM images WHERE id = ?", id)
+        return rows[0][0] if rows else None
+
+    def ids(self, job: str, most: int) -> list[int]:
+        """Newest first."""
+        rows = self._database.read("SELECT id FROM images WHERE job = ? ORDER BY id DESC LIMIT ?", job, most)
+        return [id for (id,) in rows]

@@ -1,0 +1,60 @@
+"""One part as the history holds it."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+
+from partsight.result import Result, Verdict
+from partsight.sense.resampling import transform
+from partsight.station.faults import Fault
+
+MAP_CELLS = 32
+
+
+@dataclass(frozen=True)
+class Record:
+    id: int | None  # None until it is on disk
+    time: float  # of the trigger, in seconds since 1970
+    job: str
+    part_id: str | None  # the PLC's, the caller's, or the file's name
+    source: str  # plc, http, timer, motion, folder or upload
+    verdict: Verdict
+    cause: str  # a short name for why it did not pass, to count by
+    fault: int
+    cycle_ms: float  # from the trigger to the result
+    shadow: bool
+    version: str
+    result: dict[str, Any]  # as `partsight inspect --json` prints it
+
+    def to_dict(self) -> dict[str, Any]:
+        fields: dict[str, Any] = vars(self) | {"time": iso_time(self.time), "shadow": bool(self.shadow)}
+        return fields.pop("result") | fields
+
+
+def iso_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
+
+
+def cause_of(result: Result, fault: Fault) -> str:
+    """Unlike a reason it holds no figures, so that like failures count together."""
+    if fault or result.verdict == "pass":
+        return fault.text
+    for task in result.tasks:
+        if task.verdict == result.verdict:
+            return next((each.name for each in task.measurements if not each.in_tolerance), task.reason)
+    return result.reason
+
+
+def spots_of(result: Result) -> list[tuple[str, int, int]]:
+    """Each region's label, column and row on a grid over the part, which turns and moves with it."""
+    spots = []
+    for task in result.tasks:
+        for region in task.regions if task.heat else ():
+            heat, (x, y, width, height) = task.heat[0], region.box
+            middle = np.array([x + (width - 1) / 2, y + (height - 1) / 2])
+            shares = (transform(np.linalg.inv(heat.to_image), middle) + 0.5) / heat.values.shape[::-1]
+            column, row = (shares * MAP_CELLS).clip(0, MAP_CELLS - 1)
+            spots.append((region.label, int(column), int(row)))
+    return spots

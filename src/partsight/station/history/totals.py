@@ -1,0 +1,103 @@
+"""Running totals, so that charts do not depend on how many parts there are."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, get_args
+
+import numpy as np
+
+from partsight.result import Verdict
+from partsight.station.database import Database
+from partsight.station.faults import StationError
+from partsight.station.history.records import MAP_CELLS, Record
+
+_MINUTE, _HOUR, _DAY = 60, 3600, 86400
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS totals (span INTEGER, start INTEGER, job TEXT, verdict TEXT, cause TEXT,
+    parts INTEGER NOT NULL, cycle_ms REAL NOT NULL,
+    PRIMARY KEY (span, start, job, verdict, cause)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS spots (job TEXT, day INTEGER, label TEXT, x INTEGER, y INTEGER,
+    regions INTEGER NOT NULL, PRIMARY KEY (job, day, label, x, y)) WITHOUT ROWID;
+"""
+
+
+@dataclass(frozen=True)
+class Counts:
+    verdicts: dict[str, int]
+    parts: int
+    passed_share: float | None
+    cycle_ms: float | None  # the mean
+
+    @classmethod
+    def of(cls, rows: Sequence[tuple[str, int, float]]) -> "Counts":
+        verdicts = dict.fromkeys(get_args(Verdict), 0) | {verdict: parts for verdict, parts, _ in rows}
+        if not (parts := sum(verdicts.values())):
+            return cls(verdicts, 0, None, None)
+        return cls(verdicts, parts, verdicts["pass"] / parts, sum(row[2] for row in rows) / parts)
+
+
+class Totals:
+    """Periods are widened to whole minutes; if they begin over two days ago, to whole hours."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        database.define(_SCHEMA)
+
+    def add(self, record: Record, spots: Sequence[tuple[str, int, int]]) -> None:
+        for span in (_MINUTE, _HOUR):
+            self._database.write(
+                """INSERT INTO totals VALUES (?, ?, ?, ?, ?, 1, ?)
+                   ON CONFLICT DO UPDATE SET parts = parts + 1, cycle_ms = cycle_ms + excluded.cycle_ms""",
+                *(span, int(record.time // span * span), record.job, record.verdict, record.cause),
+                record.cycle_ms,
+            )
+        for spot in spots:
+            self._database.write(
+                "INSERT INTO spots VALUES (?, ?, ?, ?, ?, 1) ON CONFLICT DO UPDATE SET regions = regions + 1",
+                *(record.job, int(record.time // _DAY), *spot),
+            )
+
+    def counts(self, job: str | None = None, since: float = 0, until: float = np.inf) -> Counts:
+        return Counts.of(self._sums("verdict", job, since, until))
+
+    def trend(
+        self, job: str | None = None, since: float = 0, until: float = np.inf, step: int = _HOUR
+    ) -> dict[int, Counts]:
+        """By the start of each `step` of seconds that saw a part."""
+        if step <= 0 or step % _MINUTE:
+            raise StationError("A trend's step is a whole number of minutes, given in seconds.")
+        steps: dict[int, list[Any]] = {}
+        groups = f"start / {step:d} * {step:d}, verdict"
+        for start, *row in self._sums(groups, job, since, until, by_minute=step % _HOUR > 0):
+            steps.setdefault(start, []).append(row)
+        return {start: Counts.of(rows) for start, rows in sorted(steps.items())}
+
+    def causes(self, job: str | None = None, since: float = 0, until: float = np.inf) -> dict[str, int]:
+        """Why parts did not pass, the commonest first."""
+        rows = sorted(self._sums("cause", job, since, until), key=lambda row: -row[1])
+        return {cause: parts for cause, parts, _ in rows if cause}
+
+    def defect_map(
+        self, job: str, since: float = 0, until: float = np.inf, label: str | None = None
+    ) -> np.ndarray:
+        """How many regions fell in each cell of a grid over the part, in whole days of UTC."""
+        grid = np.zeros((MAP_CELLS, MAP_CELLS), np.int64)
+        for x, y, regions in self._database.read(
+            """SELECT x, y, sum(regions) FROM spots
+               WHERE job = ?1 AND day >= ?2 AND day < ?3 AND (?4 IS NULL OR label = ?4) GROUP BY x, y""",
+            *(job, since // _DAY, until / _DAY, label),
+        ):
+            grid[y, x] = regions
+        return grid
+
+    def _sums(
+        self, groups: str, job: str | None, since: float, until: float, by_minute: bool = False
+    ) -> list[Any]:
+        span = _MINUTE if by_minute or since > time.time() - 2 * _DAY else _HOUR
+        return self._database.read(
+            f"""SELECT {groups}, sum(parts), sum(cycle_ms) FROM totals
+                WHERE span = ?1 AND start >= ?2 AND start < ?3 AND (?4 IS NULL OR job = ?4)
+                GROUP BY {groups}""",
+            *(span, since // span * span, until, job),
+        )

@@ -1,0 +1,213 @@
+"""All the parts of a station, put together, started and stopped."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, Self
+
+from filelock import FileLock, Timeout
+
+from partsight.errors import PartsightError
+from partsight.station.access import Accounts, Person
+from partsight.station.alarms import Alarm, Alarms
+from partsight.station.cameras.device import Device
+from partsight.station.cameras.feed import Feed, device_for
+from partsight.station.cameras.folder import WatchedFolder
+from partsight.station.catalog import Catalog
+from partsight.station.database import Database
+from partsight.station.faults import StationError, import_extra
+from partsight.station.history.audit import STATION, Audit
+from partsight.station.history.images import Images
+from partsight.station.history.parts import LAST_ID, History
+from partsight.station.links.handshake import Handshake
+from partsight.station.links.server import LinkServer
+from partsight.station.loop import Loop
+from partsight.station.recorder import Recorder
+from partsight.station.release import Releases
+from partsight.station.settings import StationSettings
+from partsight.station.teaching import Teaching
+from partsight.station.triggers import Files, Motion, Timer
+from partsight.station.workers import Workers
+
+if TYPE_CHECKING:
+    from partsight.station.links.mqtt import MqttLink
+
+Connection = Literal["none", "connected", "lost"]
+DATABASE_FILE = "station.sqlite"
+
+
+@dataclass(frozen=True)
+class StationStatus:
+    ready: bool
+    error_code: int
+    problem: str
+    job: str | None
+    revision: int | None  # the one that judges parts
+    newest_revision: int | None
+    drives_gate: bool
+    shadow: bool
+    trigger: str
+    camera: Connection
+    plc: Connection
+    mqtt: Connection
+    alarms: list[Alarm]
+
+
+class Station:
+    """Nothing runs until it is started, as by `with Station(settings) as station`."""
+
+    def __init__(
+        self, settings: StationSettings, device: Device | None = None, master_token: str | None = None
+    ) -> None:
+        """A `device` takes the place of the one in the settings."""
+        self.settings = settings
+        self.database = database = Database(settings.data / DATABASE_FILE)
+        self.audit = Audit(database)
+        self.alarms = Alarms(self.audit)
+        self.accounts = Accounts(database, self.audit, master_token)
+        self.history = History(database)
+        self.images = Images(settings.data / "images.sqlite", settings.history)
+        self.recorder = Recorder(settings.line, database, self.history, self.images, self.alarms)
+        self.releases = Releases(database, self.audit)
+        self.camera = self._camera(device)
+        self.feed = self.camera if isinstance(self.camera, Feed) else None
+        self.jobs = Catalog(settings, database, self.audit, self.releases, self.feed)
+        self.loop = Loop(settings, self.jobs, self.camera, self.recorder)
+        self.teaching = Teaching(
+            *(self.jobs, self.recorder, self.history, self.images, database, self.audit),
+            settings.line.operators_teach_good,
+        )
+        self.handshake = Handshake(settings, self.loop, self.jobs, self.alarms) if settings.has_plc else None
+        self.links: list[LinkServer] = []
+        self.mqtt: MqttLink | None = None
+        self._started = ExitStack()
+        self._started.callback(self._close)
+
+    def __enter__(self) -> Self:
+        try:
+            self._start()
+        except BaseException:
+            self.stop()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def stop(self) -> None:
+        self._started.close()
+
+    def status(self) -> StationStatus:
+        active = self.jobs.active
+        hindrance = self.handshake.hindrance() if self.handshake else self.loop.hindrance()
+        return StationStatus(
+            ready=hindrance is None,
+            error_code=int(hindrance.fault) if hindrance else 0,
+            problem=str(hindrance or ""),
+            job=active.name if active else None,
+            revision=active.in_use.snapshot.revision if active else None,
+            newest_revision=active.newest.revision if active else None,
+            drives_gate=self.settings.needs_release,
+            shadow=self.settings.line.shadow,
+            trigger=self.settings.trigger,
+            camera=_connection(not self.camera.problem if self.camera else None),
+            plc=_connection(self.handshake.connected if self.handshake else None),
+            mqtt=_connection(self.mqtt.connected if self.mqtt else None),
+            alarms=self.alarms.standing(),
+        )
+
+    def _camera(self, device: Device | None) -> Feed | WatchedFolder | None:
+        settings = self.settings.camera
+        if device:
+            return Feed(device, settings.strips if settings else 1)
+        if settings and settings.kind == "folder":
+            return WatchedFolder(settings, self.history.has_seen)
+        return Feed(device_for(settings), settings.strips) if settings else None
+
+    def _start(self) -> None:
+        try:
+            self._started.enter_context(
+                FileLock(self.settings.data / "running.lock", timeout=0, thread_local=False)
+            )
+        except Timeout:
+            raise StationError(f"Another station is running with {self.settings.data}.") from None
+        self.images.drop_after(self.history.last_id())
+        self._prepare_links()
+        self._load_job()
+        if self.feed:
+            self._started.callback(self.feed.close)
+        for link in self.links:
+            link.start()
+            self._started.callback(link.stop)
+        workers = Workers(self.alarms)
+        if self.mqtt:
+            self.mqtt.start()
+            self._started.callback(self.mqtt.stop)
+            workers.repeat("MQTT", self.mqtt.deliver)
+        self._started.callback(workers.stop)
+        self.loop.start(workers)
+        self._started.callback(self.loop.stop)
+        workers.repeat("job", self._follow_job, pause=0.2)
+        workers.repeat("disk", self._tidy, pause=1)
+        workers.repeat("archive", self.recorder.keep_images)
+        workers.repeat("observation", self.recorder.observe)
+        self._start_camera(triggers := Workers(self.alarms))
+        self._started.callback(triggers.stop)
+
+    def _prepare_links(self) -> None:
+        settings = self.settings
+        if self.handshake:
+            self.loop.on_part = self.handshake.offer
+            if not settings.line.shadow:
+                self.loop.stage = self.handshake
+        if settings.modbus:
+            module = import_extra("partsight.station.links.modbus", "modbus")
+            self.links.append(module.ModbusLink(settings.modbus, self.handshake))
+        if settings.opcua:
+            module = import_extra("partsight.station.links.opcua", "opcua")
+            self.links.append(module.OpcUaLink(settings.opcua, self.handshake, settings.data))
+        if settings.mqtt:
+            module = import_extra("partsight.station.links.mqtt", "mqtt")
+            self.mqtt = module.MqttLink(settings.mqtt, self.database, self.history, self.recorder.recorded)
+
+    def _load_job(self) -> None:
+        if name := self.jobs.starting_job():
+            try:
+                self.jobs.switch(Person(STATION, "engineer"), name)
+            except PartsightError as error:
+                if name == self.settings.job:
+                    raise
+                self.alarms.ring("job change", str(error))  # someone can still choose another
+
+    def _start_camera(self, workers: Workers) -> None:
+        stopping = workers.stopping
+        if isinstance(self.camera, WatchedFolder):
+            workers.repeat("camera", Files(self.loop, self.camera, self.settings, stopping).step)
+        elif feed := self.camera:
+            workers.repeat("camera", lambda: feed.maintain(self.loop.setup), pause=0.2)
+            if self.settings.trigger == "timer":
+                workers.repeat("trigger", Timer(self.loop, self.settings.line.interval_ms, stopping).step)
+            elif self.settings.trigger == "motion":
+                workers.repeat("trigger", Motion(self.loop, feed, stopping).step)
+
+    def _follow_job(self) -> None:
+        if self.handshake:
+            self.alarms.set("PLC", "" if self.handshake.connected else "The PLC's heartbeat stands still.")
+        if active := self.jobs.active:
+            active.refresh()
+            self.alarms.set("release", active.in_use.notice)
+
+    def _tidy(self) -> None:
+        self.recorder.save_unsaved()
+        keep_days = self.settings.history.keep_days
+        self.history.prune(keep_days, self.mqtt.delivered if self.mqtt else LAST_ID)
+        self.database.flush()
+
+    def _close(self) -> None:
+        if self.jobs.active:
+            self.jobs.active.job.close()
+        self.images.close()
+        self.database.close()
+
+
+def _connection(state: bool | None) -> Connection:
+    return "none" if state is None else "connected" if state else "lost"

@@ -1,0 +1,258 @@
+"""Lessons from people at the station: who may teach what, and what a lesson would change."""
+
+import json
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from partsight.jobs.job import Job
+from partsight.jobs.lessons import Item, Lesson
+from partsight.result import Box, Verdict
+from partsight.station.access import Person
+from partsight.station.catalog import Catalog
+from partsight.station.database import Database
+from partsight.station.faults import Fault, Forbidden, NotFound, StationError
+from partsight.station.history.audit import Audit
+from partsight.station.history.images import Frame, Images, as_file
+from partsight.station.history.parts import LAST_ID, History
+from partsight.station.labels import lets_through
+from partsight.station.recorder import Recorder
+from partsight.tasks.labels import clean_name
+
+Change = Callable[[Job], Lesson]
+
+_MOST_PENDING = 200
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS pending (id INTEGER PRIMARY KEY AUTOINCREMENT, time REAL NOT NULL,
+    author TEXT NOT NULL, job TEXT NOT NULL, task TEXT, label TEXT NOT NULL, part INTEGER, box TEXT NOT NULL,
+    image BLOB NOT NULL);
+"""
+
+
+@dataclass(frozen=True)
+class Taught:
+    """Either a lesson that is on disk, or the id of a correction that waits for an engineer."""
+
+    lesson: Lesson | None = None
+    pending: int | None = None
+    in_effect: bool = False  # the next part is judged with it
+    notice: str = ""
+
+
+@dataclass(frozen=True)
+class Pending:
+    id: int
+    time: float
+    author: str
+    job: str
+    task: str | None
+    label: str
+    part: int | None
+    box: Box | None
+
+
+@dataclass(frozen=True)
+class Changed:
+    id: int
+    part_id: str | None
+    was: Verdict
+    becomes: Verdict
+    reason: str
+
+
+@dataclass(frozen=True)
+class Preview:
+    checked: int  # only parts whose image is at hand can be
+    changed: tuple[Changed, ...]
+
+
+class Teaching:
+    """Each method works on the active job unless it is given another's name."""
+
+    def __init__(
+        self,
+        jobs: Catalog,
+        recorder: Recorder,
+        history: History,
+        images: Images,
+        database: Database,
+        audit: Audit,
+        operators_teach_good: bool,
+    ) -> None:
+        self._jobs, self._recorder, self._history, self._images = jobs, recorder, history, images
+        self._database, self._audit, self._operators_teach_good = database, audit, operators_teach_good
+        database.define(_SCHEMA)
+
+    def teach(
+        self,
+        by: Person,
+        image: Frame,
+        label: str,
+        box: Box | None = None,
+        task: str | None = None,
+        job: str | None = None,
+        part: int | None = None,
+    ) -> Taught:
+        name, label = job or self._jobs.current().name, clean_name(label)
+        with self._jobs.opened(name) as opened:
+            task = task or _default_task(opened)
+            lesson = lesson_of(image, label, box, task, by.name, part)
+            if not by.is_engineer and self._needs_approval(opened, task, label):
+                opened.rehearse(lesson)  # a bad image is refused now, while its sender is there
+                return self._put_aside(Pending(0, time.time(), by.name, name, task, label, part, box), image)
+            made = lesson(opened)
+            if made.added:
+                self._database.remember(f"last lesson of {name}", [by.name, made.revision])
+        return self._taught(name, made)
+
+    def correct(
+        self, by: Person, part: int, label: str, box: Box | None = None, task: str | None = None
+    ) -> Taught:
+        """Teach a part of the history to the job that judged it."""
+        return self.teach(by, self._recorder.image(part), label, box, task, self._history.get(part).job, part)
+
+    def resolve(self, by: Person, id: int, label: str, box: Box | None = None) -> Taught:
+        """Teach a part from the active job's queue of doubtful ones."""
+        active = self._jobs.current()
+        if not (doubt := next((each for each in active.job.queue() if each.id == id), None)):
+            raise NotFound(f"There is no part {id} in the queue.")
+        taught = self.teach(by, active.job.queued_image(id), label, box, doubt.task, active.name)
+        active.job.dismiss(id)
+        return taught
+
+    def dismiss(self, by: Person, id: int) -> None:
+        by.must_be_engineer("drop a part from the queue")
+        self._jobs.current().job.dismiss(id)
+
+    def change(self, by: Person, change: Change, job: str | None = None) -> Taught:
+        """Any change that `Job` offers, such as `lambda job: job.forget(7, by=person.name)`."""
+        by.must_be_engineer("change a job")
+        name = job or self._jobs.current().name
+        with self._jobs.opened(name) as opened:
+            made = change(opened)
+        return self._taught(name, made)
+
+    def configure(
+        self, by: Person, task: str | None, values: dict[str, Any], job: str | None = None
+    ) -> Taught:
+        return self.change(by, settings_change(task, values, by.name), job)
+
+    def undo(self, by: Person, to: int | None = None, job: str | None = None) -> Taught:
+        """An operator can take back their own lesson, while it is the newest."""
+        name = job or self._jobs.current().name
+        with self._jobs.opened(name) as opened:
+            if to is not None or self._database.recall(f"last lesson of {name}") != [
+                by.name,
+                opened.revision,
+            ]:
+                by.must_be_engineer("undo anything but their own last lesson")
+            made = opened.undo(to, by=by.name)
+        return self._taught(name, made)
+
+    def pending(self) -> list[Pending]:
+        rows = self._database.read("SELECT id, time, author, job, task, label, part, box FROM pending")
+        return [replace(Pending(*row), box=tuple(json.loads(row[-1])) or None) for row in rows]
+
+    def pending_image(self, id: int) -> bytes:
+        rows = self._database.read("SELECT image FROM pending WHERE id = ?", min(max(id, 0), LAST_ID))
+        if not rows:
+            raise NotFound(f"No correction {id} is waiting.")
+        return rows[0][0]
+
+    def approve(self, by: Person, id: int) -> Taught:
+        by.must_be_engineer("approve a correction")
+        wanted, image = self._pending(id), self.pending_image(id)
+        author = f"{wanted.author}, approved by {by.name}"
+        lesson = lesson_of(image, wanted.label, wanted.box, wanted.task, author, wanted.part)
+        taught = self.change(by, lesson, wanted.job)
+        self._settle(by, wanted, "approved")  # after a crash in between, approving again changes nothing
+        return taught
+
+    def decline(self, by: Person, id: int) -> None:
+        if (wanted := self._pending(id)).author != by.name:
+            by.must_be_engineer("decline another's correction")
+        self._settle(by, wanted, "declined")
+
+    def preview(self, change: Change, most: int = 200, job: str | None = None) -> Preview:
+        """Which of the newest `most` parts with an image would get another verdict. Nothing is kept."""
+        name = job or self._jobs.current().name
+        with self._jobs.opened(name) as opened:
+            snapshot = opened.rehearse(change)
+        recent = [each.record.id for each in self._recorder.recent if each.record.job == name]
+        checked, changed = 0, []
+        for id in sorted(filter(None, {*recent, *self._images.ids(name, most)}), reverse=True)[:most]:
+            try:
+                record, image = self._history.get(id), self._recorder.image(id)
+            except NotFound:
+                continue
+            if record.fault == Fault.NONE:  # a late or dark part stays so, whatever the job learns
+                checked += 1
+                if (result := snapshot.inspect(image)).verdict != record.verdict:
+                    changed.append(Changed(id, record.part_id, record.verdict, result.verdict, result.reason))
+        return Preview(checked, tuple(changed))
+
+    def preview_lesson(
+        self, image: Frame, label: str, box: Box | None = None, task: str | None = None, most: int = 200
+    ) -> Preview:
+        task = task or _default_task(self._jobs.current().job)
+        return self.preview(lesson_of(image, label, box, task, "preview"), most)
+
+    def _needs_approval(self, job: Job, task: str | None, label: str) -> bool:
+        settings = job.contents.settings.tasks.get(task or "")
+        if settings is None or (passes := lets_through(settings, label)) is None:
+            raise Forbidden("Only an engineer can add a task, or teach one that locates or measures.")
+        return passes and not self._operators_teach_good
+
+    def _put_aside(self, wanted: Pending, image: Frame) -> Taught:
+        if len(self.pending()) >= _MOST_PENDING:
+            raise StationError(f"{_MOST_PENDING} corrections are waiting for an engineer already.")
+        values = (*list(vars(wanted).values())[1:-1], json.dumps(wanted.box or []), as_file(image))
+        with self._database.writing():
+            ((id,),) = self._database.write(
+                "INSERT INTO pending VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id", *values
+            )
+            self._audit.add(wanted.author, "correction", f"asked for {id}: {wanted.label}", wanted.job)
+        return Taught(pending=id, notice="It waits for an engineer's approval.")
+
+    def _pending(self, id: int) -> Pending:
+        if not (wanted := next((each for each in self.pending() if each.id == id), None)):
+            raise NotFound(f"No correction {id} is waiting.")
+        return wanted
+
+    def _settle(self, by: Person, wanted: Pending, how: str) -> None:
+        with self._database.writing():
+            self._database.write("DELETE FROM pending WHERE id = ?", wanted.id)
+            self._audit.add(by.name, "correction", f"{how} {wanted.id}: {wanted.label}", wanted.job)
+
+    def _taught(self, name: str, lesson: Lesson) -> Taught:
+        if not (active := self._jobs.active) or active.name != name:
+            return Taught(lesson)
+        in_use = active.in_use
+        return Taught(
+            lesson, None, in_use.may_judge and in_use.snapshot.revision >= lesson.revision, in_use.notice
+        )
+
+
+def lesson_of(
+    image: Frame, label: str, box: Box | None, task: str | None, by: str, part: int | None = None
+) -> Change:
+    item = Item(image, label, box, name=f"part {part}" if part else "")
+    return lambda job: job.teach_all([item], task=task, by=by, strict=True)
+
+
+def settings_change(task: str | None, values: dict[str, Any], by: str) -> Change:
+    if clashing := values.keys() & {"self", "task", "by"}:
+        raise StationError(f"There is no setting {clashing.pop()!r}.")
+    return lambda job: job.configure(task, by=by, **values)
+
+
+def _default_task(job: Job) -> str | None:
+    """A correction is about the surface, or failing that the class. None if that leaves a choice."""
+    tasks = job.contents.settings.tasks
+    for kind in ("defects", "classify"):
+        if names := [name for name, task in tasks.items() if task.kind == kind]:
+            if len(names) > 1:
+                raise StationError(f"Name the task: {' or '.join(names)}.")
+            return names[0]
+    return None

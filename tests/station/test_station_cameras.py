@@ -1,0 +1,157 @@
+"""Each source of frames, with real files, a real stream on loopback, and pylon's emulator."""
+
+import threading
+import time
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import cv2
+import numpy as np
+import pytest
+from station.station_kit import BAD_FILE, GOOD_FILE, free_port, good, until
+
+from partsight.images import encode_png
+from partsight.station.cameras.feed import Feed, device_for
+from partsight.station.cameras.folder import WatchedFolder
+from partsight.station.cameras.motion import MotionTrigger
+from partsight.station.faults import Fault, PartFault
+from partsight.station.settings import CameraSettings, JobSetup
+
+FOLDER = '[camera]\nkind = "folder"\npath = "in"\nsettle_ms = 20\n'
+
+
+def opened(**keys):
+    settings = CameraSettings(**keys)
+    feed = Feed(device_for(settings), settings.strips)
+    feed.maintain(JobSetup())
+    return feed
+
+
+def test_each_file_is_inspected_once_also_across_a_restart(start, tmp_path):
+    (folder := tmp_path / "in" / "day 1").mkdir(parents=True)
+    (folder / "é.png").write_bytes(GOOD_FILE)
+    (folder / "Thumbs.db").write_bytes(b"x")
+    until((station := start(FOLDER)).history.search)
+    station.stop()
+    (folder / "b.PNG").write_bytes(BAD_FILE)
+    history = start(FOLDER).history
+    until(lambda: history.last_id() == 2)
+    (folder / "é.png").write_bytes(BAD_FILE)
+    until(lambda: history.last_id() == 3)
+    found = [(each.part_id, each.verdict) for each in history.after(0, 10)]
+    assert found == [("day 1/é.png", "pass"), ("day 1/b.PNG", "fail"), ("day 1/é.png", "fail")]
+
+
+@pytest.mark.parametrize("suffix", [".png", ".jpg", ".bmp", ".pgm", ".tif"])
+def test_a_file_is_taken_only_when_it_is_whole(tmp_path, suffix):
+    settings = CameraSettings(kind="folder", path=tmp_path, settle_ms=0, timeout_ms=600_000)
+    folder, data = WatchedFolder(settings, lambda stamp: False), cv2.imencode(suffix, good())[1].tobytes()
+    for length in (0, 100, len(data) // 2, len(data) * 9 // 10):
+        (tmp_path / f"part{suffix}").write_bytes(data[:length])
+        assert not list(folder.arrivals())
+    (tmp_path / f"part{suffix}").write_bytes(data)
+    assert [each.data for each in folder.arrivals()] == [data] and not list(folder.arrivals())
+
+
+def test_old_files_never_reach_the_plc(start_linked, tmp_path):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in" / "old.png").write_bytes(GOOD_FILE)
+    station = start_linked(tables=FOLDER)
+    station.handshake.write(heartbeat=1)
+    assert until(station.history.search)[0].fault == Fault.LATE
+    assert not station.handshake.read().results_waiting
+
+
+def test_a_videos_strips_are_joined_in_order_until_it_ends(tmp_path):
+    writer = cv2.VideoWriter(str(tmp_path / "v.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 10, (64, 16))
+    for level in range(20, 160, 20):
+        writer.write(np.full((16, 64, 3), level, np.uint8))
+    writer.release()
+    feed = opened(kind="video", path=tmp_path / "v.avi", strips=3)
+    assert np.allclose(feed.capture(JobSetup())[8::16, 0].reshape(3, -1).mean(1), [20, 40, 60], atol=4)
+    assert feed.capture(JobSetup(region=(4, 16, 30, 32))).shape[:2] == (32, 30)
+    with pytest.raises(PartFault, match="ended"):
+        feed.capture(JobSetup())
+
+
+@pytest.fixture
+def stream():
+    class Mjpeg(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=cut")
+            self.end_headers()
+            with suppress(OSError):
+                while server.live:
+                    data = cv2.imencode(".jpg", np.full((48, 64), server.level, np.uint8))[1].tobytes()
+                    head = f"--cut\r\nContent-Type: image/jpeg\r\nContent-Length: {len(data)}\r\n\r\n"
+                    self.wfile.write(head.encode() + data + b"\r\n")
+                    time.sleep(0.01)
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Mjpeg) as server:
+        server.live, server.level = True, 20
+        threading.Thread(target=server.serve_forever, args=(0.02,)).start()
+        yield server
+        server.live = False
+        server.shutdown()
+
+
+def test_a_stream_gives_fresh_frames_and_reconnects(stream):
+    feed = opened(
+        kind="rtsp", url=f"http://127.0.0.1:{stream.server_port}/", latency_ms=150, timeout_ms=30_000
+    )
+    for stream.level in (60, 120, 180):
+        assert feed.capture(JobSetup()).mean() == pytest.approx(stream.level, abs=4)
+    stream.live = False
+    until(feed.device._closing.is_set)
+    with pytest.raises(PartFault):
+        feed.capture(JobSetup())
+    stream.live, stream.level = True, 90
+    feed.maintain(JobSetup())
+    assert feed.capture(JobSetup()).mean() == pytest.approx(90, abs=4)
+    feed.close()
+
+
+def test_a_cameras_password_stays_out_of_logs_and_replies(start, capfd, caplog):
+    station = start(f'[camera]\nkind = "rtsp"\nurl = "rtsp://me:hunter22@127.0.0.1:{free_port()}/s"\n')
+    until(station.alarms.standing)
+    said = [station.status(), station.loop.trigger(), station.audit.entries(), station.settings]
+    assert "cannot be opened" in str(said) and "hunter22" not in f"{said}{capfd.readouterr()}{caplog.text}"
+
+
+def test_a_basler_camera_follows_each_jobs_settings(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYLON_CAMEMU", "1")
+    feed = opened(kind="basler", serial="0815-0000")
+    camera = feed.device.camera
+    whole, exposure = feed.capture(JobSetup()).shape, camera.ExposureTime.Value
+    assert feed.capture(JobSetup(exposure_us=500, gain=2, region=(8, 4, 96, 64))).shape == (64, 96)
+    assert (camera.ExposureTime.Value, round(camera.Gain.Value), camera.OffsetX.Value) == (500, 2, 8)
+    assert feed.capture(JobSetup()).shape == whole and camera.ExposureTime.Value == exposure
+    camera.StopGrabbing()
+    (tmp_path / "part.png").write_bytes(encode_png(good()))
+    camera.TestImageSelector.Value, camera.ImageFileMode.Value = "Off", "On"
+    camera.ImageFilename.Value = str(tmp_path)
+    assert np.array_equal(feed.capture(JobSetup(region=(0, 0, 96, 96))), good())
+    feed.close()
+    feed = opened(kind="basler", serial="0815-0000", strips=4)
+    assert feed.capture(JobSetup(region=(0, 0, 128, 16))).shape == (64, 128)
+    feed.close()
+
+
+@pytest.mark.parametrize("speed", [3, 20, 150])
+def test_a_passing_part_triggers_once_when_it_is_wholly_in_view(speed):
+    watch, random, chosen = MotionTrigger(), np.random.default_rng(0), []
+    for left in [*range(-400, 700, speed)] * 2:
+        frame = random.normal(40, 2, (240, 320)).astype(np.uint8)
+        frame[80:160, max(left, 0) : max(left + 120, 0)] = 200
+        if (seen := watch.see(frame)) is not None:
+            chosen.append((seen == 200).sum())
+    assert chosen == [80 * 120] * 2
+
+
+def test_a_timer_triggers_by_itself(start):
+    history = start('[camera]\nkind = "simulated"\n[line]\ntrigger = "timer"\ninterval_ms = 20\n').history
+    assert until(lambda: [each for each in history.search() if each.verdict == "pass"])[0].source == "timer"

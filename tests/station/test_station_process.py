@@ -1,0 +1,86 @@
+"""`partsight run` and its sister commands, as processes."""
+
+import asyncio
+import os
+import re
+import ssl
+import subprocess
+import sys
+
+import httpx2
+import pytest
+from asyncua.crypto.cert_gen import setup_self_signed_certificate
+from station.station_kit import BAD_FILE, GOOD_FILE, PATIENCE, TOKEN, until
+from typer.testing import CliRunner
+
+from partsight.cli import app
+
+
+@pytest.fixture
+def run():
+    processes = []
+
+    def run(target, token=TOKEN):
+        command = [sys.executable, "-m", "partsight", "run", target, "--port", "0"]
+        environment = os.environ | {"PARTSIGHT_TOKEN": token}
+        processes.append(
+            process := subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment)
+        )
+        return process, process.stdout.readline().split()[-1]
+
+    yield run
+    for process in processes:
+        process.kill()
+        process.communicate()
+
+
+def web(url, token=TOKEN, **more):
+    headers = {"Authorization": f"Bearer {token}"}
+    return httpx2.Client(base_url=url, headers=headers, timeout=PATIENCE, trust_env=False, **more)
+
+
+def test_what_was_acknowledged_survives_a_kill_and_sigterm_stops_cleanly(run, job_path):
+    process, url = run(job_path)
+    with web(url) as client:
+        revision = client.post("/api/teach?label=blot", content=BAD_FILE).json()["revision"]
+        part = client.post("/api/inspect", content=BAD_FILE).json()
+        process.kill()
+    process.wait()
+    process, url = run(job_path)
+    with web(url) as client:
+        assert client.get("/api/parts").json() == [part]
+        assert client.get("/api/status").json()["revision"] == revision
+    if os.name == "posix":  # on Windows, terminate is a kill
+        process.terminate()
+        assert process.wait(PATIENCE) == 0 and "Stopped." in process.stdout.read()
+
+
+def test_tls_with_the_credential_of_the_first_start(run, job_path, tmp_path):
+    key, der = tmp_path / "key.pem", tmp_path / "certificate.der"
+    asyncio.run(setup_self_signed_certificate(key, der, "urn:test", "localhost", [], {}))
+    (tmp_path / "certificate.pem").write_text(pem := ssl.DER_cert_to_PEM_cert(der.read_bytes()))
+    (settings := tmp_path / "s.toml").write_text(
+        'job = "plate"\n[http]\ncertificate = "certificate.pem"\nkey = "key.pem"\n'
+    )
+    _, url = run(settings, token="")
+    note = dict(re.findall("(.+): (.+)", (tmp_path / "station-data" / "first-sign-in.txt").read_text()))
+    trust = ssl.create_default_context(cadata=pem)
+    trust.check_hostname, trust.verify_flags = False, ssl.VERIFY_DEFAULT
+    with web(url, note["token"], verify=trust) as client:
+        assert url.startswith("https://127.0.0.1:")
+        assert client.post("/api/inspect", content=GOOD_FILE).json()["verdict"] == "pass"
+        assert client.get("/api/me", headers={"Authorization": "Bearer"}).status_code == 401
+        assert "Secure" in client.post("/sign-in", data=note).headers["set-cookie"]
+
+
+def test_the_commands_reach_a_running_station(start_linked, tmp_path):
+    station, settings = start_linked(released=False), str(tmp_path / "station.toml")
+    (tmp_path / "bad.png").write_bytes(BAD_FILE)
+    release = ["release", settings, "plate", "--bad", str(tmp_path / "bad.png")]
+    refused = CliRunner().invoke(app, release, input="n\n")
+    assert "1 of 1 known bad parts are stopped" in refused.output and not station.releases.get("plate")
+    assert CliRunner().invoke(app, release, input="y\n").exit_code == 0
+    until(lambda: station.loop.hindrance() is None)
+    password = CliRunner().invoke(app, ["account", settings, "operator", "night shift"]).output.split()[-1]
+    assert station.accounts.identify(station.accounts.sign_in("night shift", password)).role == "operator"
+    assert "exists already" in str(CliRunner().invoke(app, ["init", settings]).exception)

@@ -1,0 +1,138 @@
+"""Release, and learning while the line runs."""
+
+import shutil
+
+import pytest
+from station.station_kit import BAD_FILE, ENGINEER, OPERATOR, bad, good, striped, until
+
+from partsight.images import encode_png
+from partsight.jobs.job import Job
+from partsight.station.faults import Fault, Forbidden, StationError
+
+
+def test_only_a_released_job_drives_the_gate(start_linked, connect):
+    plc = connect(station := start_linked(released=False))
+    plc.write(1, 1)
+    assert plc.wait_for("result_valid")["fault"] == Fault.NOT_RELEASED
+    plc.acknowledge()
+    assert "never met a bad part" in station.jobs.evidence("plate").summary[1]
+    with pytest.raises(Forbidden):
+        station.jobs.release(OPERATOR, "plate", 1)
+    with pytest.raises(StationError, match="evidence"):
+        station.jobs.release(ENGINEER, "plate", 0)
+    station.jobs.release(ENGINEER, "plate", 1)
+    assert plc.inspect(2)["passed"]
+    station.jobs.withdraw(ENGINEER, "plate")
+    assert not plc.read()["ready"]
+
+
+def test_a_job_that_passes_a_known_bad_part_stops_and_cannot_be_released(start_linked):
+    station = start_linked()
+    station.jobs.add_known(ENGINEER, "plate", encode_png(good(1)), good=False, title="sly")
+    assert station.loop.trigger().record.fault == Fault.NOT_RELEASED
+    with pytest.raises(StationError, match="sly"):
+        station.jobs.release(ENGINEER, "plate", 1)
+
+
+def test_a_revision_that_lets_a_known_bad_part_through_is_not_used(start_linked, camera):
+    station, camera.frame = start_linked(), bad()
+    station.jobs.add_known(ENGINEER, "plate", BAD_FILE, good=False)
+    assert station.teaching.teach(ENGINEER, good(20), "good").in_effect
+    taught = station.teaching.teach(ENGINEER, bad(), "good")
+    assert not taught.in_effect and "revision 3 is not used" in taught.notice
+    for _ in range(2):
+        result = station.loop.trigger().result
+        assert (result.verdict, result.revision) == ("fail", 2)
+        station.stop()
+        station = start_linked(released=False)
+    assert station.teaching.undo(ENGINEER).in_effect
+
+
+def test_an_upgrade_or_another_job_of_the_same_name_needs_releasing_again(
+    start_linked, job_path, monkeypatch
+):
+    start_linked().stop()
+    with monkeypatch.context() as patch:
+        patch.setattr("partsight.jobs.journal.ALGORITHM", 999)
+        station = start_linked(released=False)
+        assert "upgrade" in str(station.loop.hindrance())
+        station.stop()
+    station = start_linked(released=False)
+    assert "upgrade" in str(station.loop.hindrance())
+    station.stop()
+    shutil.rmtree(job_path)
+    Job.create(job_path).close()
+    assert start_linked(released=False).loop.hindrance().fault == Fault.NOT_RELEASED
+
+
+def test_a_correction_holds_for_the_next_part_and_can_be_previewed_and_undone(station, camera):
+    camera.frame = striped()
+    first = station.loop.trigger().record
+    preview = station.teaching.preview_lesson(striped(), "good")
+    assert [(each.id, each.was, each.becomes) for each in preview.changed] == [(first.id, "fail", "pass")]
+    assert station.loop.trigger().record.verdict == "fail"
+    assert station.teaching.correct(ENGINEER, first.id, "good").in_effect
+    assert station.loop.trigger().record.verdict == "pass"
+    station.teaching.undo(ENGINEER)
+    assert station.loop.trigger().record.verdict == "fail"
+
+
+def test_parts_go_on_while_a_lesson_is_being_learned(station):
+    verdicts = []
+
+    def slow_lesson(job):
+        with job._lock:
+            verdicts.extend(station.loop.trigger().record.verdict for _ in range(3))
+            return job.teach(good(30), "good")
+
+    station.teaching.change(ENGINEER, slow_lesson)
+    assert verdicts == ["pass"] * 3
+
+
+def test_a_lesson_from_another_process_arrives_and_is_audited(station, job_path):
+    with Job.open(job_path) as job:
+        revision = job.teach(bad(), "blot", by="someone").revision
+    until(lambda: station.loop.trigger().result.revision == revision)
+    assert until(lambda: station.audit.entries(1, action="lesson")[0].author == "someone")
+
+
+def test_a_broken_job_toml_raises_an_alarm_and_the_last_revision_goes_on(station, job_path):
+    (job_path / "job.toml").write_text("tasks = [")
+    until(lambda: "job" in [each.name for each in station.alarms.standing()])
+    assert station.loop.trigger().record.verdict == station.loop.inspect(good()).record.verdict == "pass"
+
+
+def test_an_operators_defect_applies_at_once_but_their_good_waits(station):
+    teaching = station.teaching
+    assert teaching.teach(OPERATOR, bad(), "blot", (30, 30, 30, 20)).in_effect
+    teaching.undo(OPERATOR)
+    with pytest.raises(Forbidden):
+        teaching.undo(OPERATOR)
+    with pytest.raises(Forbidden):
+        teaching.teach(OPERATOR, bad(), "blot", task="another")
+    waiting = teaching.teach(OPERATOR, striped(), " OK/matt").pending
+    assert station.loop.inspect(striped()).record.verdict == "fail"
+    with pytest.raises(Forbidden):
+        teaching.approve(OPERATOR, waiting)
+    teaching.approve(ENGINEER, waiting)
+    assert station.loop.inspect(striped()).record.verdict == "pass" and not teaching.pending()
+    assert station.audit.entries(1, action="lesson")[0].author == "op, approved by eng"
+
+
+def test_a_plant_can_let_operators_teach_good_parts(start):
+    assert start("[line]\noperators_teach_good = true\n").teaching.teach(OPERATOR, good(40), "good").in_effect
+
+
+def test_an_empty_station_gets_its_first_job(start):
+    station = start(top='jobs = "none yet"\n')
+    assert station.loop.trigger().record.fault == Fault.NO_JOB
+    for name in ("../x", "a/b", "NUL", ""):
+        with pytest.raises(StationError):
+            station.jobs.create(ENGINEER, name)
+    station.jobs.create(ENGINEER, "Gehäuse 2")
+    station.jobs.switch(ENGINEER, 1)
+    assert station.loop.trigger().record.verdict == "review"
+    station.teaching.configure(ENGINEER, "surface", {"kind": "defects", "features": "pixels"})
+    for seed in range(9):
+        station.teaching.teach(ENGINEER, good(seed), "good")
+    assert station.loop.trigger().record.verdict == "pass"
