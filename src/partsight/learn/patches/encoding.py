@@ -13,6 +13,7 @@ _SHRINKAGE = 0.03
 @dataclass(frozen=True)
 class Encoding:
     maps: tuple[np.ndarray, ...]  # for each branch a whitening matrix, or a plain gain
+    gains: tuple[float, ...]  # code levels to a deviation
     units: np.ndarray  # for each branch the usual distance between good cells, in code levels
 
     @classmethod
@@ -21,14 +22,14 @@ class Encoding:
         samples = [
             np.concatenate([_centred(image[branch]) for image in images]) for branch in range(len(whiten))
         ]
-        maps = tuple(_fit_map(sample, each) for sample, each in zip(samples, whiten, strict=True))
+        maps, gains = zip(*map(_fit_map, samples, whiten), strict=True)
         cells = Cells.encode([_apply(each, sample) for each, sample in zip(maps, samples, strict=True)])
         first, second = cells[: len(cells) // 2], cells[len(cells) // 2 :: 4]
         units = []
         for branch, codes in enumerate(second.codes):
             partners = first.values(branch, first.nearest(codes, branch)[0])
             units.append(max(2, np.median(np.linalg.norm(second.values(branch) - partners, axis=1))))
-        return cls(maps, np.array(units, np.float32))
+        return cls(maps, gains, np.array(units, np.float32))
 
     def encode(self, branches: Sequence[np.ndarray]) -> tuple[Cells, np.ndarray]:
         """An image's cells less their mean, which light changes most; and its overall look, in units."""
@@ -38,6 +39,21 @@ class Encoding:
             for each, raw, cells, unit in zip(self.maps, branches, values, self.units, strict=True)
         ]
         return Cells.encode(values), np.concatenate(look)
+
+    def flattery(self, cells: Cells, residuals: Sequence[np.ndarray], images: int) -> np.ndarray:
+        """(cells, branches): how much longer an image's residuals would be had whitening not seen it.
+
+        It was one of `images`. Whitening shrinks most what is rare, and that is just what sets the score.
+        """
+        factors = np.ones((len(cells), len(self.maps)), np.float32)
+        for branch, (mapping, gain, each) in enumerate(zip(self.maps, self.gains, residuals, strict=True)):
+            if mapping.ndim == 2:
+                values = cells.values(branch) / gain
+                shares, axes = np.linalg.eigh(values.T @ values / (len(values) * images))
+                along = np.square(each @ axes)
+                without = along @ ((1 - 1 / images) / np.maximum(1 - shares, 0.05))
+                factors[:, branch] = np.sqrt((without + 1e-6) / (along.sum(axis=1) + 1e-6))
+        return factors
 
 
 def whitening(covariance: np.ndarray, shrinkage: float) -> np.ndarray:
@@ -56,7 +72,8 @@ def _apply(mapping: np.ndarray, values: np.ndarray) -> np.ndarray:
     return values @ mapping if mapping.ndim == 2 else values * mapping
 
 
-def _fit_map(sample: np.ndarray, whiten: bool) -> np.ndarray:
+def _fit_map(sample: np.ndarray, whiten: bool) -> tuple[np.ndarray, float]:
     mapping = whitening(sample.T @ sample / len(sample), _SHRINKAGE) if whiten else np.ones(1, np.float32)
     reach = np.quantile(np.abs(_apply(mapping, sample)).max(axis=1), 0.98)
-    return mapping * np.float32(LEVELS / max(reach, 1e-3))
+    gain = float(LEVELS / max(reach, 1e-3))
+    return mapping * gain, gain

@@ -33,7 +33,7 @@ class Paired(NamedTuple):
 class Sighted(NamedTuple):
     label: str
     direction: np.ndarray  # the mean of the defect's cells
-    check: Paired  # its cells in a copy that was not learned from
+    checks: tuple[Paired, ...]  # its cells in its image, and in a copy that was not learned from
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,9 @@ class FilterBank:
         responses = cells.responses(self.filters)
         return (np.minimum(responses, peak(responses)) / self.limits).max(axis=1)
 
+    def least_excess(self, defect: Sighted) -> float:
+        return min(self.excess(each).max() for each in defect.checks)
+
 
 def peak(responses: np.ndarray) -> np.ndarray:
     """The mean of the two strongest cells: one alone is often noise."""
@@ -98,14 +101,12 @@ def fit_filters(
     kinds = np.stack([own[labels == label].sum(axis=0) for label in dict.fromkeys(labels)])
     # The good parts that these reject are mostly the ones that are too novel anyway.
     bank = FilterBank(clutter.filters(kinds), limits(good_peaks(kinds), 1))
-    missed = [index for index, each in enumerate(defects) if bank.excess(each.check).max() < _MARGIN]
+    missed = [index for index, each in enumerate(defects) if bank.least_excess(each) < _MARGIN]
     if not (missed := missed[-_MOST_FILTERS:]):
         return bank
     extra, peaks = clutter.filters(own[missed]), good_peaks(own[missed])
-    checks = [defects[index].check for index in missed]
-    reached = np.array(
-        [peak(cells.responses(row[None]))[0] for cells, row in zip(checks, extra, strict=True)]
-    )
+    alone = (FilterBank(row[None], np.ones(1)) for row in extra)
+    reached = np.array([each.least_excess(defects[index]) for each, index in zip(alone, missed, strict=True)])
     usual = limits(peaks, 0.1)
     # A limit comes down to catch its defect, but never into the good parts: that is a conflict.
     lowest = np.maximum(upper_limit(peaks, rate / 4, _LEAST_SPREAD), peaks.max(axis=0))

@@ -9,6 +9,8 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
+from partsight.errors import PartsightError
+
 
 def start_session(model: bytes) -> Any:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when the library loads
@@ -17,6 +19,9 @@ def start_session(model: bytes) -> Any:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
+    if not (threads := os.environ.get("PARTSIGHT_THREADS") or "0").isdecimal():
+        raise PartsightError(f"PARTSIGHT_THREADS must be a whole number, not {threads!r}.")
+    options.intra_op_num_threads = int(threads)  # 0 takes every core
     # Several sessions take turns; one that went on spinning would slow the next.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     # A pattern is kept for every input shape, which grows without end on images of varying size.

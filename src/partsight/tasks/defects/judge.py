@@ -40,7 +40,12 @@ class Judge:
         known = self._known
         cells, look = known.basis.encoding.encode(reading.branches)
         matches = known.memory.match(cells)
-        scores = _pooled((known.novelty(matches) * reading.watched).reshape(reading.shape)) / self._typical
+        scores = (
+            _pooled((known.novelty(matches.distances) * reading.watched).reshape(reading.shape))
+            / self._typical
+        )
+        if places := known.places_for(reading):
+            scores = np.maximum(scores, self.limit * places.excess(cells) ** 2)
         values = None
         if self._filters is not None:
             paired = known.paired(cells, matches)
@@ -70,19 +75,19 @@ class Judge:
         return self._defects[kinship.argmax()].label if kinship.max() > _LEAST_KINSHIP else UNKNOWN
 
     def unconfirmed(self) -> list[str]:
-        """The images of taught defects whose shaken copies no filter catches."""
+        """The images of taught defects that no filter catches, or whose shaken copies none does."""
         if self._filters is None:
             return []
         pairs = zip(self._known.defects, self._defects, strict=True)
-        return [defect.image for defect, each in pairs if self._filters.excess(each.check).max() <= 1]
+        return [defect.image for defect, each in pairs if self._filters.least_excess(each) <= 1]
 
     def _calibrate(self, false_rejects: float) -> None:
         known, raw = self._known, []
         for image, current in zip(
-            known.held_out, self._by_image(known.novelty(known.good_probes.matches)), strict=True
+            known.held_out, self._by_image(known.good_probes.matches.distances), strict=True
         ):
             novelty = image.novelty.copy()
-            novelty.flat[image.probed] = current
+            novelty.flat[image.probed] = known.novelty(current * image.flattery)
             raw.append(_pooled(novelty).max())
         self._typical = max(float(np.median(raw)), 0.05)
         self.held_out_scores = np.array(raw) / self._typical
@@ -96,9 +101,9 @@ class Judge:
         assert known.clutter
         paired, start = known.paired(known.defect_probes.cells, known.defect_probes.matches), 0
         for each in known.defects:
-            middle, end = start + each.learned, start + each.learned + each.checked
-            direction = paired.values[start:middle].mean(axis=0)
-            self._defects.append(Sighted(each.label, direction, paired.rows(slice(middle, end))))
+            copy, check, end = start + np.cumsum(each.counts)
+            checks = paired.rows(slice(start, copy)), paired.rows(slice(check, end))
+            self._defects.append(Sighted(each.label, paired.values[start:check].mean(axis=0), checks))
             start = end
         paired = known.paired(known.good_probes.cells, known.good_probes.matches)
         by_image = map(Paired, self._by_image(paired.values), self._by_image(paired.nearest))

@@ -9,6 +9,7 @@ from partsight.learn.patches.cells import Cells
 from partsight.learn.patches.encoding import Encoding
 from partsight.learn.patches.filters import Clutter, Paired
 from partsight.learn.patches.memory import NO_GROUP, Matches, Memory, Probes
+from partsight.learn.patches.places import Places
 from partsight.sense.framing import Framing
 from partsight.sense.likeness import contrast, likeness
 from partsight.tasks.defects.reading import Reading
@@ -42,6 +43,7 @@ class HeldOut:
     group: int
     novelty: np.ndarray  # (rows, columns), as when it was taught
     probed: np.ndarray
+    flattery: np.ndarray  # for each probe and branch, by which its distance falls short
     look: np.ndarray
 
 
@@ -49,8 +51,9 @@ class HeldOut:
 class Defect:
     image: str
     label: str
-    learned: int  # its probes: first this many to learn from,
-    checked: int  # then this many of a copy to check against
+    counts: tuple[
+        int, ...
+    ]  # of its probes: in the image, in a copy to learn from, in a copy to check against
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,7 @@ class Knowledge:
     stride: int = 1  # every stride-th group is held out
     defects: tuple[Defect, ...] = ()
     clutter: Clutter | None = None
+    places: Places | None = None
     unusable: tuple[tuple[str, str], ...] = ()  # images, each with the reason
 
     @classmethod
@@ -98,8 +102,11 @@ class Knowledge:
         looks = Looks(look[None], memory.groups, np.array([np.inf]))
         return cls(basis, memory, looks, reading.grain[None], 1, np.inf, none, none).with_good(reading, 0)
 
-    def novelty(self, matches: Matches) -> np.ndarray:
-        return matches.distances @ self.basis.weights
+    def novelty(self, distances: np.ndarray) -> np.ndarray:
+        return distances @ self.basis.weights
+
+    def places_for(self, reading: Reading) -> Places | None:
+        return self.places if self.places and self.places.reach.shape == reading.shape else None
 
     def group_of(self, reading: Reading) -> int:
         """The group of an earlier shot of the same part, or else the next free one."""
@@ -121,7 +128,7 @@ class Knowledge:
             ):
                 worth = known.held_out[-1].novelty.ravel()  # the search was just done
             else:
-                worth = self.novelty(memory.match(cells[rows]))
+                worth = self.novelty(memory.match(cells[rows]).distances)
             # A large image teaches in chunks; its first, sparse one would otherwise crowd out the rest.
             after, kept = memory.added(cells[rows], group, np.minimum(worth, 2) * (1.3 if keep else 1))
             known = replace(
@@ -134,6 +141,9 @@ class Knowledge:
         return replace(
             known,
             looks=self.looks.added(look, group),
+            places=places.widened(cells, reading.watched)
+            if (places := self.places_for(reading))
+            else self.places,
             groups=self.groups + is_new,
             grains=np.vstack([self.grains, reading.grain[None]])
             if is_new and group < _MOST_GRAINS
@@ -145,30 +155,38 @@ class Knowledge:
         """A self-taught part shows how the whole has drifted. Its most novel spots may be a young defect."""
         cells, _ = self.basis.encoding.encode(reading.branches)
         novelty = cv2.dilate(
-            self.novelty(self.memory.match(cells)).reshape(reading.shape), np.ones((3, 3))
+            self.novelty(self.memory.match(cells).distances).reshape(reading.shape), np.ones((3, 3))
         ).ravel()
         ordinary = reading.watched & (novelty < np.quantile(novelty, _SELF_TAUGHT_SHARE))
         taught = self.with_good(replace(reading, watched=ordinary), _SELF_TAUGHT)
         return replace(taught, least_contrast=self.least_contrast)
 
-    def holding_out(self, reading: Reading, group: int) -> "Knowledge":
+    def holding_out(self, reading: Reading, group: int, one_of: int = 0) -> "Knowledge":
+        """`one_of` counts the groups that the encoding was fitted on, if this is among them."""
         if group % self.stride:
             return self
         known = self if len(self.held_out) < _MOST_HELD_OUT else self._thinned()
         cells, look = self.basis.encoding.encode(reading.branches)
         groups = np.full(len(cells), group)
         probes = Probes(cells, groups, self.memory.match(cells, groups))
-        novelty = (self.novelty(probes.matches) * reading.watched).reshape(reading.shape)
+        flattery = np.ones_like(probes.matches.distances)
+        if one_of:
+            rows = enumerate(probes.matches.rows.T)
+            residuals = [
+                cells.values(branch) - self.memory.cells.values(branch, each) for branch, each in rows
+            ]
+            flattery = self.basis.encoding.flattery(cells, residuals, one_of)
+        novelty = (self.novelty(probes.matches.distances * flattery) * reading.watched).reshape(reading.shape)
         by_novelty = np.argsort(-cv2.dilate(novelty, np.ones((3, 3))).ravel(), kind="stable")
         probed = np.sort(by_novelty[reading.watched[by_novelty]][:_MOST_PROBES])
-        held_out = (*known.held_out, HeldOut(group, novelty, probed, look))
+        held_out = (*known.held_out, HeldOut(group, novelty, probed, flattery[probed], look))
         return replace(known, held_out=held_out, good_probes=known.good_probes + probes[probed])
 
     def with_defect(self, defect: Defect, cells: Cells) -> "Knowledge":
         probes = self.defect_probes + Probes(cells, np.full(len(cells), NO_GROUP), self.memory.match(cells))
         defects = (*self.defects, defect)
         if len(defects) > _MOST_DEFECTS:
-            defects, probes = defects[1:], probes[defects[0].learned + defects[0].checked :]
+            defects, probes = defects[1:], probes[sum(defects[0].counts) :]
         return replace(self, defects=defects, defect_probes=probes)
 
     def paired(self, cells: Cells, matches: Matches) -> Paired:
@@ -190,6 +208,7 @@ STORED = (
     Framing,
     Encoding,
     Clutter,
+    Places,
     Memory,
     Probes,
     Matches,

@@ -97,7 +97,7 @@ class DefectsTask(Task):
         if self.missing:
             return found
         for image in self.judge.unconfirmed():
-            if not self._rejects(by_image[image], CHECKED_SHAKE):
+            if not all(self._rejects(by_image[image], shake) for shake in (None, CHECKED_SHAKE)):
                 found.append(
                     f"A part like {by_image[image]} would still pass: it looks like the good examples. "
                     "Check both labels, mark the defect with a mask or box, or set smallest_defect."

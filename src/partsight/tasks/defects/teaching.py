@@ -1,6 +1,6 @@
 """Turning examples into knowledge: the first good ones fix the basis, and the rest add to it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from operator import add
@@ -12,6 +12,7 @@ from partsight.images import to_grey
 from partsight.learn.patches.cells import Cells
 from partsight.learn.patches.encoding import Encoding
 from partsight.learn.patches.filters import Clutter
+from partsight.learn.patches.places import Places
 from partsight.sense.features import features_named
 from partsight.sense.likeness import likeness
 from partsight.sense.resampling import shift, warp
@@ -82,13 +83,28 @@ def _start(settings: DefectsSettings, goods: Sequence[Example], library: Library
         known = _with_copies(known.with_good(reading, group), reader, example, group, library)
     if len(leaders) > 1:
         for group, example in library.progress(list(leaders.items()), "Calibrating"):
-            known = known.holding_out(reader.read_example(example, library), group)
+            known = known.holding_out(reader.read_example(example, library), group, len(leaders))
         probes = known.good_probes
         values = known.paired(probes.cells, probes.matches).values
         known = replace(known, clutter=Clutter.fit(values, probes.groups))
+    if len({samples[each].shape for each in usable}) == 1 and len(samples[usable[0]].layout.fields) == 1:
+        known = replace(known, places=_fit_places(basis, reader, list(leaders.values()), usable, library))
     return replace(
         known, unusable=tuple((each.image, samples[each].problem) for each in goods if each not in usable)
     )
+
+
+def _fit_places(
+    basis: Basis, reader: Reader, leaders: list[Example], goods: list[Example], library: Library
+) -> Places | None:
+    def encoded() -> Iterator[Cells]:
+        return (basis.encoding.encode(reader.read_example(each, library).branches)[0] for each in leaders)
+
+    places = Places.fit(encoded, reader.read_example(leaders[0], library).shape, basis.weights)
+    for example in (each for each in goods if places and each not in leaders):
+        reading = reader.read_example(example, library)
+        places = places and places.widened(basis.encoding.encode(reading.branches)[0], reading.watched)
+    return places
 
 
 def _learn_saliency(
@@ -169,7 +185,7 @@ def _with_defect(
 ) -> Knowledge:
     def measured(reading: Reading) -> tuple[Cells, np.ndarray]:
         cells, _ = known.basis.encoding.encode(reading.branches)
-        return cells, known.novelty(known.memory.match(cells)) * reading.watched
+        return cells, known.novelty(known.memory.match(cells).distances) * reading.watched
 
     cells, novelty = measured(reading)
     marked, share = library.region(example), reading.watched.reshape(reading.shape).astype(np.float32)
@@ -190,7 +206,7 @@ def _with_defect(
         cells, novelty = measured(reader.read_example(example, library, shake))
         moved = warp(share, shift(-shake[0], -shake[1]), reading.shape[::-1])
         learned.append(cells[_most_novel(novelty, moved, count, least_share)])
-    defect = Defect(example.image, example.label, len(learned[0]) + len(learned[1]), len(learned[2]))
+    defect = Defect(example.image, example.label, tuple(map(len, learned)))
     return known.with_defect(defect, reduce(add, learned))
 
 
