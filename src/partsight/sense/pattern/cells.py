@@ -81,6 +81,11 @@ class Cells:
         seen = np.tensordot(shares * np.maximum(correlations, 0) ** 4, curvature, 1)
         return float(np.sqrt(np.clip(np.linalg.eigvals(np.linalg.solve(taught, seen)).real.min(), 0, 1)))
 
+    def contrast(self, pyramid: list[np.ndarray], mask: np.ndarray | None = None) -> float:
+        """The sharpest detail on this level, wherever it is."""
+        inside = None if mask is None else np.ascontiguousarray(mask[:: 2**self.level, :: 2**self.level])
+        return cv2.norm(cv2.Laplacian(pyramid[self.level], cv2.CV_32F, ksize=3), cv2.NORM_INF, inside)
+
     def subset(self, chosen: np.ndarray, weights: np.ndarray) -> "Cells":
         return replace(
             self,

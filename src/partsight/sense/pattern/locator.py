@@ -22,6 +22,10 @@ class Match:
     symmetry: int
     """1 if the angle is certain. If n, it is known only up to turns of 360°/n; if `ROUND`, not at all."""
 
+    def is_certain(self, symmetry: int = 1) -> bool:
+        """Whether the angle is known, for a part that has this symmetry by design."""
+        return bool(self.symmetry) and symmetry % self.symmetry == 0
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -121,6 +125,8 @@ class Locator:
                 )
             elif not candidate.clear:
                 reason = reason or "the pattern fits about equally well in more than one pose"
+            elif view.mirror.fits_better(pyramid, candidate.pose):
+                reason = reason or "the pattern is mirrored, as if the part were turned over"
             else:
                 pose, symmetry = view.finish(pyramid, candidate.pose)
                 matches.append(Match(Pose.from_complex(*pose), candidate.score, symmetry))

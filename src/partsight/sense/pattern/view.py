@@ -14,6 +14,7 @@ from partsight.sense.pattern.lookalikes import (
     telling_cells,
     weakest_motion,
 )
+from partsight.sense.pattern.mirror import Mirror
 from partsight.sense.pattern.symmetry import ALIKE, ROUND, Symmetry, compose, find_symmetry
 from partsight.sense.pattern.voting import Voters, choose_voters
 
@@ -22,6 +23,9 @@ _VOTES = ((20, True), (20, False), (34, True))
 _SCORING_SIZE = 56  # the pattern is scored on the smallest level where it spans this many pixels
 _SAFE_MARGIN = 0.07
 _CLEAR_LEAD = 0.1
+_PLAIN_LEAD = 0.5
+_BROAD_CREDIT = 0.12
+_BARE = 0.2  # of the pattern's contrast; a frame with less is an empty belt, and gets no second look
 _SAME_POSE = 2.0  # pixels of the level at hand
 _OVERLAP = 1.6  # in deviations of the mask, which is a little under half a side of a box
 _TWIN_SCORE = 0.35
@@ -39,9 +43,11 @@ class _Effort:
     finalists: int
     steps: int
     cut: float  # poses with less than this share of the leader's evidence are dropped
+    nudged: bool = False
 
 
 _QUICK = _Effort(proposals=40, finalists=4, steps=2, cut=0.5)
+_OUTLINE = _Effort(proposals=12, finalists=4, steps=3, cut=0.3, nudged=True)
 _THOROUGH = _Effort(proposals=64, finalists=10, steps=3, cut=0.3)
 
 
@@ -82,6 +88,8 @@ class View:
         ]
         self.symmetry = Symmetry()
         self._study_lookalikes(pyramid, home)
+        self._contrast = self._whole.contrast(pyramid, mask)
+        self.mirror = self._study_mirror(patch, mask, centre, noise)
         self.min_score = least_score(self._whole, pyramid, home, self.size, self.symmetry.order == ROUND)
 
     def search(self, pyramid: list[np.ndarray], count: int, limit: float) -> list[Candidate]:
@@ -90,13 +98,12 @@ class View:
         found = self._places(pyramid, poses, count, limit, thorough=self.deceptive)
         if sum(place.clear and place.score >= limit + _SAFE_MARGIN for place in found) == count:
             return found
-        affordable = [
-            voters
-            for voters in self._voters[2:]
-            if pyramid[0].size / voters.shrink**2 <= _MOST_RETRY_POSITIONS
-        ]
-        more = [self._propose(pyramid, voters, _THOROUGH, count) for voters in (self._voters[1], *affordable)]
-        poses = np.vstack([poses, *more, *(place.pose for place in found)])
+        if self._whole.contrast(pyramid) < _BARE * self._contrast:
+            return found
+        for voters, effort in zip(self._voters[1:], (_OUTLINE, _THOROUGH), strict=True):
+            if effort is _OUTLINE or pyramid[0].size / voters.shrink**2 <= _MOST_RETRY_POSITIONS:
+                poses = np.vstack([poses, self._propose(pyramid, voters, effort, count)])
+        poses = np.vstack([poses, *(place.pose for place in found)])
         return self._places(pyramid, poses, count, limit, thorough=True)
 
     def finish(self, pyramid: list[np.ndarray], pose: np.ndarray) -> tuple[np.ndarray, int]:
@@ -123,7 +130,7 @@ class View:
         poses = voters.propose(pyramid, effort.proposals + crowding + 16 * (count - 1))
         levels = [cells for cells in self._coarse[:-1] if cells.level <= round(math.log2(voters.shrink))]
         fitted = self._descend(pyramid, poses, [*levels, self._whole], effort, count)
-        if effort is _QUICK or not len(fitted):
+        if not effort.nudged or not len(fitted):
             return fitted
         # A shadow can drag the fit off on coarse levels, so it is tried again nearby, at the taught size.
         centre, turn = fitted[0]
@@ -192,14 +199,57 @@ class View:
             )
             if evidence.max() < evidence[leader] + 0.02:
                 break
+        winner = self._winner(pyramid, poses, evidence, swept=False)
+        if winner.clear or not (self.deceptive and hops and thorough):
+            return winner
+        swept = self._sweep_valley(pyramid, winner.pose)
+        evidence = np.concatenate([evidence, judge.evidence(judge.fit(pyramid, swept)[1], self._favour_best)])
+        return self._winner(pyramid, np.vstack([poses, swept]), evidence, swept=True)
+
+    def _sweep_valley(self, pyramid: list[np.ndarray], pose: np.ndarray) -> np.ndarray:
+        """A cover misleads the coarse levels, so the fine cells get to see every stop along the valley."""
+        # The stop that fits best at a glance shows where the valley really runs.
+        for stops in (self._valley[::4], self._valley[::8], self._valley):
+            poses = compose(pose, stops)
+            for cells in self._coarse[-2:] if stops is self._valley else self._coarse:
+                poses, correlations = cells.fit(pyramid, poses, 4, self._scales, 0.03)
+            pose = poses[self._whole.evidence(correlations).argmax()]
+        for steps, room in ((2, _THOROUGH.proposals), (12, _THOROUGH.finalists)):
+            poses, correlations = self._judge.fit(pyramid, poses, steps, self._scales, 0.03)
+            poses = poses[np.argsort(-self._judge.evidence(correlations, self._favour_best), kind="stable")]
+            poses = poses[self._distinct(poses, _SAME_POSE / 2)][:room]
+        return poses
+
+    def _winner(
+        self, pyramid: list[np.ndarray], poses: np.ndarray, evidence: np.ndarray, swept: bool
+    ) -> Candidate:
         best = poses[evidence.argmax()]
         rivals = self._apart(poses, best) > 1.5 * _SAME_POSE * 2**self._whole.level
         # A fit further off is another copy, unless the pattern is known to run on.
         rivals &= self.deceptive | self.overlaps(poses, best)
-        score = self._whole.support(pyramid, best, self.symmetry.order == ROUND)
+        score = self._whole.support(pyramid, best, is_round := self.symmetry.order == ROUND)
         lead = evidence.max() - evidence[rivals].max(initial=0)
-        told = not self.deceptive or judge.score(pyramid, best[None])[0] > self._least_telling
-        return Candidate(best, score, bool(lead > _CLEAR_LEAD and told))
+        told = not self.deceptive or self._judge.score(pyramid, best[None])[0] > self._least_telling
+        clear = bool((lead > _CLEAR_LEAD and told) or (swept and lead > _PLAIN_LEAD))
+        if clear and not self.deceptive:
+            # A piece that lies a little tilted still agrees in its broad shape, which chance does not.
+            broad = self._coarse[-2:][0].support(pyramid, best, is_round)
+            score = float(np.clip(broad, score, score + _BROAD_CREDIT))
+        return Candidate(best, score, clear)
+
+    def _study_mirror(self, patch: np.ndarray, mask: np.ndarray, centre: complex, noise: float) -> Mirror:
+        pyramid, centre = (
+            build_pyramid(patch[::-1].copy(), self.depth),
+            centre.conjugate() + 1j * (len(patch) - 1),
+        )
+        poses = self._voters[0].propose(pyramid, 2, sectors=24)
+        for cells in self._coarse:
+            poses, correlations = cells.fit(pyramid, poses, 4)
+            scores = correlations @ cells.weights
+            poses = poses[np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > _TWIN_SCORE)]]
+            poses = poses[self._distinct(poses, _SAME_POSE * 2**self._whole.level)][:_MOST_TWINS]
+        mirrored = cut_cells(pyramid, mask[::-1].copy(), centre, self._whole.level, noise)
+        return Mirror(self._whole, mirrored or self._whole, inverse(poses - [centre, 0]))
 
     def _study_lookalikes(self, pyramid: list[np.ndarray], home: np.ndarray) -> None:
         """Search the taught image itself for the poses that could be mistaken for the right one."""
