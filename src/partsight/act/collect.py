@@ -8,6 +8,8 @@ import numpy as np
 
 from partsight.devices import Camera, Stage
 
+_FINEST = 0.1  # degrees
+
 
 @dataclass(frozen=True)
 class Band:
@@ -27,7 +29,7 @@ class Sample:
 
 def even_bands(width: float, label: str = "", period: float = 360.0) -> list[Band]:
     """Bands centred on 0°, `width`, and so on, named like `label/030deg`. A texture's period is 180°."""
-    if not 0 < width <= period <= 360 or not math.isclose(period / width, round(period / width)):
+    if not _FINEST <= width <= period <= 360 or not math.isclose(period / width, round(period / width)):
         raise ValueError(f"bands of {width}° do not divide {period}° evenly")
     return [_band(label, width * index, width) for index in range(round(period / width))]
 
@@ -36,7 +38,7 @@ def landmark_bands(
     visible_arc: float, fine: float = 5.0, coarse: float = 20.0, seen: str = "notch", unseen: str = "plain"
 ) -> list[Band]:
     """Fine bands where a landmark that starts centred is in view, and about `coarse` ones for the rest."""
-    if not (0 < fine <= visible_arc <= 360 - coarse and coarse > 0):
+    if not (_FINEST <= fine <= visible_arc <= 360 - coarse and coarse > 0):
         raise ValueError("the visible arc must hold a fine band, and leave room for a coarse one")
     each_side = math.floor((visible_arc / fine - 1) / 2)
     count = round((360 - visible_arc) / coarse)
@@ -51,7 +53,7 @@ def collect(camera: Camera, stage: Stage, bands: Sequence[Band], per_band: int =
         raise ValueError("collection needs at least one band, and one frame in each")
     places = [(index + 0.5) / per_band - 0.5 for index in range(per_band)]
     stops = sorted(
-        ((band.centre + band.width * place) % 360, band.label) for band in bands for place in places
+        (round(band.centre + band.width * place, 6) % 360, band.label) for band in bands for place in places
     )
     return _visit(camera, stage, stops)
 
@@ -59,10 +61,12 @@ def collect(camera: Camera, stage: Stage, bands: Sequence[Band], per_band: int =
 def _visit(camera: Camera, stage: Stage, stops: list[tuple[float, str]]) -> Iterator[Sample]:
     position = 0.0
     for angle, label in stops:
-        stage.turn(angle - position)
+        if angle != position:
+            stage.turn(angle - position)
         position = angle
         yield Sample(camera.capture(), label, angle)
-    stage.turn(-position % 360)
+    if position:
+        stage.turn(360 - position)
 
 
 def _band(label: str, centre: float, width: float) -> Band:

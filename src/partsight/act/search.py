@@ -29,12 +29,12 @@ class Outcome:
     reason: str = ""
 
 
-def look_with(locator: Locator, symmetry: int = 1) -> Look:
+def look_with(locator: Locator, symmetry: int = 1, min_score: float | None = None) -> Look:
     """For a locator that was taught with the part in place. Give the part's `symmetry` if it has one."""
 
     def look(frame: np.ndarray) -> float | None:
-        match = locator.find(frame).best
-        return match.pose.angle if match and match.symmetry in (1, symmetry) else None
+        match = locator.find(frame, min_score=min_score).best
+        return match.pose.angle if match and match.is_certain(symmetry) else None
 
     return look
 

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from partsight.errors import JobError
+from partsight.images import to_grey
 from partsight.result import Box, Pose, TaskResult
 from partsight.sense.outline import Outline, find_outlines
 from partsight.sense.resampling import corners, enclosing_box
@@ -27,11 +28,18 @@ class LocateSettings(TaskSettings):
     kind: Literal["locate"] = "locate"
     follows: None = None
     count: int = Field(1, ge=1, le=100)
+    exact: bool = False  # a further copy fails the part
+    symmetry: int | None = Field(None, ge=1, le=60)  # the part's own; any more doubt about its angle stops it
     least_score: float | None = Field(None, gt=0, le=1)
     scale_range: float = Field(0.1, ge=0, le=0.3)
 
     def takes_region(self, label: str) -> bool:
         return True
+
+
+def reference_of(examples: Sequence[Example]) -> Example | None:
+    """The first example with a box says what the pattern is; the others only show how it varies."""
+    return min(examples, key=lambda each: not (each.box or each.mask), default=None)
 
 
 class LocateTask(Task):
@@ -48,11 +56,11 @@ class LocateTask(Task):
         previous: object = None,
     ) -> None:
         super().__init__(name, settings, examples, library)
-        # The first example with a box says what the pattern is; the others only show how it varies.
-        ordered = sorted(self.examples, key=lambda each: not (each.box or each.mask))
-        self._taught = ordered[:1] + ordered[1:][-_MOST_EXAMPLES:]
+        first = reference_of(self.examples)
+        others = [each for each in self.examples if each is not first][-_MOST_EXAMPLES:]
+        self._taught = [first, *others] if first else []
         pattern = (settings.scale_range, *(each.key for each in self._taught))
-        self.key = digest(library.key, settings.least_score, *pattern)
+        self.key = digest(library.key, settings.least_score, settings.symmetry, *pattern)
         self.locator = (
             _locator(library.remember(("pattern", *pattern), self._teach)) if self._taught else None
         )
@@ -74,29 +82,44 @@ class LocateTask(Task):
         if not (locator := self.locator):
             return TaskResult(self.name, "locate", "review", "it has no examples yet")
         settings, label = self.settings, self._taught[0].label
-        finding = locator.find(frame.grey, settings.count, settings.least_score)
-        poses = [each.pose for each in finding.matches]
+        finding = locator.find(frame.grey, settings.count + settings.exact, settings.least_score)
+        certain = not settings.symmetry or all(each.is_certain(settings.symmetry) for each in finding.matches)
+        poses = [each.pose for each in finding.matches if certain]
         reported = tuple(
             Pose(round(each.x, 3), round(each.y, 3), round(each.angle, 3) + 0.0) for each in poses
         )
         if poses:
             frame.placed[self.name] = np.vstack([poses[0].matrix(locator.origin), (0, 0, 1)])
         complete = len(poses) == settings.count
-        short = f"found {len(poses)} of {settings.count}" if poses else finding.reason
+        if not certain:
+            reason = "its angle cannot be told: the notch or mark does not show"
+        elif len(poses) > settings.count:
+            reason = f"found more than {settings.count}"
+        else:
+            reason = f"found {len(poses)} of {settings.count}" if poses else finding.reason
         outline = corners(locator.box)[[0, 1, 2, 3, 0]]
         return TaskResult(
             self.name,
             "locate",
             "pass" if complete else "fail",
-            "" if complete else short,
+            "" if complete else reason,
             label if complete else None,
             score=round(float(finding.score), 4),
             limit=round(settings.least_score or float(locator.min_score), 4),
             bin=look_up(settings.bins, label) if complete else None,
             pose=reported[0] if reported else None,
             poses=reported,
-            symmetry=int(finding.matches[0].symmetry) if poses else None,
+            symmetry=int(finding.matches[0].symmetry) if finding.matches else None,
             strokes=tuple(each.apply(outline, locator.origin) for each in poses),
+        )
+
+    def angle_in(self, pixels: np.ndarray) -> float | None:
+        """The turn from the taught image, if the frame leaves no doubt about it."""
+        from partsight.act.search import look_with
+
+        assert self.locator
+        return look_with(self.locator, self.settings.symmetry or 1, self.settings.least_score)(
+            to_grey(pixels)
         )
 
     def conflicts(self, suspects: Sequence[Example]) -> list[str]:
@@ -120,6 +143,8 @@ class LocateTask(Task):
         if locator.symmetry != 1:
             turns = f"after a turn of {360 / locator.symmetry:g}°" if locator.symmetry else "at any angle"
             lines.append(f"the pattern looks much the same {turns}; each result gives its symmetry")
+            if not self.settings.symmetry:
+                lines.append("if a notch or mark must settle the angle, set symmetry=1")
         return [*lines, *filter(None, [locator.advice])]
 
     def _is_at_its_box(self, example: Example) -> bool:

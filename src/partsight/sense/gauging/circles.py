@@ -9,7 +9,7 @@ import numpy as np
 from partsight.sense.gauging.edges import Polarity, as_complex, consensus, probe_edges, signs
 from partsight.sense.grey import require_grey
 
-_SMALLEST_DIAMETER = 6.0
+SMALLEST_DIAMETER = 6.0
 _MOST_PROBES = 360
 
 
@@ -61,8 +61,8 @@ def find_circle(
     """
     require_grey(image)
     expected = as_complex(centre)
-    if not _SMALLEST_DIAMETER <= diameter < math.inf:
-        raise ValueError(f"a circle must be at least {_SMALLEST_DIAMETER:g} px across, not {diameter}")
+    if not SMALLEST_DIAMETER <= diameter < math.inf:
+        raise ValueError(f"a circle must be at least {SMALLEST_DIAMETER:g} px across, not {diameter}")
     reach = float(np.clip(0.15 * diameter, 4, 20)) if reach is None else reach
     if not 0 < reach < math.inf:
         raise ValueError(f"the reach must be above 0, not {reach}")
@@ -93,7 +93,7 @@ def detect_circles(image: np.ndarray, smallest: float = 10.0) -> list[Circle]:
             centre, radius = fit_circle(points)
             if np.median(np.abs(np.abs(points - centre) - radius)) > 0.04 * radius + 0.3:
                 continue
-            if 2 * radius < max(smallest, _SMALLEST_DIAMETER) or _known(centre, 2 * radius, circles):
+            if 2 * radius < max(smallest, SMALLEST_DIAMETER) or _known(centre, 2 * radius, circles):
                 continue
             circle = find_circle(image, (centre.real, centre.imag), 2 * radius, 3 + 0.03 * radius)
             if (

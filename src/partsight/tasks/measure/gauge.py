@@ -9,6 +9,7 @@ import numpy as np
 from partsight.errors import ImageError
 from partsight.result import Box
 from partsight.sense.gauging import angle_at, detect_circles, direction, distance, find_circle, find_line
+from partsight.sense.gauging.circles import SMALLEST_DIAMETER
 from partsight.sense.pose import wrap_angle
 from partsight.sense.resampling import transform
 from partsight.tasks.base import Frame
@@ -107,7 +108,7 @@ def _find(
     to_mm = settings.to_mm
     if landmark.circle:
         x, y = transform(to_image, np.array(landmark.circle[:2]))
-        diameter = landmark.circle[2] * math.hypot(*to_image[:2, 0])
+        diameter = max(landmark.circle[2] * math.hypot(*to_image[:2, 0]), SMALLEST_DIAMETER)
         if not (circle := find_circle(grey, (x, y), diameter, landmark.reach, landmark.polarity)):
             return None
         true, rim = (

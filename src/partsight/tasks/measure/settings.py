@@ -1,17 +1,19 @@
 """The keys of a `measure` task in job.toml."""
 
+import math
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from partsight.sense.gauging import Calibration, Polarity
+from partsight.tasks.labels import is_good
 from partsight.tasks.settings import Strict, TaskSettings
 
 QUANTITIES = ("distance", "diameter", "angle", "x", "y")
 
 
 class Landmark(Strict):
-    circle: tuple[float, float, Annotated[float, Field(ge=5, le=20_000)]] | None = None  # x, y, diameter
+    circle: tuple[float, float, Annotated[float, Field(ge=6, le=20_000)]] | None = None  # x, y, diameter
     line: tuple[float, float, float, float] | None = None  # x and y of both ends
     reach: Annotated[float, Field(ge=2, le=500)] | None = None
     polarity: Polarity = "either"
@@ -20,8 +22,8 @@ class Landmark(Strict):
     def _has_one_shape(self) -> Self:
         if (self.circle is None) == (self.line is None):
             raise ValueError("a landmark has either circle = [X, Y, DIAMETER] or line = [X1, Y1, X2, Y2]")
-        if self.line and self.line[:2] == self.line[2:]:
-            raise ValueError("a line needs two different ends")
+        if self.line and not 14 <= math.dist(self.line[:2], self.line[2:]) <= 20_000:
+            raise ValueError("a line's ends must be from 14 to 20,000 px apart")
         return self
 
 
@@ -49,6 +51,8 @@ class Check(Strict):
     def _has_one_quantity(self) -> Self:
         if sum(getattr(self, each) is not None for each in QUANTITIES) != 1:
             raise ValueError(f"a check has exactly one of {', '.join(QUANTITIES)}")
+        if len(set(self.landmarks)) < len(self.landmarks):
+            raise ValueError("a check cannot name the same landmark twice")
         return self
 
 
@@ -84,4 +88,13 @@ class MeasureSettings(TaskSettings):
                 check.diameter in self.landmarks and self.landmarks[check.diameter].circle
             ):
                 raise ValueError(f"the check {name!r} needs a landmark {check.diameter!r} that is a circle")
+            if is_good(name):
+                raise ValueError(
+                    f"a part that fails a check is labelled with its name, so it cannot be {name!r}"
+                )
+            lines = sum(
+                bool(each in self.landmarks and self.landmarks[each].line) for each in check.landmarks
+            )
+            if check.angle and lines and (lines, len(check.angle)) != (2, 2):
+                raise ValueError(f"the angle {name!r} needs two lines, or two or three points")
         return self

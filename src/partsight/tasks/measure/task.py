@@ -10,7 +10,7 @@ from partsight.result import Measurement, TaskResult, Verdict
 from partsight.sense.gauging import Tolerance
 from partsight.sense.pose import wrap_angle
 from partsight.tasks.base import Example, Frame, Library, Task
-from partsight.tasks.labels import look_up
+from partsight.tasks.labels import is_good, look_up
 from partsight.tasks.measure.gauge import Found, find_landmarks, strokes_of, value_of
 from partsight.tasks.measure.settings import Check, MeasureSettings
 
@@ -38,7 +38,7 @@ class MeasureTask(Task):
         )
         self._taught = {
             each: library.remember(("sizes", each.image, *geometry), partial(self._values_of, each))
-            for each in self.examples[:_MOST_EXAMPLES]
+            for each in [each for each in self.examples if is_good(each.label)][:_MOST_EXAMPLES]
         }
         self._nominals = {
             name: self.taught_value(name) if check.nominal is None else check.nominal
@@ -58,11 +58,20 @@ class MeasureTask(Task):
         return TaskResult(self.name, "measure", verdict, reason, label, bin=bin, measurements=measurements)
 
     def conflicts(self, suspects: Sequence[Example]) -> list[str]:
-        return [
+        found = [
             f"{', '.join(missing)} could not be measured on {example}."
             for example, values in self._taught.items()
             if (missing := [name for name, value in values.items() if value is None])
         ]
+        for example in suspects:
+            if not is_good(example.label):
+                found.append(f"{example} is not labelled good, so it changes no nominal value or limit.")
+        for example, values in self._taught.items():
+            for name, check in self.settings.checks.items():
+                value, tolerance = values[name], self._tolerance(name, check)
+                if value is not None and tolerance and not tolerance.admits(value):
+                    found.append(f"{example} is taught as good, but its {name} is {value:.3f}.")
+        return found
 
     def describe(self) -> list[str]:
         lines = []
@@ -71,8 +80,15 @@ class MeasureTask(Task):
             nominal = "no nominal value" if each.nominal is None else f"{each.nominal:.3f} {each.unit}"
             limits = "no tolerance" if each.low is None else f"passes from {each.low:.3f} to {each.high:.3f}"
             lines.append(f"{name}: {check.quantity} of {', '.join(check.landmarks)}; {nominal}; {limits}")
-        if any(self._tolerance(name, check) is None for name, check in self.settings.checks.items()):
-            lines.append(f"nothing passes yet: `partsight set JOB --task {self.name} tolerance=VALUE`")
+        used = {each for check in self.settings.checks.values() for each in check.landmarks}
+        lines += [
+            f"no check uses the landmark {name}" for name in self.settings.landmarks if name not in used
+        ]
+        for name, check in self.settings.checks.items():
+            if self._tolerance(name, check) is None:
+                shared = "angle_tolerance" if check.angle else "tolerance"
+                key = f"checks.{name}.nominal" if self._nominals[name] is None else shared
+                return [*lines, f"nothing passes yet: `partsight set JOB --task {self.name} {key}=VALUE`"]
         return lines or ["it has no checks yet"]
 
     def _values_of(self, example: Example) -> dict[str, float | None]:
