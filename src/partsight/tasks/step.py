@@ -10,8 +10,8 @@ from partsight.result import TaskResult
 from partsight.tasks.base import Example, Frame, Library, Task, digest
 from partsight.tasks.fixture import Fixture, FixturedLibrary, FollowingLibrary, in_the_image
 from partsight.tasks.kinds import KINDS
-from partsight.tasks.labels import superclass
-from partsight.tasks.locate import LocateTask
+from partsight.tasks.labels import is_good, superclass
+from partsight.tasks.locate import LocateTask, reference_of
 from partsight.tasks.measure.settings import MeasureSettings
 from partsight.tasks.routes import PythonRule, by_rule, current_route
 from partsight.tasks.settings import LearningSettings, TaskSettings
@@ -47,7 +47,7 @@ class Step:
             current_route(settings, examples) if isinstance(settings, LearningSettings) and has_rule else None
         )
         self.key: str = digest(self._library.key, settings, self.route, *(each.key for each in examples))
-        self._unmet = _unmet_condition(settings, earlier)
+        self._unmet, self._let_by = _unmet_condition(settings, earlier), _let_by(settings, earlier)
         self._problems = self._find_problems(previous)
         self._lock, self._last_used = threading.Lock(), time.monotonic()
         before = previous._task if previous else None
@@ -118,6 +118,9 @@ class Step:
         if settings.when:
             conditions = [f"{name} gives {' or '.join(labels)}" for name, labels in settings.when.items()]
             lines += [f"runs when {' and '.join(conditions)}", *filter(None, [self._unmet])]
+        if self._let_by:
+            more = f" and {len(self._let_by) - 4} more" if len(self._let_by) > 4 else ""
+            lines.append(f"it does not check {', '.join(self._let_by[:4])}{more}, which can pass")
         if self.fixture:
             whose = (
                 f" of the image taught to {settings.follows}, following its pose" if settings.follows else ""
@@ -160,18 +163,45 @@ class Step:
 
 
 def _gave(result: TaskResult | None, labels: Sequence[str]) -> bool:
-    if not result or result.verdict == "review" or not result.label:
+    if not result or result.verdict == "review":
         return False
-    return result.label in labels or superclass(result.label) in labels
+    # A rule may pass a surface that the learner would not call good.
+    label = "good" if (result.kind, result.verdict) == ("defects", "pass") else result.label
+    return bool(label and {label, superclass(label)} & set(labels))
 
 
 def _unmet_condition(settings: TaskSettings, earlier: Mapping[str, Step]) -> str:
     """A mistyped label would skip a check on every part, so it stops them all."""
     for name, labels in settings.when.items():
         step = earlier[name]
-        known = {form for each in step.examples for form in (each.label, superclass(each.label))}
-        known |= {"good", "anomaly"} if step.settings.kind == "defects" else set()
-        known |= {"good", *step.settings.checks} if isinstance(step.settings, MeasureSettings) else set()
+        known = {form for label in _labels_of(step) for form in (label, superclass(label))}
         if unknown := [label for label in labels if label not in known]:
-            return f"it waits for the label {unknown[0]!r}, which {name} has not been taught"
+            return f"it waits for the label {unknown[0]!r}, which {name} never gives"
+        if not labels:
+            return f"it waits for {name}, but names no label"
+        if step.settings.kind == "classify" and step.route and step.route.route == "rule":
+            return f"it waits for a label from {name}, whose rule gives none"
     return ""
+
+
+def _labels_of(step: Step) -> list[str]:
+    """Those that its results can have."""
+    taught = list(dict.fromkeys(each.label for each in step.examples))
+    if isinstance(step.settings, MeasureSettings):
+        return ["good", *step.settings.checks]
+    if step.settings.kind == "defects":
+        return ["good", "anomaly", *(label for label in taught if not is_good(label))]
+    if step.settings.kind == "locate":
+        return [first.label] if (first := reference_of(step.examples)) else []
+    return taught
+
+
+def _let_by(settings: TaskSettings, earlier: Mapping[str, Step]) -> list[str]:
+    """The passing labels for which a task does not run."""
+    return [
+        label
+        for name, labels in settings.when.items()
+        if isinstance(leader := earlier[name].settings, LearningSettings)
+        for label in _labels_of(earlier[name])
+        if leader.passes(label) and not {label, superclass(label)} & set(labels)
+    ]
