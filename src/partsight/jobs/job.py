@@ -8,6 +8,7 @@ from typing import Any, Self
 from partsight.errors import JobError
 from partsight.images import ImageSource
 from partsight.jobs import queue, teaching
+from partsight.jobs.anchors import require_same_anchors
 from partsight.jobs.autonomy import Autonomy, Observation
 from partsight.jobs.folders import mask_beside
 from partsight.jobs.keeper import Keeper
@@ -168,6 +169,7 @@ class Job:
             if unknown := ids - {each.id for each in draft.base.examples}:
                 raise JobError(f"There is no example {unknown.pop()!r}.")
             draft.drop(gone := [each for each in draft.base.examples if each.id in ids])
+            require_same_anchors(draft)
             draft.summary = f"forgot {counted(gone)}"
 
         return self._keeper.change(edit, by)

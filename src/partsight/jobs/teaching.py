@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from partsight.errors import JobError
+from partsight.jobs.anchors import require_same_anchors
 from partsight.jobs.keeper import Keeper
 from partsight.jobs.lessons import Draft, Item, counted
 from partsight.jobs.library import with_progress
@@ -48,8 +49,9 @@ def teach(
             snapshot = Snapshot(draft.contents(), keeper.shelves, snapshot)
         draft.keep(_tried(snapshot, example) if snapshot else example)
     if isinstance(settings, MeasureSettings) and not settings.checks and not settings.landmarks and fresh:
-        _propose_checks(keeper, draft, fresh[0])
+        _propose_checks(keeper, draft, max(fresh, key=lambda each: is_good(each.label)))
     draft.drop(_discredited(draft, fresh))
+    require_same_anchors(draft)
     corrected = f", correcting {known}" if known else ""
     draft.summary = f"taught {counted(fresh)}{corrected}" if fresh else f"set {', '.join(values) or 'kind'}"
 
