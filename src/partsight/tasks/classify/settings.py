@@ -38,6 +38,12 @@ class ClassifySettings(LearningSettings):
     def chooses_features(self) -> bool:
         return not (self.features or self.field) and self.preset == "default" and self.learner_name == "ridge"
 
+    def for_angles(self) -> Self:
+        """Pooled features hardly say where things lie, so labels with angles get the pixels as well."""
+        if self.features or self.field or self.learner_name == "lira":
+            return self
+        return self.model_copy(update={"features": f"{self.feature_names.partition('+')[0]}+pixels"})
+
     def takes_region(self, label: str) -> bool:
         return self.kind_guessed or bool(self.field)  # a guess may yet turn out to be a defect
 

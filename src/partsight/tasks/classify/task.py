@@ -48,6 +48,8 @@ class ClassifyTask(Task):
         ]
         self._kinds = np.array([kinds.index(kind) for kind in kinds], int)
         self._angles = [split_angle(label) for label in self.labels]
+        if any(angle is not None for _, angle in self._angles):
+            settings = settings.for_angles()
         self._course = Course(settings, self.examples, self.labels, self._choose_framing(previous), library)
         self._view_key = framing_key(self._course.framing)
         before = previous._classifier if previous else None
