@@ -199,11 +199,15 @@ class RegressionTree(_Tree):
         self._insert(self._input(x), _vector(np.atleast_1d(y), "An output", self._outputs, np.float64))
 
     def query(self, x: ArrayLike) -> Estimate:
-        """Interpolate between the two nearest prototypes, so the output is not limited to taught values."""
+        """Interpolate between the nearest prototype and the nearest one with another output."""
         squares, outputs = self._search(x)
-        two = np.argsort(squares, kind="stable")[:2]
-        distances, (first, second) = np.sqrt(squares[two]), outputs[two[[0, -1]]]
-        share = distances[0] / distances.sum() if distances.any() else 0.5
+        order = np.argsort(squares, kind="stable")
+        rank = int((outputs[order] != outputs[order[0]]).any(axis=1).argmax())
+        two = order[[0, rank]]
+        distances, (first, second) = np.sqrt(squares[two]), outputs[two]
+        # Where a value was taught repeatedly, much of the nearest distance is noise, so it counts for less.
+        pulls = squares[two] if rank > 1 else distances
+        share = pulls[0] / pulls.sum() if pulls.any() else 0.5
         step = second - first
         if self.period is None:
             return Estimate(first + share * step, float(distances[0]))
