@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import binomtest, rankdata
 
+from partsight.tasks.labels import superclass
+
 
 @dataclass(frozen=True)
 class Rate:
@@ -32,6 +34,9 @@ class Rate:
             return 0.0, 1.0
         low, high = binomtest(self.count, self.total).proportion_ci()
         return float(low), float(high)
+
+    def to_dict(self) -> dict[str, object]:
+        return {"count": self.count, "total": self.total, "rate": self.value, "interval": self.interval}
 
     def __str__(self) -> str:
         if not self.total:
@@ -75,7 +80,7 @@ class LandmarkErrors(NamedTuple):
 
 
 def sorting_rates(truth: Sequence[str], answers: Sequence[str], passing: Collection[str]) -> SortingRates:
-    """`passing` holds the superclasses that pass; any other answer, such as `review`, is a reject."""
+    """`passing` holds the labels or superclasses that pass; any other answer is a reject."""
     exact = _same(truth, answers)
     good, passed = _within(truth, passing), _within(answers, passing)
     subclasses, answered = ([label.partition("/")[2] for label in labels] for labels in (truth, answers))
@@ -94,9 +99,7 @@ def sorting_rates(truth: Sequence[str], answers: Sequence[str], passing: Collect
 
 def confusion(truth: Sequence[str], answers: Sequence[str], passing: Collection[str]) -> Confusion:
     _require_pairs(truth, answers)
-    labels = sorted(
-        {*truth, *answers}, key=lambda label: (_superclass(label) not in passing, label.split("/"))
-    )
+    labels = sorted({*truth, *answers}, key=lambda label: (not _is_within(label, passing), label.split("/")))
     position = {label: index for index, label in enumerate(labels)}
     counts = np.zeros((len(labels), len(labels)), int)
     for true_label, answer in zip(truth, answers, strict=True):
@@ -124,12 +127,12 @@ def auroc(good_scores: ArrayLike, defective_scores: ArrayLike) -> float:
     return float((ranks[: defective.size].mean() - (defective.size + 1) / 2) / good.size)
 
 
-def _superclass(label: str) -> str:
-    return label.partition("/")[0]
+def _is_within(label: str, names: Collection[str]) -> bool:
+    return label in names or superclass(label) in names
 
 
-def _within(labels: Sequence[str], superclasses: Collection[str]) -> np.ndarray:
-    return np.array([_superclass(label) in superclasses for label in labels], bool)
+def _within(labels: Sequence[str], names: Collection[str]) -> np.ndarray:
+    return np.array([_is_within(label, names) for label in labels], bool)
 
 
 def _require_pairs(truth: Sequence[str], answers: Sequence[str]) -> None:

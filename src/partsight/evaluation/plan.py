@@ -1,11 +1,15 @@
 """How many examples to collect, and what they will cost: formulas 4 to 10 of Abramovich, Weng and Dutta."""
 
 import math
+import timeit
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from partsight.learn.ihdr import Settings
+from partsight.learn.ihdr.clusters import squared_distances
 
 BYTES_PER_VALUE = 4
 
@@ -18,7 +22,9 @@ class Variation:
     resolution: float  # the smallest change that makes an image worth teaching
 
     def __post_init__(self) -> None:
-        if not (0 <= self.span < math.inf and 0 < self.resolution < math.inf):
+        if not (0 <= self.span < math.inf and 0 < self.resolution < math.inf) or math.isinf(
+            self.span / self.resolution
+        ):
             raise ValueError(f"Cannot cover a range of {self.span} in steps of {self.resolution}.")
 
     @property
@@ -54,3 +60,15 @@ def plan(variations: Sequence[Variation], classes: int, values: int, fields: int
     fft = values * math.log2(values)
     memory = BYTES_PER_VALUE * values * prototypes
     return Plan(per_class, classes * per_class, prototypes, memory, lookup, fft, fields * (lookup + fft))
+
+
+def seconds_an_image(planned: Plan, values: int, fields: int) -> float:
+    """On this PC. Formula 8 prices only the descent; a search also compares the prototypes it reaches."""
+    rows = np.ones((256, 4096), np.float32)
+    comparing = min(timeit.repeat(lambda: squared_distances(rows, rows[0]), number=1, repeat=9)) / rows.size
+    transforming = min(timeit.repeat(lambda: np.abs(np.fft.rfft(rows)), number=1, repeat=5))
+    transforming /= rows.size * math.log2(rows.shape[1])
+    compared = values * min(planned.prototypes, Settings.search_width)
+    return fields * (
+        comparing * (planned.lookup_operations + compared) + transforming * planned.fft_operations
+    )

@@ -1,0 +1,29 @@
+"""How much memory a job's learning takes."""
+
+import numpy as np
+
+from partsight.jobs.library import Shelves
+from partsight.jobs.snapshot import Snapshot
+
+
+def learned_bytes(snapshot: Snapshot) -> int:
+    """The arrays that its tasks hold. The pretrained networks, which all jobs share, are not among them."""
+    pending: list[object] = [step.task for step in snapshot.tasks.values()]
+    seen, total = set(), 0
+    while pending:
+        if id(value := pending.pop()) in seen or isinstance(value, Shelves):
+            continue
+        seen.add(id(value))
+        if isinstance(value, np.ndarray):
+            if isinstance(value.base, np.ndarray):
+                pending.append(value.base)
+            else:
+                total += value.nbytes
+        elif isinstance(value, dict):
+            pending += value.values()
+        elif isinstance(value, list | tuple):
+            pending += value
+        elif type(value).__module__.startswith("partsight."):
+            pending += getattr(value, "__dict__", {}).values()
+            pending += [getattr(value, name, None) for name in getattr(value, "__slots__", ())]
+    return total

@@ -1,0 +1,66 @@
+"""An evaluation's figures in words, the same on the terminal and in the report."""
+
+from partsight.evaluation.metrics import Rate
+from partsight.evaluation.summary import Evaluation
+
+Rows = dict[str, Rate | str]
+
+
+def method(evaluation: Evaluation) -> str:
+    examiner, count = evaluation.examiner, len(evaluation.trials)
+    whose = f"the task {examiner.task}" if examiner.alone else "the whole job"
+    if evaluation.folds:
+        return f"Cross-validation of {whose} on {count} of its examples, in {evaluation.folds} folds"
+    return f"Verdicts of {whose} on {count} labelled images"
+
+
+def sections(evaluation: Evaluation) -> dict[str, Rows]:
+    """What does not apply is left out."""
+    rates, angles, ms = evaluation.rates, evaluation.angle_errors, evaluation.ms
+    landmark, study, auroc = evaluation.landmark_errors, evaluation.agreement, evaluation.auroc
+    has_subclasses = any("/" in each.truth for each in evaluation.trials)
+    found: dict[str, dict[str, Rate | str | None]] = {
+        "Sorting": {
+            "False accept: a bad part escaped (FN)": rates.false_accept,
+            "False reject: a good part stopped (FP)": rates.false_reject,
+            "True accept (TN)": rates.true_accept,
+            "True reject (TP)": rates.true_reject,
+            "Wrong either way": rates.error,
+            "Sent to review, counted as rejected": evaluation.review,
+            "AUROC": None if auroc is None else f"{auroc:.4f}",
+        },
+        "Labels": {
+            "Best label right": evaluation.accuracy,
+            "Right down to the subclass": evaluation.subclass_accuracy,
+            "Right side, other label (FSC)": rates.false_subclass,
+            "Wrong side, same subclass (FC)": rates.false_class if has_subclasses else None,
+            "Error of the angle": f"median {angles['median']:.1f}°, mean {angles['mean']:.1f}°"
+            if angles
+            else None,
+        },
+    }
+    if landmark:
+        found["Landmark"] = {
+            "Missed (A)": landmark.missed,
+            "Falsely seen (B)": landmark.falsely_seen,
+            "Seen at the wrong angle (C)": landmark.seen_at_wrong_angle,
+            "Absent, at the wrong angle (D)": landmark.absent_at_wrong_angle,
+        }
+    if study:
+        found["Attribute agreement study"] = {
+            "Effectiveness: parts right every time": study.effectiveness,
+            "Repeatability: parts judged alike every time": study.repeatability,
+            "Miss rate": study.miss_rate,
+            "False alarm rate": study.false_alarm_rate,
+            "Kappa against the reference": "needs good and bad parts"
+            if study.kappa is None
+            else f"{study.kappa:.3f}",
+        }
+    found["Time and memory"] = {
+        "Inspecting an image": "median {median:.1f} ms, 95% within {p95:.1f}, longest {longest:.1f}".format(
+            **ms
+        ),
+        "Teaching an example": f"{evaluation.teaching_ms:.0f} ms" if evaluation.teaching_ms else None,
+        "Learned state in memory": f"{evaluation.learned_bytes / 1e6:.1f} MB",
+    }
+    return {title: {name: value for name, value in rows.items() if value} for title, rows in found.items()}
