@@ -79,13 +79,12 @@ class Autonomy:
         assert isinstance(settings, LearningSettings)
         if not settings.self_teach:
             return None
-        # A part that another task rejected is no example of a good one.
-        sure = step.task.ready and said.verdict == result.verdict and step.task.worth_learning(said)
+        # A part that another task rejected is no example of a good one, and a rule may overrule the label.
+        agreed = said.verdict == result.verdict == ("pass" if settings.passes(said.label or "") else "fail")
+        sure = agreed and step.task.ready and step.task.worth_learning(said)
         stale = _stale(step.examples, settings)
         if not (sure or stale):
             return None
-        guarded = [each for each in step.examples if not each.self_taught and not settings.passes(each.label)]
-        known = set(step.conflicts(guarded))
 
         def edit(draft: Draft) -> None:
             # A person's undo is meant for their own last lesson, and takes these with it.
@@ -94,13 +93,14 @@ class Autonomy:
             draft.drop(draft.discarded)
             draft.summary = f"aged out {len(draft.discarded)} self-taught examples"
             source = read_image(image, result.page) if result.page else image
-            for example in draft.add(step.name, [Item(source, said.label)] * sure, strict=True):
+            for example in draft.add(step.name, [Item(source, said.label)] if sure else [], strict=True):
                 if (step.name, example.image) not in draft.examples:
                     draft.keep(replace(example, self_taught=True))
                     draft.summary = f"taught itself 1 {said.label}"
 
         def vet(snapshot: Snapshot) -> None:
-            if sure and set(snapshot.tasks[step.name].conflicts(guarded)) - known:
+            worries = _worries(snapshot.tasks[step.name], settings) if sure else set()
+            if worries and worries - _worries(step, settings):
                 raise _Unsafe
 
         with suppress(_Unsafe):
@@ -118,6 +118,13 @@ def _doubt(result: TaskResult) -> float:
     if result.kind != "defects" or result.score is None or not result.limit or result.limit <= 1:
         return 0
     return max(0, 1 - abs(result.score - result.limit) / (result.limit - 1) / _NEAR_LIMIT)
+
+
+def _worries(step: Step, settings: LearningSettings) -> set[str]:
+    """The rejects that a person taught which would pass, or whose like would."""
+    rejects = [each for each in step.examples if not each.self_taught and not settings.passes(each.label)]
+    passed = [each for each in map(step.tried_on, rejects) if each.answer and settings.passes(each.answer)]
+    return {*step.conflicts(rejects), *(each.image for each in passed)}
 
 
 def _stale(examples: Sequence[Example], settings: LearningSettings) -> list[Example]:
