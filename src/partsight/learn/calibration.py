@@ -41,7 +41,8 @@ def choose_sharpness(evidence: np.ndarray, truth: np.ndarray) -> float:
     # As Platt does: n right answers prove a confidence of (n + 1) / (n + 2), not certainty.
     doubt = 1 / (samples + 2)
     loss = -(1 - doubt) * np.log(chance + 1e-9) - doubt * np.log(1 - chance + 1e-9)
-    return float(_SHARPNESSES[loss.sum(axis=1).argmin()])
+    prior = 2 * np.log(_SHARPNESSES / DEFAULT_SHARPNESS) ** 2  # outweighed by a few dozen samples
+    return float(_SHARPNESSES[(loss.sum(axis=1) + prior).argmin()])
 
 
 def confidences(evidence: np.ndarray, sharpness: float) -> np.ndarray:

@@ -37,16 +37,16 @@ class Neighbours:
         nearest = (self.norms - 2 * (queries @ self.points.T)).min(axis=1, where=allowed, initial=np.inf)
         return np.sqrt(np.maximum(nearest + np.vecdot(queries, queries), 0))
 
-    def twin_groups(self, classes: np.ndarray) -> np.ndarray:
-        """For each point the first of its near-duplicates."""
-        groups = np.arange(len(classes))
-        for number in np.flatnonzero(np.bincount(classes) > _LEAST_GROUPS):
-            rows = np.flatnonzero(classes == number)
+    def twin_groups(self, classes: np.ndarray, among: np.ndarray) -> np.ndarray:
+        """For each of the points `among`, the first of its near-duplicates there."""
+        groups = among.copy()
+        for number in np.flatnonzero(np.bincount(classes[among]) > _LEAST_GROUPS):
+            rows = among[members := classes[among] == number]
             within = self.squares[rows][:, rows]
             firsts = (within <= _TWIN**2 * within.mean()).argmax(axis=1)
             # A few tight clusters are variants of the part, and leaving one out would stretch the limit.
             if len(np.unique(firsts)) >= _LEAST_GROUPS:
-                groups[rows] = rows[firsts]
+                groups[members] = rows[firsts]
         return groups
 
     def nearest(self, classes: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -38,7 +38,12 @@ class Encoding:
             np.concatenate([_apply(each, raw.mean(axis=0)), np.sqrt(np.square(cells).mean(axis=0))]) / unit
             for each, raw, cells, unit in zip(self.maps, branches, values, self.units, strict=True)
         ]
-        return Cells.encode(values), np.concatenate(look)
+        # A whitened mean jumps at a little noise or a change of light, so it counts for less.
+        whitened = 0.6 if all(each.ndim == 2 for each in self.maps) else 0.3
+        shares = [whitened if each.ndim == 2 else 1 for each in self.maps]
+        return Cells.encode(values), np.concatenate(
+            [share * each for share, each in zip(shares, look, strict=True)]
+        )
 
     def flattery(self, cells: Cells, residuals: Sequence[np.ndarray], images: int) -> np.ndarray:
         """(cells, branches): how much longer an image's residuals would be had whitening not seen it.

@@ -33,6 +33,7 @@ class Memory:
     cells: Cells
     groups: np.ndarray  # shots of one part share a group
     worth: np.ndarray  # how novel each cell was when it came
+    radii: np.ndarray  # (cells, branches): around the cells of a correction, the room for its like; else 0
 
     def match(self, cells: Cells, groups: np.ndarray | None = None) -> Matches:
         """With `groups`, each cell is matched as if its own group had never been taught."""
@@ -46,6 +47,11 @@ class Memory:
         difference = cells.values(branch, which) - self.cells.values(branch, rows)
         return np.sqrt(np.vecdot(difference, difference))
 
+    def forgiven(self, matches: Matches, units: np.ndarray) -> np.ndarray:
+        """The distances, cut down near a correction: a bold mark, shifted, lands far even from itself."""
+        radii = np.take_along_axis(self.radii, matches.rows, axis=0)
+        return np.minimum(matches.distances, units * (matches.distances / np.maximum(radii, 1e-3)) ** 3)
+
     def paired(self, cells: Cells, matches: Matches, units: np.ndarray) -> Paired:
         values = [cells.values(branch) / unit for branch, unit in enumerate(units)]
         nearest = [
@@ -53,7 +59,9 @@ class Memory:
         ]
         return Paired(np.concatenate(values, axis=1), np.concatenate(nearest, axis=1))
 
-    def added(self, cells: Cells, group: int, worth: np.ndarray) -> tuple["Memory", np.ndarray]:
+    def added(
+        self, cells: Cells, group: int, worth: np.ndarray, radii: np.ndarray
+    ) -> tuple["Memory", np.ndarray]:
         """The memory with these cells, less the least novel if it overflows; and the old rows it kept."""
         everything = np.concatenate([self.worth, worth])
         kept = np.sort(np.argsort(-everything, kind="stable")[:CAPACITY])
@@ -61,7 +69,12 @@ class Memory:
         if not len(new):
             return self, old
         groups = np.concatenate([self.groups[old], np.full(len(new), group)])
-        return Memory(self.cells[old] + cells[new], groups, everything[kept]), old
+        return Memory(
+            self.cells[old] + cells[new],
+            groups,
+            everything[kept],
+            np.concatenate([self.radii[old], radii[new]]),
+        ), old
 
 
 @dataclass(frozen=True)

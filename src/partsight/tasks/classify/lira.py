@@ -106,7 +106,8 @@ class LiraClassifier:
             course.classes(guards),
         )
         self._neighbours = Neighbours.empty(vectors.shape[1]).extended(self._standardise(vectors))
-        own, rival = self._neighbours.nearest(self._classes, self._neighbours.twin_groups(self._classes))
+        groups = self._neighbours.twin_groups(self._classes, np.arange(len(guards)))
+        own, rival = self._neighbours.nearest(self._classes, groups)
         self._limits = distance_limits(own, rival, self._classes)
         self.held_out_strangeness = (own / self._limits[self._classes])[np.isfinite(own)]
 

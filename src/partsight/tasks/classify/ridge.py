@@ -13,6 +13,7 @@ from partsight.tasks.classify.classifier import Course, Opinion, blocks_of
 from partsight.tasks.classify.rows import Blocks, Recipe, all_rows, recipes
 
 _MOST_ROWS = 2048  # time and memory grow with the square of this
+_NEGLIGIBLE_ERROR = 0.01
 _MOST_ON_TRIAL = 128  # examples that choose the recipe
 
 
@@ -113,7 +114,8 @@ class RidgeClassifier:
                 np.eye(classes.max() + 1)[classes[owners]],
             )
             errors = ridge.held_out(targets, ridge.weights(targets), owners) - targets
-            return float(np.square(errors[np.diff(owners, prepend=-1) > 0]).mean()) / recipe.must_gain
+            error = np.square(errors[np.diff(owners, prepend=-1) > 0]).sum(axis=1).mean()
+            return float(error + _NEGLIGIBLE_ERROR) / recipe.must_gain
 
         return min(candidates, key=held_out_error)
 
@@ -130,7 +132,7 @@ class RidgeClassifier:
         _, first_rows, owners = np.unique(
             [each.id for each in self._taught], return_index=True, return_inverse=True
         )
-        groups = self._neighbours.twin_groups(classes)[first_rows][owners]
+        groups = self._neighbours.twin_groups(classes, first_rows)[owners]
         own, rival = self._neighbours.nearest(classes, groups)
         # What the task taught itself was chosen for being easy, so it says nothing about the next part.
         own[[each.self_taught for each in self._taught]] = np.inf

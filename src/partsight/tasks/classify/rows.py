@@ -11,7 +11,7 @@ from partsight.sense.resampling import coverage
 from partsight.tasks.base import Example
 from partsight.tasks.classify.classifier import Course
 
-_FIELDS_AN_EXAMPLE = 12
+_FIELDS_AN_EXAMPLE = 20
 Blocks = tuple[np.ndarray, ...]  # (rows, length) for each kind of features
 
 

@@ -40,10 +40,8 @@ class Judge:
         known = self._known
         cells, look = known.basis.encoding.encode(reading.branches)
         matches = known.memory.match(cells)
-        scores = (
-            _pooled((known.novelty(matches.distances) * reading.watched).reshape(reading.shape))
-            / self._typical
-        )
+        novelty = known.novelty(known.memory.forgiven(matches, known.basis.encoding.units))
+        scores = _pooled((novelty * reading.watched).reshape(reading.shape)) / self._typical
         if places := known.places_for(reading):
             scores = np.maximum(scores, self.limit * places.excess(cells) ** 2)
         values = None

@@ -20,6 +20,8 @@ _MOST_GRAINS = 128
 _MOST_LOOKS = 256
 _MOST_DEFECTS = 1000
 _CELLS_AT_ONCE = 512
+_CORRECTION_WORTH = 1.3  # its cells outlast others when the memory is full
+_CORRECTION_ROOM = 0.55  # of the way from its cells to those of any other part
 _SELF_TAUGHT = -2  # their group
 _SELF_TAUGHT_SHARE = 0.85
 
@@ -97,7 +99,7 @@ class Knowledge:
     def of_first(cls, basis: Basis, reading: Reading) -> "Knowledge":
         cells, look = basis.encoding.encode(reading.branches)
         seed = cells[_chunks(reading)[0][:1]]
-        memory = Memory(seed, np.zeros(1, int), np.ones(1, np.float32))
+        memory = Memory(seed, np.zeros(1, int), np.ones(1, np.float32), np.zeros_like(seed.stretch))
         none = Probes(seed, memory.groups, memory.match(seed))[:0]
         looks = Looks(look[None], memory.groups, np.array([np.inf]))
         return cls(basis, memory, looks, reading.grain[None], 1, np.inf, none, none).with_good(reading, 0)
@@ -114,23 +116,19 @@ class Knowledge:
         return int(alike.argmax()) if alike.max() > self.basis.twin_likeness else self.groups
 
     def with_good(
-        self, reading: Reading, group: int, keep: bool = False, hold_out: bool = False
+        self, reading: Reading, group: int, corrects: bool = False, hold_out: bool = False
     ) -> "Knowledge":
-        """`keep` makes its cells outlast others when the memory is full."""
         cells, look = self.basis.encoding.encode(reading.branches)
         known = self.holding_out(reading, group) if hold_out else self
         for rows in _chunks(reading):
             memory = known.memory
-            if (
-                known.held_out is not self.held_out
-                and known.memory is self.memory
-                and len(rows) == len(cells)
-            ):
-                worth = known.held_out[-1].novelty.ravel()  # the search was just done
-            else:
-                worth = self.novelty(memory.match(cells[rows]).distances)
-            # A large image teaches in chunks; its first, sparse one would otherwise crowd out the rest.
-            after, kept = memory.added(cells[rows], group, np.minimum(worth, 2) * (1.3 if keep else 1))
+            lot, radii = cells[rows], np.zeros_like(cells.stretch[rows])
+            # A large image teaches in lots; its first, sparse one would otherwise crowd out the rest.
+            worth = np.minimum(self.novelty(memory.match(lot).distances), 2)
+            if corrects:
+                worth *= _CORRECTION_WORTH
+                radii = _CORRECTION_ROOM * memory.match(lot, np.full(len(lot), group)).distances
+            after, kept = memory.added(lot, group, worth, radii)
             known = replace(
                 known,
                 memory=after,

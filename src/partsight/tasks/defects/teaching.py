@@ -168,7 +168,7 @@ def _step(settings: DefectsSettings, library: Library, known: Knowledge, example
     if reading.problem:
         return replace(known, unusable=(*known.unusable, (example.image, reading.problem)))
     group = known.group_of(reading)
-    known = known.with_good(reading, group, keep=example.corrects, hold_out=group == known.groups)
+    known = known.with_good(reading, group, corrects=example.corrects, hold_out=group == known.groups)
     return _with_copies(known, reader, example, group, library)
 
 
@@ -176,7 +176,7 @@ def _with_copies(
     known: Knowledge, reader: Reader, example: Example, group: int, library: Library
 ) -> Knowledge:
     for shake in _CORRECTION_SHAKES if example.corrects else ():
-        known = known.with_good(reader.read_example(example, library, shake), group, keep=True)
+        known = known.with_good(reader.read_example(example, library, shake), group, corrects=True)
     return known
 
 
