@@ -4,8 +4,8 @@ import argparse
 
 import cv2
 import numpy as np
-from lira_data import read_classes
 from lira_ridge import ridge_predict
+from real_images import read_classes
 
 from partsight.sense.lira.dense import DenseLira
 from partsight.sense.lira.zones import heading, zones_along_axis

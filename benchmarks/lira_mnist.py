@@ -7,7 +7,7 @@ import argparse
 import gzip
 
 import numpy as np
-from lira_data import data_folder
+from real_images import data_folder
 
 from partsight.learn.lira import LiraLearner, LiraSettings, Training
 from partsight.sense.lira.mask import Wiring

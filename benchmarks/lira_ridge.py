@@ -1,15 +1,12 @@
-"""A job's default classifier, kernel ridge, as the dense LIRA benchmarks use it."""
+"""A job's default classifier, kernel ridge, on plain arrays."""
 
 import numpy as np
 
+from partsight.learn.ridge import Ridge, Standardiser
+
 
 def ridge_predict(taught: np.ndarray, labels: np.ndarray, tested: np.ndarray) -> np.ndarray:
-    spread = taught.std(axis=0)
-    rows = (np.vstack([taught, tested]) - taught.mean(axis=0)) / (spread + 0.1 * spread.mean())
-    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
-    among_taught, to_taught = np.split(np.exp(rows @ rows[: len(taught)].T - 1), [len(taught)])
-    classes = np.unique(labels)
-    targets = (labels[:, None] == classes) - 1 / len(classes)
-    return classes[
-        (to_taught @ np.linalg.solve(among_taught + 0.01 * np.eye(len(taught)), targets)).argmax(1)
-    ]
+    standardise, classes = Standardiser.fit(taught, [taught.shape[1]]), np.unique(labels)
+    ridge = Ridge.empty(taught.shape[1]).extended(standardise(taught))
+    weights = ridge.weights((labels[:, None] == classes).astype(float))
+    return classes[ridge.evidence(standardise(tested), weights).argmax(axis=1)]

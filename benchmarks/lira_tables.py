@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from lira_data import read_classes
 from lira_ridge import ridge_predict
+from real_images import read_classes
 
 from partsight.learn.lira import Perceptron, Training, winners
 from partsight.sense.lira.coder import encode
