@@ -102,6 +102,13 @@ def test_a_broken_job_toml_raises_an_alarm_and_the_last_revision_goes_on(station
     assert station.loop.trigger().record.verdict == station.loop.inspect(good()).record.verdict == "pass"
 
 
+def test_a_release_can_be_withdrawn_while_job_toml_is_broken(start_linked, job_path):
+    station = start_linked()
+    (job_path / "job.toml").write_text("tasks = [")
+    station.releases.withdraw(ENGINEER, "plate")
+    assert until(station.loop.hindrance).fault == Fault.NOT_RELEASED
+
+
 def test_an_operators_defect_applies_at_once_but_their_good_waits(station):
     teaching = station.teaching
     assert teaching.teach(OPERATOR, bad(), "blot", (30, 30, 30, 20)).in_effect

@@ -4,11 +4,13 @@ import threading
 from dataclasses import dataclass
 from datetime import datetime
 
+from partsight.errors import PartsightError
 from partsight.jobs.job import Job
 from partsight.jobs.snapshot import Snapshot
 from partsight.station.database import Database
 from partsight.station.exposure import Exposure, Exposures
 from partsight.station.history.audit import Audit
+from partsight.station.memory import return_free_memory
 from partsight.station.release import Evidence, Release, Releases
 from partsight.station.settings import JobSetup
 
@@ -41,17 +43,26 @@ class ActiveJob:
     def refresh(self) -> None:
         """Take up the newest revision, whoever made it. This may have to learn it and check it."""
         with self.lock:
-            newest = self.job.snapshot()
-            release = self._gate.get(self.name) if self._gate else None
-            known = self._gate.known_hashes(self.name) if self._gate and release else None
-            basis = newest.revision, newest.state, release and release.time, known
-            if basis == self._basis:
-                return
-            snapshot, may_judge, notice, evidence = self._choose(newest, release)
-            exposure = self._exposures.least(snapshot)
-            self.in_use, self.newest = InUse(snapshot, exposure, may_judge, notice, evidence), newest
-            self._audit_revisions(newest.revision)
-            self._basis = basis
+            try:
+                newest = self.job.snapshot()
+            except PartsightError:
+                if self._basis:  # a mistake in job.toml must not keep a withdrawn release standing
+                    self._adopt(self.newest)
+                raise
+            self._adopt(newest)
+
+    def _adopt(self, newest: Snapshot) -> None:
+        release = self._gate.get(self.name) if self._gate else None
+        known = self._gate.known_hashes(self.name) if self._gate and release else None
+        basis = newest.revision, newest.state, release and release.time, known
+        if basis == self._basis:
+            return
+        snapshot, may_judge, notice, evidence = self._choose(newest, release)
+        exposure = self._exposures.least(snapshot)
+        self.in_use, self.newest = InUse(snapshot, exposure, may_judge, notice, evidence), newest
+        self._audit_revisions(newest.revision)
+        self._basis = basis
+        return_free_memory()
 
     def _choose(
         self, newest: Snapshot, release: Release | None

@@ -116,11 +116,10 @@ class Catalog:
                 self.changing = False
 
     def starting_job(self) -> str | None:
-        """The last one chosen, unless the settings have named another since."""
+        """The last one chosen, unless the settings have named another since, or only serve one over HTTP."""
         named, chosen = self._database.recall("job", [None, None])
-        return (
-            chosen if chosen and named == self._settings.job and self._settings.camera else self._settings.job
-        )
+        resumes = named == self._settings.job and (self._settings.camera or not named)
+        return chosen if chosen and resumes else self._settings.job
 
     @contextmanager
     def opened(self, name: str) -> Iterator[Job]:

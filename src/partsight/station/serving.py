@@ -15,6 +15,7 @@ from partsight.station.access import FIRST_ACCOUNT, TOKEN_VARIABLE, Person
 from partsight.station.api.app import create_app
 from partsight.station.api.guard import SIGN_IN
 from partsight.station.faults import StationError
+from partsight.station.memory import share_one_heap
 from partsight.station.settings import HttpSettings
 from partsight.station.station import Station
 
@@ -44,6 +45,7 @@ def serve(
     on_start: Callable[[str], None] = lambda url: None,
 ) -> None:
     """Starts the station, and returns after Ctrl-C or SIGTERM. `on_start` is given its address."""
+    share_one_heap()
     settings = station.settings.http
     add_pages(app := create_app(station))
     server = uvicorn.Server(_config(app, settings))

@@ -1,0 +1,131 @@
+"""A real `partsight run` process, and a PLC and an HTTP client for it, shared by the station's benchmarks."""
+
+import json
+import os
+import socket
+import struct
+import subprocess
+import sys
+import time
+from http.client import HTTPConnection
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import cv2
+
+from partsight.images import encode_png, read_image
+from partsight.jobs.job import Job
+from partsight.jobs.lessons import Item
+from partsight.simulator.line import SimulatedLine, faulty_plate, plates
+from partsight.simulator.optics import Optics
+
+SMALL = Optics(width=240, height=180, pixels_per_mm=2.2)
+TOKEN = "benchmark"
+MODBUS = """job = "plate"
+[camera]
+kind = "video"
+path = "film.avi"
+[line]
+deadline_ms = 30000
+plc_timeout_ms = 60000
+[history]
+images_mb = 100
+[modbus]
+host = "127.0.0.1"
+port = 0
+peers = ["127.0.0.1"]
+"""
+
+
+def plate_files(count: int, seed: int, faulty: bool = False, optics: Optics = SMALL) -> list[bytes]:
+    scratched = (faulty_plate("scratch", seed * 1000 + each) for each in range(count))
+    line = SimulatedLine(scratched if faulty else plates(0, seed), optics=optics, seed=seed)
+    return [encode_png(shot.image) for shot in islice(line, count)]
+
+
+def prepare(folder: Path, good: list[bytes], bad: list[bytes], film: list[bytes], **settings: Any) -> Path:
+    """A station.toml with a released job, and a lossless video of `film` as its camera."""
+    size = read_image(film[0]).shape[::-1]
+    video = cv2.VideoWriter(str(folder / "film.avi"), cv2.VideoWriter.fourcc(*"Y800"), 25, size, False)
+    frames = {data: read_image(data) for data in set(film)}
+    for data in film:
+        video.write(frames[data])
+    video.release()
+    with Job.create(folder / "jobs" / "plate") as job:
+        job.teach_all(
+            [Item(each, "good") for each in good] + [Item(each, "flaw") for each in bad], **settings
+        )
+    (path := folder / "station.toml").write_text(MODBUS)
+    command = [sys.executable, "-m", "partsight", "release", str(path), "plate", "--yes"]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    return path
+
+
+def launch(settings: Path) -> subprocess.Popen[str]:
+    command = [sys.executable, "-m", "partsight", "run", str(settings), "--port", "0"]
+    environment = os.environ | {"PARTSIGHT_TOKEN": TOKEN}
+    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment)
+
+
+def ports_of(process: subprocess.Popen[str]) -> tuple[int, int]:
+    """HTTP's and Modbus's, once the station is up."""
+    assert process.stdout
+    http, modbus = (int(process.stdout.readline().rpartition(":")[2]) for _ in range(2))
+    return http, modbus
+
+
+class Web:
+    def __init__(self, port: int) -> None:
+        self._connection = HTTPConnection("127.0.0.1", port, timeout=120)
+
+    def call(self, method: str, path: str, body: bytes | None = None) -> Any:
+        self._connection.request(method, path, body, {"Authorization": f"Bearer {TOKEN}"})
+        reply = self._connection.getresponse()
+        data = reply.read()
+        assert reply.status == 200, data
+        return json.loads(data)
+
+    def all_parts(self) -> list[dict[str, Any]]:
+        parts: list[dict[str, Any]] = []
+        before = 2**62
+        while page := self.call("GET", f"/api/parts?most=1000&before={before}"):
+            parts, before = parts + page, page[-1]["id"]
+        return parts
+
+
+class Plc:
+    """Bare Modbus frames, so that the client costs next to nothing on the station's cores."""
+
+    def __init__(self, port: int, poll: float = 0.002) -> None:
+        self._poll = poll
+        self._socket, self._beats = socket.create_connection(("127.0.0.1", port), 60), 0
+
+    def write(self, control: int = 0, part_id: int = 0) -> None:
+        self._beats = self._beats % 65535 + 1
+        self._ask(struct.pack(">BHHBHHI", 16, 0, 4, 8, control, self._beats, part_id))
+
+    def wait_for(self, bit: int) -> tuple[int, int]:
+        """The part ID and the verdict, once this status bit is set."""
+        while True:
+            time.sleep(self._poll)
+            status, part_id, verdict = struct.unpack(">2xH14xIH", self._ask(struct.pack(">BHH", 3, 100, 11)))
+            if status >> bit & 1:
+                return part_id, verdict
+
+    def get_ready(self) -> None:
+        self.write()
+        self.wait_for(0)
+
+    def inspect(self, part_id: int) -> tuple[int, int]:
+        self.write(1, part_id)
+        return self.wait_for(4)
+
+    def acknowledge(self) -> None:
+        self.write(2)
+
+    def _ask(self, request: bytes) -> bytes:
+        self._socket.sendall(struct.pack(">HHHB", 0, 0, len(request) + 1, 1) + request)
+        if not (reply := self._socket.recv(300)):
+            raise ConnectionError("the station has gone")
+        return reply[7:]
