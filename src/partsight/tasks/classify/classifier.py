@@ -11,6 +11,7 @@ from partsight.sense.features import features_named
 from partsight.sense.framing import Framing
 from partsight.tasks.base import Example, Frame, Library, digest
 from partsight.tasks.classify.settings import ClassifySettings
+from partsight.tasks.labels import split_angle, superclass
 from partsight.tasks.sightings import framing_key
 
 
@@ -33,6 +34,13 @@ class Course:
         """Equal for two courses that give an example the same vectors."""
         settings = self.settings
         return digest(settings.feature_names, settings.field, framing_key(self.framing), self.library.key)
+
+    @cached_property
+    def kinds(self) -> np.ndarray:
+        """A number for each label. Subclasses that share a verdict are not rivals, nor are bands of angle."""
+        kinds = [(split_angle(superclass(label))[0], self.settings.passes(label)) for label in self.labels]
+        numbers = {kind: number for number, kind in enumerate(dict.fromkeys(kinds))}
+        return np.array([numbers[kind] for kind in kinds], int)
 
     def classes(self, examples: Sequence[Example]) -> np.ndarray:
         numbers = {label: number for number, label in enumerate(self.labels)}

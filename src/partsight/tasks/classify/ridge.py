@@ -141,8 +141,13 @@ class RidgeClassifier:
         if self._recipe.zoomed:
             tried &= np.isin(np.arange(len(own)), first_rows)
         evidence = self._ridge.held_out(targets, self._weights, groups)[tried]
-        self._sharpness = choose_sharpness(evidence, classes[tried])
-        self._record = int((evidence.argmax(axis=1) == classes[tried]).sum()), int(tried.sum())
+        truth, kinds = classes[tried], self._course.kinds
+        if 0 < kinds.max() < len(kinds) - 1:
+            # Subclasses that look alike must not make it unsure of the superclass.
+            by_kind = [evidence[:, kinds == kind].max(axis=1) for kind in range(kinds.max() + 1)]
+            evidence, truth = np.stack(by_kind, axis=1), kinds[truth]
+        self._sharpness = choose_sharpness(evidence, truth)
+        self._record = int((evidence.argmax(axis=1) == truth).sum()), int(tried.sum())
         self.held_out_strangeness = (own / self._limits[classes])[tried]
 
 

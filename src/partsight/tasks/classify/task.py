@@ -41,17 +41,11 @@ class ClassifyTask(Task):
         self.labels = tuple(dict.fromkeys(each.label for each in examples))
         self._passing = [settings.passes(label) for label in self.labels]
         self._anything_passes = any(self._passing) or bool(settings.zones)
-        # Subclasses that share a verdict are not rivals, nor are the bands of one family of angles.
-        kinds = [
-            (split_angle(superclass(label))[0], passes)
-            for label, passes in zip(self.labels, self._passing, strict=True)
-        ]
-        self._kinds = np.array([kinds.index(kind) for kind in kinds], int)
         self._angles = [split_angle(label) for label in self.labels]
         if any(angle is not None for _, angle in self._angles):
             settings = settings.for_angles()
         self._course = Course(settings, self.examples, self.labels, self._choose_framing(previous), library)
-        self._view_key = framing_key(self._course.framing)
+        self._kinds, self._view_key = self._course.kinds, framing_key(self._course.framing)
         before = previous._classifier if previous else None
         self._classifier = _learner(settings.learner_name)(self._course, before) if examples else None
         if self._classifier:
