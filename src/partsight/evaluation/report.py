@@ -88,7 +88,8 @@ def _plot(evaluation: Evaluation) -> Plot | None:
         name: _dots([(place(share), each) for share, each in scored if each.good == good])
         for name, good in (("good parts", True), ("bad parts", False))
     }
-    ticks = [(place(share), f"{share * unit:.3g}") for share in np.exp(np.linspace(low, high, 7))]
+    marks = sorted({float(f"{share * unit:.2g}") for share in np.exp(np.linspace(low, high, 9)[1:-1])})
+    ticks = [(place(each / unit), f"{each:g}") for each in marks]
     axis = "Score over its fold's limit" if evaluation.folds else "Score"
     return Plot(f"{axis} (logarithmic)", rows, place(1), f"limit {unit:.3g}", ticks)
 
