@@ -152,3 +152,11 @@ def test_ridge_one_by_one_and_held_out_match_solving_afresh(seed, count, split):
     rest = Ridge.empty(5).extended(points[2:])
     expected = rest.evidence(points[:2], rest.weights(targets[2:]))
     assert np.allclose(ridge.held_out(targets, ridge.weights(targets), groups)[:2], expected, atol=1e-3)
+
+
+def test_naming_a_passing_label_never_lets_defects_through(blank):
+    items = [Item(good(0), "good"), Item(good(1), "crack")]
+    with pytest.raises(JobError, match="only good parts pass"):
+        blank.teach_all(items, passing="all")
+    blank.teach_all(items, passing="good", features="pixels")
+    assert blank.inspect(good(2)).tasks[0].kind == "defects"

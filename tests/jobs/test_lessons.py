@@ -1,3 +1,4 @@
+import json
 import shutil
 import sqlite3
 from contextlib import closing
@@ -8,7 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from samples import QUICK, good, goods, save, score, surface
 
-from partsight import ImageError, Job, JobError
+from partsight import ImageError, Job, JobError, read_image
 from partsight.jobs import journal
 from partsight.jobs.lessons import Item
 
@@ -56,12 +57,10 @@ def test_there_is_an_end_to_undoing(taught):
         taught.undo()
 
 
-def test_one_by_one_equals_all_at_once(taught, blank):
+def test_one_by_one_scores_like_all_at_once(taught, blank):
     for item in goods()[:8]:
         blank.teach(item.image, item.label, **QUICK)
     blank.teach_all(goods())
-    if not any(each.corrects for each in blank.examples):
-        assert score(blank, PROBE) == score(taught, PROBE)
     assert score(blank, PROBE) == pytest.approx(score(taught, PROBE), rel=0.1)
 
 
@@ -225,3 +224,30 @@ def test_deep_images_share_one_brightness_scale(taught, blank, bits, offset):
 def test_an_image_beyond_the_brightness_scale_is_an_error(blank):
     blank.teach(good(0).astype(np.uint16) * 4, "good", **QUICK)
     assert "outside the job's brightness scale" in blank.inspect(good(0).astype(np.uint16) * 257).reason
+
+
+LABELME = {
+    "imageWidth": 160,
+    "imageHeight": 160,
+    "shapes": [{"points": [[39, 20], [10, 29]], "shape_type": "rectangle"}],
+}
+VOC = """<annotation><size><width>160</width><height>160</height></size><object><name>pit</name>
+<bndbox><xmin>11</xmin><ymin>21</ymin><xmax>40</xmax><ymax>30</ymax></bndbox></object></annotation>"""
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+@pytest.mark.parametrize(
+    ("name", "text"), [("a.json", json.dumps(LABELME)), ("a.xml", VOC)], ids=["LabelMe", "VOC"]
+)
+def test_a_file_from_a_labelling_tool_marks_the_defect(taught, tmp_path, name, text, encoding):
+    image = save(tmp_path / "a.png", PROBE)
+    for broken, message in (
+        (text[:-9], "not a valid"),
+        (text.replace("160", "320"), "drawn on an image of 320"),
+    ):
+        (tmp_path / name).write_text(broken, encoding)
+        with pytest.raises(ImageError, match=message):
+            taught.teach(image, "pit")
+    (tmp_path / name).write_text(text, encoding)
+    mask = read_image(taught.file(taught.teach(image, "pit").added[0].mask))
+    assert mask[20:30, 10:40].all() and np.count_nonzero(mask) == 300

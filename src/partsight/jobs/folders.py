@@ -6,6 +6,7 @@ from pathlib import Path
 
 from partsight.errors import JobError
 from partsight.images import SUFFIXES
+from partsight.jobs import annotations
 from partsight.jobs.lessons import Item
 from partsight.tasks.labels import clean_name, is_good
 
@@ -16,8 +17,9 @@ _TEACHING_HALVES = ("train", "teach")
 
 
 def mask_beside(image: Path) -> Path | None:
-    mask = image.parent / f"{image.stem}_mask.png"
-    return mask if os.path.isfile(mask) else None  # noqa: PTH113 (never raises, whatever the name)
+    """Its mask, or else its LabelMe or Pascal VOC file."""
+    endings = ("_mask.png", "_mask.PNG", *annotations.SUFFIXES)
+    return next(filter(os.path.isfile, (image.parent / f"{image.stem}{each}" for each in endings)), None)
 
 
 def find_images(paths: Sequence[Path]) -> Iterator[Path]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from partsight.errors import ImageError, JobError
 from partsight.images import ImageSource, encode_png, page_numbers, read_bytes, read_image, to_grey
-from partsight.jobs import settings
+from partsight.jobs import annotations, settings
 from partsight.jobs.library import ALGORITHM, Shelves
 from partsight.jobs.snapshot import Contents, decode
 from partsight.jobs.store import Revision, now
@@ -183,6 +183,8 @@ def _checked_box(box: Sequence[float], shape: tuple[int, ...]) -> Box:
 
 
 def _read_mask(source: ImageSource, shape: tuple[int, ...]) -> np.ndarray | None:
+    if isinstance(source, str | os.PathLike) and Path(source).suffix in annotations.SUFFIXES:
+        source = annotations.read_annotation(Path(source), shape)
     try:
         mask = to_grey(read_image((source != 0).view(np.uint8) if isinstance(source, np.ndarray) else source))
     except ImageError as error:

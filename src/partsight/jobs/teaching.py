@@ -20,6 +20,8 @@ from partsight.tasks.measure.gauge import propose
 from partsight.tasks.measure.settings import MeasureSettings
 from partsight.tasks.settings import LearningSettings
 
+_OF_CLASSES = ("ridge", "ihdr", "lira")
+
 
 def teach(
     keeper: Keeper,
@@ -63,23 +65,27 @@ def choose_task(
     if kind is not None and kind not in KINDS:
         raise JobError(f"There is no kind {kind!r}; choose from {', '.join(KINDS)}.")
     tasks = parse(draft.settings).tasks
-    # Naming what passes, or a learner of classes, settles the kind.
-    sorts = bool(
-        values.keys() & {"pass", "field"}
-        or {values.get("learner"), values.get("features")} & {"ridge", "ihdr", "lira"}
-    )
-    wanted = kind or ("defects" if any(map(is_good, labels)) and not sorts else "classify")
+    of_classes = "field" in values or values.get("learner") in _OF_CLASSES or values.get("features") == "lira"
+    wanted = kind or ("defects" if any(map(is_good, labels)) and not of_classes else "classify")
+    sorts = of_classes or "pass" in values  # either settles that it is no defects task in the making
     name = (
         _usual_task(draft, kind, labels) or KINDS[wanted].default_name
         if name is None
         else clean_name(name, "task name")
     )
+    guessing = name not in tasks or getattr(tasks[name], "kind_guessed", False)
+    if (wanted if guessing else tasks[name].kind) == "defects" and "pass" in values:
+        values = dict(values)
+        if not all(is_good(str(each)) for each in np.atleast_1d(values.pop("pass"))):
+            raise JobError(
+                "In a defects task only good parts pass. To pass other labels, add --kind classify."
+            )
     if name not in tasks:
         leaders = [each for each, task in tasks.items() if getattr(task, "count", 0) == 1 and not task.when]
         follows = leaders[0] if leaders and wanted != "locate" else None
         guessed = kind is None and wanted == "classify" and not sorts
         draft.configure(name, {"kind": wanted, "kind_guessed": guessed or None, "follows": follows, **values})
-    elif getattr(tasks[name], "kind_guessed", False) and (kind or sorts or wanted == "defects"):
+    elif guessing and (kind or sorts or wanted == "defects"):
         draft.configure(name, {"kind": wanted, "kind_guessed": None, **values})
     elif kind not in (None, tasks[name].kind):
         raise JobError(f"The task {name!r} is of kind {tasks[name].kind}; name a new one with --task.")
@@ -104,7 +110,7 @@ def _usual_task(draft: Draft, kind: str | None, labels: set[str]) -> str | None:
         knowing = [
             name
             for name in fitting
-            if wanted & {superclass(each.label) for each in draft.base.examples_of(name)}
+            if len(fitting) > 1 and wanted & {superclass(each.label) for each in draft.base.examples_of(name)}
         ]
         fitting = knowing or fitting
     else:

@@ -186,15 +186,17 @@ def _pose(sighting: Sighting, references: np.ndarray | None) -> np.ndarray:
 
 
 def _window(sightings: list[Sighting], references: np.ndarray | None) -> tuple[int, int, int, int]:
-    points = np.concatenate(
-        [
-            transform(np.linalg.inv(_pose(each, references)), each.part.points)
-            for each in sightings
-            if each.part
-        ]
+    outlines = [
+        transform(np.linalg.inv(_pose(each, references)), each.part.points) for each in sightings if each.part
+    ]
+    lows, highs = (
+        np.array([each.min(axis=0) for each in outlines]),
+        np.array([each.max(axis=0) for each in outlines]),
     )
-    low, high = points.min(axis=0), points.max(axis=0)
-    margin = _MARGIN * (high - low).max() + 2
+    margin = _MARGIN * (highs.max(axis=0) - lows.min(axis=0)).max() + 2
+    # Parts that differ in size, as grown or cast ones do, get room for the next larger one.
+    low = np.minimum(lows.min(axis=0), lows.mean(axis=0) - 3 * lows.std(axis=0))
+    high = np.maximum(highs.max(axis=0), highs.mean(axis=0) + 3 * highs.std(axis=0))
     # In coarse steps, so that one more example seldom changes the crop and with it all features.
     step = 2 ** int(np.log2(margin) - 1)
     low, high = np.floor((low - margin) / step) * step, np.ceil((high + margin) / step) * step

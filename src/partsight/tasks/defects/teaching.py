@@ -27,6 +27,7 @@ from partsight.tasks.sightings import framing_for
 LEAST_GOOD = 8
 _REFIT_AT = (1, 2, 4, 8, 12, 16, 32)  # good examples
 _SALIENCY_IMAGES = 4
+_FRAMED_BOOST = 2.5
 _SAMPLE = 512  # cells of each image that the encoding is fitted on
 # Half a cell is the worst shift there is; a whole one gives the same features one cell on.
 _LEARNED_SHAKE: Shake = (0.5, 0.5)
@@ -130,7 +131,9 @@ def _sample(reading: Reading) -> Reading:
 def _fit_basis(reader: Reader, samples: list[Reading]) -> Basis:
     features = features_named(reader.settings.feature_names)
     encoding = Encoding.fit([each.branches for each in samples], [each.whiten for each in features])
-    weights = np.array([each.weight for each in features], np.float32)
+    # Whitened features are the sharper ones once the part always lies the same way.
+    boost = 1 if reader.framing.window is None else _FRAMED_BOOST
+    weights = np.array([each.weight * (boost if each.whiten else 1) for each in features], np.float32)
     twin_likeness = _twin_likeness(np.stack([each.grain for each in samples]))
     cell_size = float(np.median([each.layout.cell_size for each in samples]))
     return Basis(
@@ -153,8 +156,8 @@ def _twin_likeness(grains: np.ndarray) -> float:
                 leaders.append(index)
         return len(leaders)
 
-    enough = (each for each in (0.8, 0.95) if groups(each) >= LEAST_GOOD)
-    return next(enough, 0.9999 if len(grains) > _REFIT_AT[-2] else 0.95)
+    enough = (each for each in (0.8, 0.95, 0.98) if groups(each) >= LEAST_GOOD)
+    return next(enough, 0.9999 if len(grains) > _REFIT_AT[-2] else 0.98)
 
 
 def _step(settings: DefectsSettings, library: Library, known: Knowledge, example: Example) -> Knowledge:
