@@ -12,7 +12,8 @@ from partsight.sense.backbones.runtime import start_session
 
 ZERO = 64  # seven bits cannot overflow the 16-bit sums of CPUs without VNNI
 LEVELS = 63
-_PAIRS_A_CALL = 1 << 22
+_BLOCK = 2048  # cells searched at once,
+_PAIRS_A_CALL = 750_000  # in tables that stay in the cache and keep the runtime's arena small
 
 
 @dataclass(frozen=True)
@@ -51,30 +52,33 @@ class Cells:
 
         `barred` gives a group for each query and each cell; no query is matched within its group.
         """
-        columns, offsets = self._searchable[branch]
-        rows, closeness = np.zeros(len(queries), np.intp), np.zeros(len(queries), np.float32)
-        step = max(1, _PAIRS_A_CALL // len(self))
-        for start in range(0, len(queries), step):
-            part = slice(start, start + step)
-            (table,) = _product().run(
-                None, {"queries": queries[part], "columns": columns, "offsets": offsets}
-            )
-            if barred:
-                for group in np.intersect1d(barred[0][part], barred[1]):
-                    table[np.ix_(barred[0][part] == group, barred[1] == group)] = -np.inf
-            rows[part] = table.argmax(axis=1)
-            closeness[part] = table[np.arange(len(table)), rows[part]]
+        rows, closeness = np.zeros(len(queries), np.intp), np.full(len(queries), -np.inf, np.float32)
+        step = _PAIRS_A_CALL // min(_BLOCK, len(self))
+        for first, block in zip(range(0, len(self), _BLOCK), self._searchable[branch], strict=True):
+            for part in (slice(start, start + step) for start in range(0, len(queries), step)):
+                (table,) = _product().run(None, block | {"queries": queries[part]})
+                if barred:
+                    theirs, ours = barred[0][part], barred[1][first : first + _BLOCK]
+                    for group in np.intersect1d(theirs, ours):
+                        table[np.ix_(theirs == group, ours == group)] = -np.inf
+                best = table.argmax(axis=1)
+                found = table[np.arange(len(table)), best]
+                rows[part] = np.where(found > closeness[part], first + best, rows[part])
+                closeness[part] = np.maximum(found, closeness[part])
         return rows, closeness
 
     @cached_property
-    def _searchable(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        signed = [each.view(np.int8) - np.int8(ZERO) for each in self.codes]
-        squares = [
-            cv2.reduce(np.abs(each).view(np.uint8), 1, cv2.REDUCE_SUM2, dtype=cv2.CV_32F) for each in signed
-        ]
+    def _searchable(self) -> list[list[dict[str, np.ndarray]]]:
         return [
-            (cv2.transpose(each), -0.5 * total.ravel()) for each, total in zip(signed, squares, strict=True)
+            [_as_block(each[first : first + _BLOCK]) for first in range(0, len(self), _BLOCK)]
+            for each in self.codes
         ]
+
+
+def _as_block(codes: np.ndarray) -> dict[str, np.ndarray]:
+    signed = codes.view(np.int8) - np.int8(ZERO)
+    values = signed.astype(np.float32)
+    return {"columns": cv2.transpose(signed), "offsets": -0.5 * np.vecdot(values, values)}
 
 
 @cache
