@@ -1,7 +1,7 @@
 """One appearance of the pattern, and the coarse-to-fine search for it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from partsight.sense.pattern.lookalikes import (
     telling_cells,
     weakest_motion,
 )
-from partsight.sense.pattern.mirror import Mirror
+from partsight.sense.pattern.mirror import study_mirror
 from partsight.sense.pattern.symmetry import ALIKE, ROUND, Symmetry, compose, find_symmetry
 from partsight.sense.pattern.voting import Voters, choose_voters
 
@@ -23,7 +23,7 @@ _VOTES = ((20, True), (20, False), (34, True))
 _SCORING_SIZE = 56  # the pattern is scored on the smallest level where it spans this many pixels
 _SAFE_MARGIN = 0.07
 _CLEAR_LEAD = 0.1
-_PLAIN_LEAD = 0.5
+_SWEPT_LEAD = 0.25
 _BROAD_CREDIT = 0.12
 _BARE = 0.2  # of the pattern's contrast; a frame with less is an empty belt, and gets no second look
 _SAME_POSE = 2.0  # pixels of the level at hand
@@ -49,6 +49,7 @@ class _Effort:
 _QUICK = _Effort(proposals=40, finalists=4, steps=2, cut=0.5)
 _OUTLINE = _Effort(proposals=12, finalists=4, steps=3, cut=0.3, nudged=True)
 _THOROUGH = _Effort(proposals=64, finalists=10, steps=3, cut=0.3)
+_UTMOST = replace(_THOROUGH, nudged=True)
 
 
 @dataclass(frozen=True)
@@ -89,22 +90,24 @@ class View:
         self.symmetry = Symmetry()
         self._study_lookalikes(pyramid, home)
         self._contrast = self._whole.contrast(pyramid, mask)
-        self.mirror = self._study_mirror(patch, mask, centre, noise)
+        self.mirror = study_mirror(patch, mask, centre, noise, self._voters[0], self._coarse)
         self.min_score = least_score(self._whole, pyramid, home, self.size, self.symmetry.order == ROUND)
 
     def search(self, pyramid: list[np.ndarray], count: int, limit: float) -> list[Candidate]:
         """Up to `count` places, best first. A thorough search follows if a quick one leaves doubt."""
         poses = self._propose(pyramid, self._voters[0], _QUICK, count)
-        found = self._places(pyramid, poses, count, limit, thorough=self.deceptive)
+        found = self._places(pyramid, poses, count, limit, last_try=False)
         if sum(place.clear and place.score >= limit + _SAFE_MARGIN for place in found) == count:
             return found
         if self._whole.contrast(pyramid) < _BARE * self._contrast:
             return found
-        for voters, effort in zip(self._voters[1:], (_OUTLINE, _THOROUGH), strict=True):
-            if effort is _OUTLINE or pyramid[0].size / voters.shrink**2 <= _MOST_RETRY_POSITIONS:
-                poses = np.vstack([poses, self._propose(pyramid, voters, effort, count)])
+        _, outline, fine = self._voters
+        efforts = (_UTMOST, _UTMOST) if self.deceptive else (_OUTLINE, _THOROUGH)
+        poses = np.vstack([poses, self._propose(pyramid, outline, efforts[0], count)])
+        if pyramid[0].size / fine.shrink**2 <= _MOST_RETRY_POSITIONS:
+            poses = np.vstack([poses, self._propose(pyramid, fine, efforts[1], count)])
         poses = np.vstack([poses, *(place.pose for place in found)])
-        return self._places(pyramid, poses, count, limit, thorough=True)
+        return self._places(pyramid, poses, count, limit, last_try=True)
 
     def finish(self, pyramid: list[np.ndarray], pose: np.ndarray) -> tuple[np.ndarray, int]:
         """The pose at full precision, and the symmetry that is left open."""
@@ -161,7 +164,7 @@ class View:
         return poses
 
     def _places(
-        self, pyramid: list[np.ndarray], poses: np.ndarray, count: int, limit: float, thorough: bool
+        self, pyramid: list[np.ndarray], poses: np.ndarray, count: int, limit: float, last_try: bool
     ) -> list[Candidate]:
         correlations = self._whole.fit(pyramid, poses)[1]
         unclaimed = np.ones(len(poses), bool)
@@ -171,17 +174,17 @@ class View:
                 rivals = self.overlaps(poses, poses[index])
                 promising = correlations[index] @ self._whole.weights > limit / 2
                 hops = _MOST_HOPS if promising else 0
-                winner = self._contest(pyramid, poses[rivals], hops, thorough, count == 1 or self.deceptive)
+                winner = self._contest(pyramid, poses[rivals], hops, last_try, count == 1 or self.deceptive)
                 unclaimed &= ~rivals & ~self.overlaps(poses, winner.pose)
                 if not any(self.overlaps(winner.pose, other.pose) for other in found):
                     found.append(winner)
         return found
 
     def _contest(
-        self, pyramid: list[np.ndarray], poses: np.ndarray, hops: int, thorough: bool, roam: bool
+        self, pyramid: list[np.ndarray], poses: np.ndarray, hops: int, last_try: bool, roam: bool
     ) -> Candidate:
         """Suppose the best pose is one of the pattern's lookalikes, and try where the truth would then be."""
-        judge = self._judge
+        judge, thorough = self._judge, last_try or self.deceptive
         levels = self._coarse[-2:] + ([] if judge is self._whole else [judge])
         evidence = judge.evidence(judge.fit(pyramid, poses)[1], self._favour_best)
         for hop in range(hops):
@@ -200,7 +203,7 @@ class View:
             if evidence.max() < evidence[leader] + 0.02:
                 break
         winner = self._winner(pyramid, poses, evidence, swept=False)
-        if winner.clear or not (self.deceptive and hops and thorough):
+        if winner.clear or not (self.deceptive and hops and last_try):
             return winner
         swept = self._sweep_valley(pyramid, winner.pose)
         evidence = np.concatenate([evidence, judge.evidence(judge.fit(pyramid, swept)[1], self._favour_best)])
@@ -214,6 +217,9 @@ class View:
             for cells in self._coarse[-2:] if stops is self._valley else self._coarse:
                 poses, correlations = cells.fit(pyramid, poses, 4, self._scales, 0.03)
             pose = poses[self._whole.evidence(correlations).argmax()]
+        poses = np.vstack(
+            [poses, self._whole.fit(pyramid, compose(pose, self._valley), 3, self._scales, 0.03)[0]]
+        )
         for steps, room in ((2, _THOROUGH.proposals), (12, _THOROUGH.finalists)):
             poses, correlations = self._judge.fit(pyramid, poses, steps, self._scales, 0.03)
             poses = poses[np.argsort(-self._judge.evidence(correlations, self._favour_best), kind="stable")]
@@ -230,26 +236,14 @@ class View:
         score = self._whole.support(pyramid, best, is_round := self.symmetry.order == ROUND)
         lead = evidence.max() - evidence[rivals].max(initial=0)
         told = not self.deceptive or self._judge.score(pyramid, best[None])[0] > self._least_telling
-        clear = bool((lead > _CLEAR_LEAD and told) or (swept and lead > _PLAIN_LEAD))
+        # The best of hundreds of stops leads a little by chance; a wide lead needs no telling cells.
+        clear = bool(lead > ((_SWEPT_LEAD if told else 2 * _SWEPT_LEAD) if swept else _CLEAR_LEAD))
+        clear = clear and bool(told or swept)
         if clear and not self.deceptive:
             # A piece that lies a little tilted still agrees in its broad shape, which chance does not.
             broad = self._coarse[-2:][0].support(pyramid, best, is_round)
             score = float(np.clip(broad, score, score + _BROAD_CREDIT))
         return Candidate(best, score, clear)
-
-    def _study_mirror(self, patch: np.ndarray, mask: np.ndarray, centre: complex, noise: float) -> Mirror:
-        pyramid, centre = (
-            build_pyramid(patch[::-1].copy(), self.depth),
-            centre.conjugate() + 1j * (len(patch) - 1),
-        )
-        poses = self._voters[0].propose(pyramid, 2, sectors=24)
-        for cells in self._coarse:
-            poses, correlations = cells.fit(pyramid, poses, 4)
-            scores = correlations @ cells.weights
-            poses = poses[np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > _TWIN_SCORE)]]
-            poses = poses[self._distinct(poses, _SAME_POSE * 2**self._whole.level)][:_MOST_TWINS]
-        mirrored = cut_cells(pyramid, mask[::-1].copy(), centre, self._whole.level, noise)
-        return Mirror(self._whole, mirrored or self._whole, inverse(poses - [centre, 0]))
 
     def _study_lookalikes(self, pyramid: list[np.ndarray], home: np.ndarray) -> None:
         """Search the taught image itself for the poses that could be mistaken for the right one."""
@@ -272,7 +266,10 @@ class View:
             & self.overlaps(twins, _UNMOVED)
         )
         twins, scores = twins[others][:_MOST_TWINS], scores[others]
-        self._from_twins = inverse(twins)
+        # Along stripes, a cover's edge can hold the fit a few pixels from the truth.
+        slips = continued(weakest_motion(self._whole), _SLID_TWIN / 3, 4)
+        slips = slips[self._whole.score(pyramid, compose(home, slips)) > _TWIN_SCORE]
+        self._from_twins = np.vstack([inverse(twins), slips])
         self.deceptive = bool(len(twins) and scores[0] >= ALIKE)
         self._judge, self._least_telling = self._whole, -1.0
         if self.deceptive:
