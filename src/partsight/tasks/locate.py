@@ -160,9 +160,7 @@ class LocateTask(Task):
         greys = [self.library.frame(each).grey for each in self.library.progress(self._taught, "Reading")]
         mask = self.library.region(first) if first.mask else None
         if not (first.box or first.mask) and (parts := _whole_parts(self.library.frame(first).pixels)):
-            mask = cv2.fillPoly(np.zeros_like(greys[0]), [parts[0].points.round().astype(np.int32)], 255)
-            reach = 2 * max(3, round(_MARGIN * np.ptp(parts[0].points, axis=0).max())) + 1
-            mask = cv2.dilate(mask, np.ones((reach, reach), np.uint8))  # so that its edge is inside
+            mask = _mask_of(parts[0], greys[0])
         try:
             return Locator.teach(greys, first.box, mask, self.settings.scale_range).state()
         except ValueError as error:
@@ -183,6 +181,19 @@ def _whole_parts(pixels: np.ndarray) -> list[Outline]:
         outlines and not outlines[0].cut_off and outlines[0].share > 0.01 and outlines[0].area > rest / 2
     )
     return [each for each in outlines if not each.cut_off] if stands_out else []
+
+
+def _mask_of(part: Outline, grey: np.ndarray) -> np.ndarray:
+    """The part with a margin, so that its edge is inside, but not the belt that shows through a wide bore."""
+    side = 2 * max(3, round(_MARGIN * np.ptp(part.points, axis=0).max())) + 1
+    square = np.ones((side, side), np.uint8)
+    inside = cv2.fillPoly(np.zeros_like(grey), [part.points.round().astype(np.int32)], 255)
+    mask, smooth = cv2.dilate(inside, square), cv2.blur(grey, (5, 5))
+    if (belt := smooth[mask == 0]).size:
+        level = np.median(belt)
+        is_belt = (np.abs(smooth - level) <= 5 * np.median(np.abs(belt - level)) + 2).view(np.uint8)
+        mask[cv2.erode(is_belt & cv2.erode(inside, square), square) > 0] = 0
+    return mask
 
 
 def _overlap(first: Sequence[int], second: Sequence[int]) -> float:
