@@ -61,13 +61,21 @@ def summary(task: TaskResult) -> str:
         return (
             f"{sum(each.in_tolerance for each in task.measurements)} of {len(task.measurements)} in tolerance"
         )
+    if task.kind == "locate" and task.reason:
+        return task.reason
+    if len(task.poses) > 1:
+        return f"{len(task.poses)} copies"
     if task.pose:
-        return f"at {task.pose.x:.1f}, {task.pose.y:.1f}, {task.pose.angle:.1f}°"
+        return f"at {task.pose.x:.1f}, {task.pose.y:.1f}, {task.pose.angle:z.1f}°" + _doubt(task.symmetry)
     if task.confidence is not None:
         return f"{task.label} {task.confidence:.0%}" + ("" if task.angle is None else f", {task.angle:.0f}°")
     if task.score is not None and task.limit is not None:
         return f"score {task.score:.2f}, limit {task.limit:.2f}"
     return task.reason or ", ".join(each.label for each in task.regions)
+
+
+def _doubt(symmetry: int | None) -> str:
+    return "" if symmetry in (None, 1) else f" (symmetry {symmetry or 'round'})"
 
 
 def _marks(task: TaskResult) -> Iterator[tuple[Sequence[np.ndarray], str, Colour]]:
@@ -82,7 +90,8 @@ def _marks(task: TaskResult) -> Iterator[tuple[Sequence[np.ndarray], str, Colour
         to_image = shift(pose.x, pose.y) @ turn(-np.radians(pose.angle))
         length = 60 if frame is None else 0.3 * np.linalg.norm(frame[1] - frame[0])
         yield [transform(to_image, length * _ARROW), *([] if frame is None else [frame])], task.name, _GUIDE
-    for each in task.measurements:
+    # A circle's own check comes last, and so gives it its colour.
+    for each in sorted(task.measurements, key=lambda each: -len(each.strokes)):
         if each.strokes:
             verdict = "pass" if each.in_tolerance else "review" if each.low is None else "fail"
             yield each.strokes, f"{each.name} {each.value:.2f}", COLOURS[verdict]
