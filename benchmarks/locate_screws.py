@@ -31,6 +31,11 @@ def outline_pose(image: np.ndarray) -> Pose:
     return Pose.from_complex(middle + axis * (along.min() + 50), axis)
 
 
+def head_box(head: Pose, image_side: int) -> tuple[int, int, int, int]:
+    left, top = np.clip([head.x - SIDE / 2, head.y - SIDE / 2], 0, image_side - SIDE)
+    return round(left), round(top), SIDE, SIDE
+
+
 def overlay(image: np.ndarray, pose: Pose | None, heading: float) -> np.ndarray:
     picture = cv2.cvtColor(image, cv2.COLOR_GRAY2BGR)
     if pose is not None:
@@ -52,8 +57,7 @@ def main() -> None:
     truths = [outline_pose(image) for image in images]
     for teacher in range(options.teachers):
         taught, lesson = truths[teacher], range(teacher, teacher + options.examples)
-        left, top = np.clip([taught.x - SIDE / 2, taught.y - SIDE / 2], 0, len(images[teacher]) - SIDE)
-        locator = Locator.teach([teaching[index] for index in lesson], (round(left), round(top), SIDE, SIDE))
+        locator = Locator.teach([teaching[index] for index in lesson], head_box(taught, len(images[teacher])))
         right, wrong, scores, turns, pictures = 0, 0, [], [], []
         for index in sorted(set(range(len(images))) - set(lesson)):
             finding, truth = locator.find(images[index]), truths[index]

@@ -10,6 +10,8 @@ from locate_scenes import busy_box, image_paths, moved, pose_error, read_grey
 from threadpoolctl import threadpool_limits
 
 from partsight.sense.pattern import Locator
+from partsight.simulator.optics import Optics
+from partsight.simulator.scene import photograph
 
 FRAME, SIDE = 1024, 150
 
@@ -33,13 +35,14 @@ def seconds(call: Callable[[], object], repeats: int) -> float:
 def main() -> None:
     cv2.setNumThreads(1)
     threadpool_limits(1)
+    belt = photograph(None, optics=Optics(FRAME, FRAME)).image
     rng = np.random.default_rng(0)
     for name in ("screw", "kolektor", "magnetic-tile", "neu-steel"):
         image = read_grey(image_paths(name, "teach")[0])
         x, y, width, height = box = busy_box(image, SIDE, rng)
         locator = Locator.teach([image], box)
         scene, truth = moved(image, box, rng, frame=FRAME)
-        empty = cv2.resize(read_grey(image_paths("kth-tips")[0]), (FRAME, FRAME))
+        clutter = cv2.resize(read_grey(image_paths("kth-tips")[0]), (FRAME, FRAME))
         turns = [cv2.getRotationMatrix2D(locator.origin, angle, 1) for angle in range(0, 360, 2)]
         templates = [
             cv2.warpAffine(image, turn, image.shape[::-1])[y : y + height, x : x + width] for turn in turns
@@ -48,11 +51,12 @@ def main() -> None:
         if match is None or pose_error(match.pose, truth)[0] > 1:
             raise SystemExit(f"{name}: the pattern was not found, so its time means nothing")
         peer = seconds(partial(sweep, scene, templates), 1)
-        ours, absent = (seconds(partial(locator.find, frame), 15) for frame in (scene, empty))
+        ours, bare, absent = (seconds(partial(locator.find, frame), 15) for frame in (scene, belt, clutter))
         build = seconds(partial(Locator, locator.state()), 3)
         print(
             f"{name:14} sweep {peer * 1000:.0f} ms, locator {ours * 1000:.1f} ms ({peer / ours:.0f}×);"
-            f" part absent {absent * 1000:.1f} ms ({peer / absent:.0f}×); building {build * 1000:.0f} ms",
+            f" empty belt {bare * 1000:.1f} ms ({peer / bare:.0f}×);"
+            f" other texture {absent * 1000:.1f} ms ({peer / absent:.0f}×); building {build * 1000:.0f} ms",
             flush=True,
         )
 

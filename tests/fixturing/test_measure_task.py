@@ -1,0 +1,129 @@
+import math
+
+import pytest
+from fixturing.fixturing_kit import SCALE, box_around, partsight, picture, pixel, task_of
+
+from partsight.errors import JobError
+from partsight.images import encode_png
+from partsight.simulator.optics import Optics
+from partsight.simulator.parts import Chessboard, Plate, Ring
+
+LANDMARKS = {
+    **{name: {"circle": [*pixel(at), size * SCALE]} for name, (at, size) in Plate().holes.items()},
+    "top": {"line": pixel(-28 - 22j) + pixel(20 - 22j)},
+    "bottom": {"line": pixel(-28 + 22j) + pixel(28 + 22j)},
+    "side": {"line": pixel(-35 + 15j) + pixel(-35 - 15j)},
+}
+CHECKS = {
+    "spacing": {"distance": ["left", "right"], "nominal": 50},
+    "hole": {"diameter": "right", "nominal": 8},
+    "width": {"distance": ["top", "bottom"], "nominal": 44},
+    "margin": {"distance": ["left", "side"], "nominal": 10},
+    "square": {"angle": ["top", "side"], "nominal": 90},
+    "corner": {"angle": ["bore", "left", "right"], "nominal": math.degrees(math.atan2(14, 19))},
+}
+
+
+@pytest.fixture
+def gauge(plate_job):
+    limits = {"mm_per_pixel": 1 / SCALE, "tolerance": 0.1, "angle_tolerance": 0.2}
+    plate_job.configure("size", kind="measure", landmarks=LANDMARKS, checks=CHECKS, **limits)
+    return plate_job
+
+
+def measured(job, image):
+    return {each.name: each for each in task_of(job.inspect(image), "size").measurements}
+
+
+def test_distances_diameters_and_angles_follow_the_part(gauge):
+    for angle in (0, 77, 180, -130):
+        result = gauge.inspect(picture(Plate(seed=1), angle, 2 - 3j))
+        assert result.verdict == "pass", result.reason
+
+
+def test_a_wrong_size_fails_by_the_name_of_its_check(gauge):
+    result = gauge.inspect(picture(Plate(hole=8.3), 20))
+    assert (result.verdict, result.tasks[1].label) == ("fail", "hole")
+
+
+def test_a_tolerance_may_be_one_sided(gauge):
+    gauge.configure("size", **{"checks.hole.plus": 0.4, "checks.hole.minus": 0})
+    assert [gauge.inspect(picture(Plate(hole=size), 20)).verdict for size in (8.3, 7.9)] == ["pass", "fail"]
+
+
+@pytest.mark.parametrize(
+    "image",
+    [picture(Plate(missing=("right",)), 20), picture(None), picture(Plate(), 0, 30 + 0j)],
+    ids=["no hole", "no part", "hole out of view"],
+)
+def test_a_lost_landmark_is_never_in_tolerance(gauge, image):
+    gauge.configure("size", tolerance=1e6)
+    spacing = measured(gauge, image)["spacing"]
+    assert (spacing.value, spacing.in_tolerance, gauge.inspect(image).verdict) == (None, False, "fail")
+
+
+def test_nothing_passes_without_a_tolerance(plate_job):
+    plate_job.teach(picture(Plate()), kind="measure")
+    assert plate_job.inspect(picture(Plate())).verdict == "review"
+
+
+def test_only_good_examples_set_the_nominal_values(plate_job):
+    plate_job.teach(picture(Plate()), kind="measure", tolerance=0.3)
+    for seed in (1, 2):
+        lesson = plate_job.teach(picture(Plate(seed=seed, spacing=50.5)), "too wide", task="size")
+    assert "not labelled good" in lesson.conflicts[0]
+    assert plate_job.inspect(picture(Plate(seed=3, spacing=50.5))).verdict == "fail"
+
+
+def test_a_ring_is_measured_past_its_notch(job):
+    job.teach(picture(Ring()), kind="locate")
+    job.teach(picture(Ring()), kind="measure", mm_per_pixel=1 / SCALE, tolerance=0.1)
+    values = [each.value for each in measured(job, picture(Ring(seed=1), 100, 2j)).values()]
+    assert sorted(values) == pytest.approx([0, 58, 72], abs=0.05)
+    assert job.inspect(picture(Ring(seed=1, inner=58.3), 100)).verdict == "fail"
+
+
+def test_other_locate_tasks_serve_as_landmarks(job):
+    for name, place in (("slot", 20 - 10j), ("hole", -24 + 11j)):
+        job.teach(picture(Plate()), kind="locate", task=name, box=box_around(place, 84))
+    checks = {"span": {"distance": ["slot", "hole"]}}
+    job.teach(picture(Plate()), kind="measure", checks=checks, tolerance=0.5)
+    assert job.inspect(picture(Plate(seed=1), 140)).verdict == "pass"
+    assert measured(job, picture(Plate(seed=1), 140))["span"].value == pytest.approx(146.3, abs=1)
+    assert not measured(job, picture(None))["span"].in_tolerance
+
+
+def test_a_known_length_gives_millimetres(plate_job):
+    plate_job.teach(picture(Plate()), kind="measure")
+    partsight("calibrate", plate_job.path, "--check", "spacing13", "--mm", 50)
+    bore = measured(plate_job, picture(Plate(seed=1), 60))["diameter2"]
+    assert (bore.value, bore.unit) == (pytest.approx(14, abs=0.05), "mm")
+
+
+def test_a_chessboard_corrects_the_lens_for_its_own_frame_size(job, tmp_path):
+    bent = Optics(400, 300, 3.2, distortion=0.05, keystone=0.03)
+    (board := tmp_path / "board.png").write_bytes(encode_png(picture(Chessboard(), optics=bent)))
+    for kind in ("locate", "measure"):
+        job.teach(picture(Plate(), optics=bent), kind=kind)
+    partsight("calibrate", job.path, "--chessboard", board, "--corners", "13x9", "--mm", 7.5)
+    spacing = measured(job, picture(Plate(seed=1), 160, 14 + 4j, bent))["spacing13"]
+    assert spacing.value == pytest.approx(50, abs=0.05)
+    assert job.inspect(picture(Plate())).verdict == "error"
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "message"),
+    [
+        ("tolerence", 1, "Did you mean 'tolerance'"),
+        ("checks.hole.nominl", 8, "Did you mean 'nominal'"),
+        ("checks.spacing.distance", ["left", "rihgt"], "'rihgt' is no landmark"),
+        ("checks.spacing.distance", ["left", "left"], "same landmark twice"),
+        ("checks.square.angle", ["top", "left"], "needs two lines"),
+        ("checks.good", {"diameter": "left"}, "cannot be 'good'"),
+        ("landmarks.top.line", [0, 0, 3, 3], "px apart"),
+        ("follows", "prat", "'prat'"),
+    ],
+)
+def test_a_mistake_in_the_settings_is_named(gauge, key, value, message):
+    with pytest.raises(JobError, match=message):
+        gauge.configure("size", **{key: value})
