@@ -7,7 +7,17 @@ from typing import Annotated
 import typer
 
 from partsight import __version__
-from partsight.cli import gauging, inspecting, reviewing, setup, station, teaching
+from partsight.cli import (
+    evaluating,
+    gauging,
+    inspecting,
+    reviewing,
+    setup,
+    simulating,
+    station,
+    teaching,
+    turning,
+)
 from partsight.errors import PartsightError
 
 app = typer.Typer(
@@ -17,12 +27,17 @@ for command in (
     setup.demo,
     teaching.teach,
     inspecting.inspect,
+    evaluating.evaluate,
     reviewing.show,
     teaching.undo,
     teaching.forget,
     teaching.set_,
     reviewing.review,
+    evaluating.plan,
     gauging.calibrate,
+    turning.collect,
+    turning.align,
+    simulating.simulate,
     station.init,
     station.run,
     station.release,
