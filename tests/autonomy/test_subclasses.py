@@ -1,3 +1,4 @@
+import pytest
 from stripes import dial, part
 
 from partsight.jobs.lessons import Item
@@ -15,3 +16,17 @@ def test_only_the_named_subclass_passes(job):
     job.teach_all(items, passing="dial/000deg", preset="fast", framing="off")
     assert "dense-lira+pixels" in job.snapshot().tasks["type"].describe()[0]
     assert [job.inspect(dial(angle, 21)).verdict for angle in (0, 180)] == ["pass", "fail"]
+
+
+@pytest.mark.parametrize("learner", ["ridge", "ihdr"])
+def test_one_view_a_band_is_enough_to_be_sure_between_them(job, learner):
+    looks = {"light": dial, "dark": lambda angle: 255 - dial(angle)}
+    items = [
+        Item(look(angle), f"{name}/{angle:03}deg")
+        for name, look in looks.items()
+        for angle in range(0, 360, 10)
+    ]
+    job.teach_all(items, passing="light", learner=learner, features="pixels", framing="off")
+    results = [job.inspect(each) for each in (looks["light"](125), looks["dark"](125), part(0))]
+    assert [each.verdict for each in results] == ["pass", "fail", "review"]
+    assert abs(results[0].tasks[0].angle - 125) < 4

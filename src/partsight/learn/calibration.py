@@ -29,15 +29,22 @@ def upper_limit(scores: np.ndarray, rate: float, least_spread: float = 0.02) -> 
     return np.exp(np.maximum(fitted, np.quantile(logs, 1 - rate)))
 
 
-def choose_sharpness(evidence: np.ndarray, truth: np.ndarray) -> float:
+def choose_sharpness(evidence: np.ndarray, truth: np.ndarray, kinds: np.ndarray | None = None) -> float:
     """The factor at which a softmax of held-out evidence, (samples, classes), best predicts the truth."""
     samples, classes = evidence.shape
-    if samples < 4 or classes < 2:
+    if samples < 4 or classes < 2 or (kinds is not None and not kinds.any()):
         return DEFAULT_SHARPNESS
     behind = (evidence - evidence.max(axis=1, keepdims=True)).astype(np.float32)
-    right = behind[np.arange(samples), truth]
-    rivals = -np.sort(-behind, axis=1)[:, :4]  # the rest add next to nothing
-    chance = np.exp(np.outer(_SHARPNESSES, right)) / np.exp(_SHARPNESSES[:, None, None] * rivals).sum(axis=2)
+    if kinds is not None and kinds.max() < classes - 1:
+        # Subclasses that look alike must not make it unsure of the superclass.
+        kin = kinds[truth, None] == kinds
+        shares = [confidences(behind, each).sum(axis=1, where=kin) for each in _SHARPNESSES]
+        chance = np.minimum(shares, 1)
+    else:
+        right = behind[np.arange(samples), truth]
+        rivals = -np.sort(-behind, axis=1)[:, :4]  # the rest add next to nothing
+        totals = np.exp(_SHARPNESSES[:, None, None] * rivals).sum(axis=2)
+        chance = np.exp(np.outer(_SHARPNESSES, right)) / totals
     # As Platt does: n right answers prove a confidence of (n + 1) / (n + 2), not certainty.
     doubt = 1 / (samples + 2)
     loss = -(1 - doubt) * np.log(chance + 1e-9) - doubt * np.log(1 - chance + 1e-9)

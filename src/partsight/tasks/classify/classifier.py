@@ -42,6 +42,13 @@ class Course:
         numbers = {kind: number for number, kind in enumerate(dict.fromkeys(kinds))}
         return np.array([numbers[kind] for kind in kinds], int)
 
+    @cached_property
+    def families(self) -> np.ndarray:
+        """A number for each label. Subclasses with one example share it, to show how a part varies."""
+        lone = np.bincount(self.classes(self.examples)) == 1
+        count = len(self.labels)
+        return np.unique(np.where(lone, count + self.kinds, np.arange(count)), return_inverse=True)[1]
+
     def classes(self, examples: Sequence[Example]) -> np.ndarray:
         numbers = {label: number for number, label in enumerate(self.labels)}
         return np.array([numbers[each.label] for each in examples], int)

@@ -14,7 +14,7 @@ from partsight.tasks.growth import Grown, grow
 from partsight.tasks.labels import split_angle
 
 _MOST_SETTLED = 256
-_RECENT = 256  # distances that set the limit
+_FEWEST, _RECENT = 4, 256  # distances that set the limit
 _SHARPNESS = 20.0  # a rival a tenth further off leaves a confidence of 87%
 
 
@@ -64,12 +64,16 @@ class IhdrClassifier:
             stored=(Trees.stored, Trees.restored),
         )
         self._trees = trees = self._grown.state
-        if len(trees.distances) >= 4:
-            self._limit = float(upper_limit(trees.distances, 0.02, least_spread=0.1))
-        else:
+        distances, gaps = trees.distances, np.empty(0)
+        if len(distances) < _FEWEST:
             gaps = trees.classes.held_out_distances()
+            # With one view a subclass, the gaps between views are how a part varies.
+            distances = gaps if np.bincount(course.kinds).min() > 1 else distances
+        if len(distances) >= _FEWEST:
+            self._limit = float(upper_limit(distances, 0.02, least_spread=0.1))
+        else:
             self._limit = 0.8 * float(np.median(gaps)) if len(gaps) else 1e-3
-        self.held_out_strangeness = trees.distances / self._limit
+        self.held_out_strangeness = distances / self._limit
 
     def opinion(self, view: Frame) -> Opinion:
         return self._opinion(np.concatenate(blocks_of(view, self._names)))

@@ -60,8 +60,8 @@ class RidgeClassifier:
         """The confidences and the strangeness of each row."""
         points = self._standardise(rows)
         evidence = self._ridge.evidence(points, self._weights)
-        best = evidence.argmax(axis=1)
-        distances = self._neighbours.distances(points, best[:, None] == self._classes)
+        best = self._course.families[evidence.argmax(axis=1)]
+        distances = self._neighbours.distances(points, best[:, None] == self._families)
         return confidences(evidence, self._sharpness), distances / self._limits[best]
 
     def describe(self) -> str:
@@ -127,28 +127,25 @@ class RidgeClassifier:
             self._taught = [*self._taught, *(examples[each] for each in owners)]
 
     def _calibrate(self) -> None:
-        classes = self._classes = self._course.classes(self._taught)
+        classes = self._course.classes(self._taught)
+        families = self._families = self._course.families[classes]
         targets = np.eye(len(self._course.labels))[classes]
         _, first_rows, owners = np.unique(
             [each.id for each in self._taught], return_index=True, return_inverse=True
         )
-        groups = self._neighbours.twin_groups(classes, first_rows)[owners]
-        own, rival = self._neighbours.nearest(classes, groups)
+        groups = self._neighbours.twin_groups(families, first_rows)[owners]
+        own, rival = self._neighbours.nearest(families, groups)
         # What the task taught itself was chosen for being easy, so it says nothing about the next part.
         own[[each.self_taught for each in self._taught]] = np.inf
-        self._weights, self._limits = self._ridge.weights(targets), distance_limits(own, rival, classes)
+        self._weights, self._limits = self._ridge.weights(targets), distance_limits(own, rival, families)
         tried = np.isfinite(own)  # the only example of a class cannot be tested
         if self._recipe.zoomed:
             tried &= np.isin(np.arange(len(own)), first_rows)
         evidence = self._ridge.held_out(targets, self._weights, groups)[tried]
         truth, kinds = classes[tried], self._course.kinds
-        if 0 < kinds.max() < len(kinds) - 1:
-            # Subclasses that look alike must not make it unsure of the superclass.
-            by_kind = [evidence[:, kinds == kind].max(axis=1) for kind in range(kinds.max() + 1)]
-            evidence, truth = np.stack(by_kind, axis=1), kinds[truth]
-        self._sharpness = choose_sharpness(evidence, truth)
-        self._record = int((evidence.argmax(axis=1) == truth).sum()), int(tried.sum())
-        self.held_out_strangeness = (own / self._limits[classes])[tried]
+        self._sharpness = choose_sharpness(evidence, truth, kinds)
+        self._record = int((kinds[evidence.argmax(axis=1)] == kinds[truth]).sum()), int(tried.sum())
+        self.held_out_strangeness = (own / self._limits[families])[tried]
 
 
 def _settled(count: int) -> int:
