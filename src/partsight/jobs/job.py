@@ -1,6 +1,7 @@
 """The Python interface to a job."""
 
 import os
+import tomllib
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Self
@@ -15,7 +16,7 @@ from partsight.jobs.keeper import Keeper
 from partsight.jobs.lessons import Draft, Item, Lesson, counted
 from partsight.jobs.library import Progress
 from partsight.jobs.queue import Doubt
-from partsight.jobs.settings import JOB_KEYS
+from partsight.jobs.settings import JOB_KEYS, changed
 from partsight.jobs.snapshot import Contents, Snapshot
 from partsight.jobs.store import FILE_NAME, Revision
 from partsight.result import Box, Result
@@ -184,6 +185,22 @@ class Job:
             draft.configure(name, None)
             draft.drop(draft.base.examples_of(name))
             draft.summary = f"forgot the task {name}"
+
+        return self._keeper.change(edit, by)
+
+    def lead_with(self, task: str, *, by: str | None = None) -> Lesson:
+        """Run a locate task first. The tasks that judge the whole image then follow its pose."""
+
+        def edit(draft: Draft) -> None:
+            tables = tomllib.loads(draft.settings)["tasks"]
+            for name in (each for each in tables if each != draft.existing_task(task)):
+                is_tied = tables[name].keys() & {"follows", "area", "ignore"}
+                follows = tables[name]["kind"] in ("defects", "classify") and not is_tied
+                draft.settings = changed(draft.settings, name, None)
+                draft.settings = changed(
+                    draft.settings, name, tables[name] | ({"follows": task} if follows else {})
+                )
+            draft.task, draft.summary = task, f"put {task} first"
 
         return self._keeper.change(edit, by)
 

@@ -43,7 +43,7 @@ def draw_overlay(pixels: np.ndarray, result: Result) -> np.ndarray:
             canvas = _with_heat(canvas, heat, to_canvas)
     tags: list[tuple[str, np.ndarray, Colour]] = []
     for task in result.tasks:
-        for strokes, text, colour in _marks(task):
+        for strokes, text, colour in marks(task):
             lines = [transform(to_canvas, each) for each in strokes]
             fixed_point = [(16 * each).round().astype(np.int32) for each in lines]
             cv2.polylines(canvas, fixed_point, False, colour, 2, cv2.LINE_AA, shift=4)
@@ -78,7 +78,7 @@ def _doubt(symmetry: int | None) -> str:
     return "" if symmetry in (None, 1) else f" (symmetry {symmetry or 'round'})"
 
 
-def _marks(task: TaskResult) -> Iterator[tuple[Sequence[np.ndarray], str, Colour]]:
+def marks(task: TaskResult) -> Iterator[tuple[Sequence[np.ndarray], str, Colour]]:
     """Lines in the image's pixels, and the words that go by the last of them."""
     for region in task.regions:
         outline = [corners(region.box)[[0, 1, 2, 3, 0]]]

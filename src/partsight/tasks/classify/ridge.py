@@ -142,6 +142,8 @@ class RidgeClassifier:
         if self._recipe.zoomed:
             tried &= np.isin(np.arange(len(own)), first_rows)
         evidence = self._ridge.held_out(targets, self._weights, groups)[tried]
+        guesses = zip(np.flatnonzero(tried), evidence.argmax(axis=1), strict=True)
+        self.held_out_labels = {self._taught[row].key: self._course.labels[best] for row, best in guesses}
         truth, kinds = classes[tried], self._course.kinds
         self._sharpness = choose_sharpness(evidence, truth, kinds)
         self._record = int((kinds[evidence.argmax(axis=1)] == kinds[truth]).sum()), int(tried.sum())

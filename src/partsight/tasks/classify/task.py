@@ -51,6 +51,11 @@ class ClassifyTask(Task):
         if self._classifier:
             self.ready, self.held_out_scores = not settings.field, self._classifier.held_out_strangeness
 
+    @property
+    def held_out_labels(self) -> dict[str, str]:
+        """By an example's key, the label that it gets when it is left out. Only the ridge can tell."""
+        return self._classifier.held_out_labels if isinstance(self._classifier, RidgeClassifier) else {}
+
     def inspect(self, frame: Frame) -> TaskResult:
         if not self._classifier:
             return TaskResult(self.name, "classify", "review", "it has no examples yet")

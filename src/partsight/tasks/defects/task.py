@@ -49,6 +49,10 @@ class DefectsTask(Task):
             self.missing = max(0, LEAST_GOOD - known.groups)
             self.ready, self.held_out_scores = not self.missing, self.judge.held_out_scores
 
+    @property
+    def knowledge(self) -> Knowledge | None:
+        return self._grown.state if self._grown else None
+
     def inspect(self, frame: Frame) -> TaskResult:
         if not self._grown:
             return TaskResult(self.name, "defects", "review", self._teach_more(), score=0.0, limit=1.0)

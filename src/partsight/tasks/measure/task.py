@@ -45,6 +45,10 @@ class MeasureTask(Task):
             for name, check in settings.checks.items()
         }
 
+    @property
+    def lacks_limits(self) -> bool:
+        return any(self._tolerance(name, check) is None for name, check in self.settings.checks.items())
+
     def warm_up(self) -> None:
         """There is nothing to load."""
 
