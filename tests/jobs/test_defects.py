@@ -65,6 +65,12 @@ def test_copies_of_examples_do_not_tighten_the_limit(taught):
     assert score(taught, good(50)) / taught.inspect(good(50)).tasks[0].limit == pytest.approx(before, rel=0.1)
 
 
+def test_good_examples_still_pass_after_the_memory_has_dropped_some_of_their_cells(blank, monkeypatch):
+    monkeypatch.setattr(memory, "CAPACITY", 3000)
+    blank.teach_all(goods(20), features="pixels")
+    assert np.mean([score(blank, each.image) for each in goods(20)]) < 1
+
+
 def test_fewer_false_rejects_raise_the_limit_and_leave_scores_alone(taught):
     before = taught.inspect(good(50)).tasks[0]
     taught.configure(false_rejects=0.001)
@@ -148,6 +154,15 @@ def test_tiling_keeps_a_defect_that_resizing_loses(blank):
 def test_a_blank_frame_never_passes(taught, level):
     assert taught.inspect(np.full((160, 160), level, np.uint8)).verdict != "pass"
     assert taught.inspect(noisy(np.full((160, 160), level))).verdict != "pass"
+
+
+def test_a_wrong_shade_fails_but_dimmer_light_does_not(blank):
+    def painted(seed, colour):
+        return (good(seed)[..., None] * colour).astype(np.uint8)
+
+    blank.teach_all(Item(painted(seed, (1, 0.5, 0.4)), "good") for seed in range(12))
+    assert blank.inspect(painted(0, (0.9, 0.45, 0.36))).verdict == "pass"
+    assert blank.inspect(painted(0, (1, 0.62, 0.3))).verdict == "fail"
 
 
 def test_a_good_part_does_not_glow(taught):

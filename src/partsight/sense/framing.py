@@ -195,8 +195,12 @@ def _window(sightings: list[Sighting], references: np.ndarray | None) -> tuple[i
     )
     margin = _MARGIN * (highs.max(axis=0) - lows.min(axis=0)).max() + 2
     # Parts that differ in size, as grown or cast ones do, get room for the next larger one.
-    low = np.minimum(lows.min(axis=0), lows.mean(axis=0) - 3 * lows.std(axis=0))
-    high = np.maximum(highs.max(axis=0), highs.mean(axis=0) + 3 * highs.std(axis=0))
+    middle = np.median([lows, highs], axis=1)
+    room = 5 * np.median(np.abs([lows - middle[0], highs - middle[1]]), axis=1)
+    low, high = (
+        np.minimum(lows.min(axis=0), middle[0] - room[0]),
+        np.maximum(highs.max(axis=0), middle[1] + room[1]),
+    )
     # In coarse steps, so that one more example seldom changes the crop and with it all features.
     step = 2 ** int(np.log2(margin) - 1)
     low, high = np.floor((low - margin) / step) * step, np.ceil((high + margin) / step) * step

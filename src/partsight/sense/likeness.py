@@ -17,6 +17,12 @@ def grain(pixels: np.ndarray) -> np.ndarray:
     return detail.transpose(0, 2, 1, 3).reshape(_BLOCKS**2, -1)
 
 
+def tint(pixels: np.ndarray) -> np.ndarray:
+    """How far the mean colour is from grey, whatever the brightness."""
+    means = np.array(cv2.mean(pixels)[:3] if pixels.ndim == 3 else (0, 0, 0), np.float32)
+    return (means - means.mean()) / (means.mean() + 20)
+
+
 def contrast(blocks: np.ndarray) -> float:
     """How much detail the busiest blocks hold, in grey levels."""
     return float(np.sort(blocks.std(axis=1))[-2])

@@ -83,10 +83,10 @@ def peak(responses: np.ndarray) -> np.ndarray:
 
 def fit_filters(
     clutter: Clutter, defects: Sequence[Sighted], goods: Sequence[tuple[int, Paired]], rate: float
-) -> FilterBank:
+) -> tuple[FilterBank, np.ndarray]:
     """One filter a kind of defect, and one for each example that those miss.
 
-    `goods` gives each held-out good image's group and cells.
+    `goods` gives each held-out good image's group and cells. Their excesses come back with the filters.
     """
 
     def good_peaks(directions: np.ndarray) -> np.ndarray:
@@ -100,10 +100,12 @@ def fit_filters(
     labels = np.array([each.label for each in defects])
     kinds = np.stack([own[labels == label].sum(axis=0) for label in dict.fromkeys(labels)])
     # The good parts that these reject are mostly the ones that are too novel anyway.
-    bank = FilterBank(clutter.filters(kinds), limits(good_peaks(kinds), 1))
+    peaks = good_peaks(kinds)
+    bank = FilterBank(clutter.filters(kinds), limits(peaks, 1))
+    held_out = (peaks / bank.limits).max(axis=1)
     missed = [index for index, each in enumerate(defects) if bank.least_excess(each) < _MARGIN]
     if not (missed := missed[-_MOST_FILTERS:]):
-        return bank
+        return bank, held_out
     extra, peaks = clutter.filters(own[missed]), good_peaks(own[missed])
     alone = (FilterBank(row[None], np.ones(1)) for row in extra)
     reached = np.array([each.least_excess(defects[index]) for each, index in zip(alone, missed, strict=True)])
@@ -111,7 +113,6 @@ def fit_filters(
     # A limit comes down to catch its defect, but never into the good parts: that is a conflict.
     lowest = np.maximum(upper_limit(peaks, rate / 4, _LEAST_SPREAD), peaks.max(axis=0))
     wanted = np.clip(usual, reached / 2, np.maximum(reached / _MARGIN, lowest))
-    return FilterBank(
-        np.concatenate([bank.filters, extra]),
-        np.concatenate([bank.limits, np.where(reached > lowest, wanted, usual)]),
-    )
+    own_limits = np.where(reached > lowest, wanted, usual)
+    bank = FilterBank(np.concatenate([bank.filters, extra]), np.concatenate([bank.limits, own_limits]))
+    return bank, np.maximum(held_out, (peaks / own_limits).max(axis=1))

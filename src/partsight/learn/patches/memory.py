@@ -50,7 +50,8 @@ class Memory:
     def forgiven(self, matches: Matches, units: np.ndarray) -> np.ndarray:
         """The distances, cut down near a correction: a bold mark, shifted, lands far even from itself."""
         radii = np.take_along_axis(self.radii, matches.rows, axis=0)
-        return np.minimum(matches.distances, units * (matches.distances / np.maximum(radii, 1e-3)) ** 3)
+        cut_down = np.minimum(matches.distances, units * (matches.distances / np.maximum(radii, 1)) ** 3)
+        return np.where(radii > 0, cut_down, matches.distances)
 
     def paired(self, cells: Cells, matches: Matches, units: np.ndarray) -> Paired:
         values = [cells.values(branch) / unit for branch, unit in enumerate(units)]

@@ -1,6 +1,6 @@
 """What belongs at each place of an aligned part. A missing hole leaves good metal, but in the wrong place."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import cv2
@@ -27,19 +27,13 @@ class Places:
     def fit(
         cls, images: Callable[[], Iterable[Cells]], shape: tuple[int, int], weights: np.ndarray
     ) -> "Places | None":
-        """None unless the images, all on one grid, show the same things in the same places."""
+        """From aligned images. None if there are too few, or if their grid is too large to keep."""
         if shape[0] * shape[1] > _MOST_CELLS:
             return None
-        count, energy, sums = 0, 0.0, [np.zeros(1, np.float32)] * len(weights)
+        count, sums = 0, [np.zeros(1, np.float32)] * len(weights)
         for cells in images():
-            values = [cells.values(branch) for branch in range(len(weights))]
-            count, energy = count + 1, energy + float(np.vdot(values[0], values[0]))
-            sums = [total + each for total, each in zip(sums, values, strict=True)]
-        # A mean of n images explains one n-th of mere noise.
-        if (
-            count < _LEAST_IMAGES
-            or (np.vdot(sums[0], sums[0]) / (energy + 1e-9) - 1) / (count - 1) < _LEAST_EXPLAINED
-        ):
+            count, sums = count + 1, [total + cells.values(branch) for branch, total in enumerate(sums)]
+        if count < _LEAST_IMAGES:
             return None
         places = cls(tuple(each / count for each in sums), weights, np.zeros(shape, np.float32), 1.0)
         held_out = np.stack([places._distances(cells) for cells in images()]) * count / (count - 1)
@@ -63,6 +57,16 @@ class Places:
         differences = (cells.values(branch) - mean for branch, mean in enumerate(self.means))
         distances = self.weights @ np.sqrt([np.vecdot(each, each) for each in differences])
         return cv2.GaussianBlur(distances.reshape(self.reach.shape), (3, 3), 0.6)
+
+
+def are_aligned(images: Sequence[np.ndarray]) -> bool:
+    """Whether images, each as (cells, length) on one grid, show the same things in the same places."""
+    if len(images) < _LEAST_IMAGES:
+        return False
+    centred = np.stack([each - each.mean(axis=0) for each in images])
+    shared = np.square(centred.sum(axis=0)).sum() / (np.square(centred).sum() + 1e-9)
+    # A mean of n images explains one n-th even of noise.
+    return bool((shared - 1) / (len(images) - 1) > _LEAST_EXPLAINED)
 
 
 def _reach(distances: np.ndarray) -> np.ndarray:

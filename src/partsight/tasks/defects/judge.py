@@ -28,6 +28,7 @@ class Judge:
     def __init__(self, known: Knowledge, false_rejects: float) -> None:
         self._known = known
         self._typical, self.limit, self._look_limit = 1.0, _UNCALIBRATED_LIMIT, np.inf
+        self._least_level = 1.0
         self._filters: FilterBank | None = None
         self._defects: list[Sighted] = []
         self.held_out_scores = np.empty(0)
@@ -38,21 +39,17 @@ class Judge:
 
     def score(self, reading: Reading) -> Scores:
         known = self._known
-        cells, look = known.basis.encoding.encode(reading.branches)
+        cells, look = known.basis.encode(reading)
         matches = known.memory.match(cells)
         novelty = known.novelty(known.memory.forgiven(matches, known.basis.encoding.units))
-        scores = _pooled((novelty * reading.watched).reshape(reading.shape)) / self._typical
+        scores = self._pooled((novelty * reading.watched).reshape(reading.shape)) / self._typical
         if places := known.places_for(reading):
             scores = np.maximum(scores, self.limit * places.excess(cells) ** 2)
         values = None
         if self._filters is not None:
             paired = known.paired(cells, matches)
-            excess = np.maximum(self._filters.excess(paired), 0).reshape(reading.shape)
-            # The look of a known defect is surer evidence than mere novelty, so it climbs faster.
-            scores, values = (
-                np.maximum(scores, self.limit * np.maximum(excess**0.5, excess**2)),
-                paired.values,
-            )
+            excess = self._filters.excess(paired).reshape(reading.shape)
+            scores, values = np.maximum(scores, self._score_of(excess)), paired.values
         strangeness = self.limit * known.looks.distances(look[None])[0] / self._look_limit
         if strangeness > scores.max():
             # Cells that are over the limit by themselves still say where to look.
@@ -80,13 +77,16 @@ class Judge:
         return [defect.image for defect, each in pairs if self._filters.least_excess(each) <= 1]
 
     def _calibrate(self, false_rejects: float) -> None:
-        known, raw = self._known, []
+        known, maps = self._known, []
         for image, current in zip(
             known.held_out, self._by_image(known.good_probes.matches.distances), strict=True
         ):
             novelty = image.novelty.copy()
             novelty.flat[image.probed] = known.novelty(current * image.flattery)
-            raw.append(_pooled(novelty).max())
+            maps.append(novelty)
+        levels = [_level(each) for each in maps]
+        self._least_level = min(levels)
+        raw = [self._pooled(each, level).max() for each, level in zip(maps, levels, strict=True)]
         self._typical = max(float(np.median(raw)), 0.05)
         self.held_out_scores = np.array(raw) / self._typical
         self.limit = round(max(1.01, float(upper_limit(self.held_out_scores, false_rejects))), DIGITS)
@@ -106,15 +106,25 @@ class Judge:
         paired = known.paired(known.good_probes.cells, known.good_probes.matches)
         by_image = map(Paired, self._by_image(paired.values), self._by_image(paired.nearest))
         goods = list(zip((each.group for each in known.held_out), by_image, strict=True))
-        self._filters = fit_filters(known.clutter, self._defects, goods, false_rejects)
+        self._filters, excesses = fit_filters(known.clutter, self._defects, goods, false_rejects)
+        self.held_out_scores = np.maximum(self.held_out_scores, self._score_of(excesses))
         self._directions = known.clutter.unit(np.stack([each.direction for each in self._defects]))
 
     def _by_image(self, of_probes: np.ndarray) -> list[np.ndarray]:
         return np.split(of_probes, np.cumsum([len(each.probed) for each in self._known.held_out])[:-1])
 
+    def _score_of(self, excess: np.ndarray) -> np.ndarray:
+        """The look of a known defect is surer evidence than mere novelty, so it climbs faster."""
+        excess = np.maximum(excess, 0)
+        return self.limit * np.maximum(excess**0.5, excess**2)
 
-def _pooled(novelty: np.ndarray) -> np.ndarray:
-    """Smoothed, capped at the mean of its two worst cells, and less half of its level all over."""
-    smooth = cv2.GaussianBlur(novelty, (3, 3), 0.5)
-    level = np.median(novelty[novelty > 0]) if (novelty > 0).mean() > 0.02 else 0
-    return np.maximum(np.minimum(smooth, peak(smooth.ravel())) - 0.5 * level, 0)
+    def _pooled(self, novelty: np.ndarray, level: float | None = None) -> np.ndarray:
+        """Smoothed, capped at the mean of its two worst cells, and less half of its level all over."""
+        smooth = cv2.GaussianBlur(novelty, (3, 3), 0.5)
+        # An image that the memory knows in part has a low level, which must not count against it.
+        level = max(_level(novelty), self._least_level) if level is None else level
+        return np.maximum(np.minimum(smooth, peak(smooth.ravel())) - 0.5 * level, 0)
+
+
+def _level(novelty: np.ndarray) -> float:
+    return float(np.median(novelty[novelty > 0])) if novelty.any() else 0.0

@@ -20,6 +20,7 @@ _MOST_GRAINS = 128
 _MOST_LOOKS = 256
 _MOST_DEFECTS = 1000
 _CELLS_AT_ONCE = 512
+_TINT_WEIGHT = 5
 _CORRECTION_WORTH = 1.3  # its cells outlast others when the memory is full
 _CORRECTION_ROOM = 0.55  # of the way from its cells to those of any other part
 _SELF_TAUGHT = -2  # their group
@@ -36,6 +37,12 @@ class Basis:
     weights: np.ndarray  # turn the branches' distances into one novelty, about 1 on good cells
     twin_likeness: float  # above this, two images are shots of one part
     cell_size: float
+    aligned: bool
+
+    def encode(self, reading: Reading) -> tuple[Cells, np.ndarray]:
+        """Its cells and its overall look. Networks are trained to overlook a shade; a line must not."""
+        cells, look = self.encoding.encode(reading.branches)
+        return cells, np.concatenate([look, _TINT_WEIGHT * reading.tint])
 
 
 @dataclass(frozen=True)
@@ -97,7 +104,7 @@ class Knowledge:
 
     @classmethod
     def of_first(cls, basis: Basis, reading: Reading) -> "Knowledge":
-        cells, look = basis.encoding.encode(reading.branches)
+        cells, look = basis.encode(reading)
         seed = cells[_chunks(reading)[0][:1]]
         memory = Memory(seed, np.zeros(1, int), np.ones(1, np.float32), np.zeros_like(seed.stretch))
         none = Probes(seed, memory.groups, memory.match(seed))[:0]
@@ -118,7 +125,7 @@ class Knowledge:
     def with_good(
         self, reading: Reading, group: int, corrects: bool = False, hold_out: bool = False
     ) -> "Knowledge":
-        cells, look = self.basis.encoding.encode(reading.branches)
+        cells, look = self.basis.encode(reading)
         known = self.holding_out(reading, group) if hold_out else self
         for rows in _chunks(reading):
             memory = known.memory
@@ -151,7 +158,7 @@ class Knowledge:
 
     def with_own_good(self, reading: Reading) -> "Knowledge":
         """A self-taught part shows how the whole has drifted. Its most novel spots may be a young defect."""
-        cells, _ = self.basis.encoding.encode(reading.branches)
+        cells, _ = self.basis.encode(reading)
         novelty = cv2.dilate(
             self.novelty(self.memory.match(cells).distances).reshape(reading.shape), np.ones((3, 3))
         ).ravel()
@@ -164,7 +171,7 @@ class Knowledge:
         if group % self.stride:
             return self
         known = self if len(self.held_out) < _MOST_HELD_OUT else self._thinned()
-        cells, look = self.basis.encoding.encode(reading.branches)
+        cells, look = self.basis.encode(reading)
         groups = np.full(len(cells), group)
         probes = Probes(cells, groups, self.memory.match(cells, groups))
         flattery = np.ones_like(probes.matches.distances)

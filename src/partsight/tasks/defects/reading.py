@@ -12,7 +12,7 @@ from partsight.images import to_grey
 from partsight.result import Box
 from partsight.sense.features import features_named
 from partsight.sense.framing import Framing, Placement
-from partsight.sense.likeness import grain
+from partsight.sense.likeness import grain, tint
 from partsight.sense.resampling import box_slices, shaken
 from partsight.tasks.base import Example, Library, digest
 from partsight.tasks.defects.layout import CELLS_PER_DEFECT, TILE_SIDE, Layout
@@ -28,6 +28,7 @@ class Reading:
     branches: tuple[np.ndarray, ...]  # (cells, length) for each kind of feature
     watched: np.ndarray  # false where a cell lies in an ignore-region
     grain: np.ndarray
+    tint: np.ndarray
     placement: Placement
 
     @property
@@ -90,7 +91,7 @@ class Reader:
             view = shaken(view, x, y, seed=round(1000 + 100 * shake[0] + 500 * shake[1]))
         branches = layout.cells(view, features_named(self.settings.feature_names))
         flat = tuple(each.reshape(watched.size, -1) for each in branches)
-        return Reading(layout, flat, watched.ravel(), grain(view), placement)
+        return Reading(layout, flat, watched.ravel(), grain(view), tint(view), placement)
 
     def read_example(self, example: Example, library: Library, shake: Shake | None = None) -> Reading:
         compute = partial(self._halved, example, library, shake)

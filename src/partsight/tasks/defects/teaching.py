@@ -12,7 +12,7 @@ from partsight.images import to_grey
 from partsight.learn.patches.cells import Cells
 from partsight.learn.patches.encoding import Encoding
 from partsight.learn.patches.filters import Clutter
-from partsight.learn.patches.places import Places
+from partsight.learn.patches.places import Places, are_aligned
 from partsight.sense.features import features_named
 from partsight.sense.likeness import likeness
 from partsight.sense.resampling import shift, warp
@@ -27,7 +27,7 @@ from partsight.tasks.sightings import framing_for
 LEAST_GOOD = 8
 _REFIT_AT = (1, 2, 4, 8, 12, 16, 32)  # good examples
 _SALIENCY_IMAGES = 4
-_FRAMED_BOOST = 2.5
+_ALIGNED_BOOST = 2.5
 _SAMPLE = 512  # cells of each image that the encoding is fitted on
 # Half a cell is the worst shift there is; a whole one gives the same features one cell on.
 _LEARNED_SHAKE: Shake = (0.5, 0.5)
@@ -88,7 +88,7 @@ def _start(settings: DefectsSettings, goods: Sequence[Example], library: Library
         probes = known.good_probes
         values = known.paired(probes.cells, probes.matches).values
         known = replace(known, clutter=Clutter.fit(values, probes.groups))
-    if len({samples[each].shape for each in usable}) == 1 and len(samples[usable[0]].layout.fields) == 1:
+    if basis.aligned:
         known = replace(known, places=_fit_places(basis, reader, list(leaders.values()), usable, library))
     return replace(
         known, unusable=tuple((each.image, samples[each].problem) for each in goods if each not in usable)
@@ -99,12 +99,12 @@ def _fit_places(
     basis: Basis, reader: Reader, leaders: list[Example], goods: list[Example], library: Library
 ) -> Places | None:
     def encoded() -> Iterator[Cells]:
-        return (basis.encoding.encode(reader.read_example(each, library).branches)[0] for each in leaders)
+        return (basis.encode(reader.read_example(each, library))[0] for each in leaders)
 
     places = Places.fit(encoded, reader.read_example(leaders[0], library).shape, basis.weights)
     for example in (each for each in goods if places and each not in leaders):
         reading = reader.read_example(example, library)
-        places = places and places.widened(basis.encoding.encode(reading.branches)[0], reading.watched)
+        places = places and places.widened(basis.encode(reading)[0], reading.watched)
     return places
 
 
@@ -131,8 +131,14 @@ def _sample(reading: Reading) -> Reading:
 def _fit_basis(reader: Reader, samples: list[Reading]) -> Basis:
     features = features_named(reader.settings.feature_names)
     encoding = Encoding.fit([each.branches for each in samples], [each.whiten for each in features])
+    on_one_grid = len({(each.shape, len(each.layout.fields), len(each.branches[0])) for each in samples}) == 1
+    aligned = (
+        on_one_grid
+        and len(samples[0].layout.fields) == 1
+        and are_aligned([each.branches[0] for each in samples])
+    )
     # Whitened features are the sharper ones once the part always lies the same way.
-    boost = 1 if reader.framing.window is None else _FRAMED_BOOST
+    boost = _ALIGNED_BOOST if aligned else 1
     weights = np.array([each.weight * (boost if each.whiten else 1) for each in features], np.float32)
     twin_likeness = _twin_likeness(np.stack([each.grain for each in samples]))
     cell_size = float(np.median([each.layout.cell_size for each in samples]))
@@ -143,6 +149,7 @@ def _fit_basis(reader: Reader, samples: list[Reading]) -> Basis:
         weights / weights.sum() / encoding.units,
         twin_likeness,
         cell_size,
+        aligned,
     )
 
 
@@ -187,7 +194,7 @@ def _with_defect(
     known: Knowledge, reader: Reader, example: Example, reading: Reading, library: Library
 ) -> Knowledge:
     def measured(reading: Reading) -> tuple[Cells, np.ndarray]:
-        cells, _ = known.basis.encoding.encode(reading.branches)
+        cells, _ = known.basis.encode(reading)
         return cells, known.novelty(known.memory.match(cells).distances) * reading.watched
 
     cells, novelty = measured(reading)
