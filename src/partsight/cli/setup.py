@@ -7,15 +7,24 @@ import typer
 
 
 def demo(
-    parts: Annotated[int, typer.Option(min=1, metavar="N", help="How many simulated parts to inspect.")] = 24,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to put the job and overlays.")] = Path(
+    parts: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Inspect this many in the terminal, and exit.")
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to put its files.")] = Path(
         "partsight-demo"
     ),
+    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 takes a free one.")] = 0,
+    browser: Annotated[bool, typer.Option(help="Open the screen in a browser.")] = True,
 ) -> None:
-    """Teach a job on simulated parts, inspect some, and correct a mistake."""
-    from partsight.demo import run_demo
+    """Teach a job on simulated parts, start a simulated line and open its screen."""
+    if parts:
+        from partsight.demo.tour import run_demo
 
-    run_demo(out, parts, typer.echo)
+        run_demo(out, parts, typer.echo)
+    else:
+        from partsight.demo.live import run_live
+
+        run_live(out, port, browser, typer.echo)
 
 
 def weights(folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Where to put them.")]) -> None:

@@ -36,7 +36,8 @@ def run(
     target: Target,
     port: Annotated[int | None, typer.Option(min=0, max=65535, metavar="N", help="The HTTP port.")] = None,
 ) -> None:
-    """Run a station. With only a job, serve the HTTP API."""
+    """Run a station. With only a job, serve the HTTP API and the screen."""
+    from partsight.screen.app import add_screen
     from partsight.station.access import TOKEN_VARIABLE
     from partsight.station.serving import serve
     from partsight.station.settings import settings_for
@@ -46,7 +47,8 @@ def run(
     settings = settings_for(target)
     if port is not None:
         settings = settings.model_copy(update={"http": settings.http.model_copy(update={"port": port})})
-    serve(Station(settings, master_token=os.environ.get(TOKEN_VARIABLE, "").strip()), typer.echo)
+    station = Station(settings, master_token=os.environ.get(TOKEN_VARIABLE, "").strip())
+    serve(station, typer.echo, add_screen)
 
 
 def release(

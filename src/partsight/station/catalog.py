@@ -132,6 +132,15 @@ class Catalog:
             with Job.open(self._folder(name)) as job:
                 yield job
 
+    @contextmanager
+    def reading(self, name: str) -> Iterator[Job]:
+        """Any job, without holding up its lessons."""
+        if (active := self.active) and active.name == name:
+            yield active.job
+        else:
+            with Job.open(self._folder(name)) as job:
+                yield job
+
     def evidence(self, name: str) -> Evidence:
         with self.opened(name) as job:
             return self._releases.evidence(name, job)

@@ -9,7 +9,6 @@ from collections.abc import Callable
 
 import uvicorn
 from fastapi import FastAPI
-from fastapi.responses import RedirectResponse
 
 from partsight.station.access import FIRST_ACCOUNT, TOKEN_VARIABLE, Person
 from partsight.station.api.app import create_app
@@ -34,14 +33,10 @@ def sign_in_link(station: Station, by: Person, name: str = FIRST_ACCOUNT, url: s
     return f"{url or address(station.settings.http)}{SIGN_IN}?link={station.accounts.issue(by, name, 'link')}"
 
 
-def show_status(app: FastAPI) -> None:
-    app.get("/", include_in_schema=False)(lambda: RedirectResponse("/api/status", 303))
-
-
 def serve(
     station: Station,
     say: Callable[[str], None],
-    add_pages: Callable[[FastAPI], None] = show_status,
+    add_pages: Callable[[FastAPI], None],
     on_start: Callable[[str], None] = lambda url: None,
 ) -> None:
     """Starts the station, and returns after Ctrl-C or SIGTERM. `on_start` is given its address."""
@@ -78,6 +73,7 @@ def _config(app: FastAPI, settings: HttpSettings) -> uvicorn.Config:
         log_config=None,
         access_log=False,  # a sign-in link's secret is in its address
         proxy_headers=False,
+        ws_per_message_deflate=False,  # the pages' messages are mostly JPEG
         server_header=False,
         timeout_graceful_shutdown=5,
     )

@@ -13,6 +13,7 @@ from partsight.station.faults import StationError
 from partsight.tasks.settings import BoxSetting
 
 Port = Annotated[int, Field(ge=0, le=65535)]
+LOCK_FILE = "running.lock"
 TEMPLATE = Path(__file__).with_name("station.toml")
 
 

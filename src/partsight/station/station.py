@@ -1,5 +1,6 @@
 """All the parts of a station, put together, started and stopped."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, Self
@@ -23,7 +24,7 @@ from partsight.station.links.server import LinkServer
 from partsight.station.loop import Loop
 from partsight.station.recorder import Recorder
 from partsight.station.release import Releases
-from partsight.station.settings import StationSettings
+from partsight.station.settings import LOCK_FILE, StationSettings
 from partsight.station.teaching import Teaching
 from partsight.station.triggers import Files, Motion, Timer
 from partsight.station.workers import Workers
@@ -96,6 +97,10 @@ class Station:
     def stop(self) -> None:
         self._started.close()
 
+    def on_stop(self, callback: Callable[[], object]) -> None:
+        """It is called before anything that is running now stops."""
+        self._started.callback(callback)
+
     def status(self) -> StationStatus:
         active = self.jobs.active
         hindrance = self.handshake.hindrance() if self.handshake else self.loop.hindrance()
@@ -126,7 +131,7 @@ class Station:
     def _start(self) -> None:
         try:
             self._started.enter_context(
-                FileLock(self.settings.data / "running.lock", timeout=0, thread_local=False)
+                FileLock(self.settings.data / LOCK_FILE, timeout=0, thread_local=False)
             )
         except Timeout:
             raise StationError(f"Another station is running with {self.settings.data}.") from None

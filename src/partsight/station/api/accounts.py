@@ -19,8 +19,10 @@ _PAGE = Template("""<!doctype html>
 <title>Sign in to Partsight</title><link rel="icon" href="data:,">
 <style>
 body { font: 20px system-ui, sans-serif; display: grid; place-content: center; min-height: 90vh }
-form, label { display: grid; gap: 8px; width: 18em } form { gap: 20px } p { color: #b01818; margin: 0 }
-input, button { font: inherit; padding: 12px }
+body { background: #0d1117; color: #e9eef5; color-scheme: dark } h1 { margin: 0 }
+form, label { display: grid; gap: 8px; width: 18em } form { gap: 20px } p { color: #ff6b6b; margin: 0 }
+input, button { font: inherit; color: inherit; padding: 14px; border: 1px solid #46546a; border-radius: 6px }
+input { background: #171d26 } button { background: #1f6feb; border: 0 }
 </style>
 <form method="post" action="sign-in"><h1>Partsight</h1><p role="alert">$problem</p>
 <label>Name <input name="name" autocomplete="username" required autofocus></label>

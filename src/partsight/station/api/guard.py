@@ -14,6 +14,8 @@ from partsight.station.station import Station
 SIGN_IN = "/sign-in"
 _PUBLIC = ("/health", SIGN_IN)
 _HEADERS = {
+    # Vue compiles its templates in the page. No page can load or send anything elsewhere.
+    "Content-Security-Policy": "default-src 'self' data: 'unsafe-inline' 'unsafe-eval'; form-action 'self'",
     "X-Frame-Options": "DENY",
     "X-Content-Type-Options": "nosniff",
     "Cross-Origin-Resource-Policy": "same-origin",

@@ -1,0 +1,1 @@
+"""The pages of a station, for someone who stands at the line."""

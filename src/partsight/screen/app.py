@@ -1,0 +1,64 @@
+"""Adding the pages to a station's app, behind its guard."""
+
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from fastapi import FastAPI, Request
+from nicegui import ui
+
+from partsight.errors import PartsightError
+from partsight.screen.pages import correct, examples, history, limit, line, review, setup
+from partsight.screen.shell import Shell
+from partsight.screen.visit import Simulation, Visit
+from partsight.screen.widgets import nothing_here
+from partsight.station.api.guard import credential
+
+Page = Callable[[Visit, Request], Awaitable[None]]
+
+_STYLE = Path(__file__).with_name("static") / "screen.css"
+_ICON = """<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16"><rect width="16" height="16" rx="3"
+fill="#10151c"/><circle cx="8" cy="8" r="4" fill="none" stroke="#4da3ff" stroke-width="2"/></svg>"""
+_PAGES: dict[str, Page] = {
+    "/": line.show,
+    "/part": correct.show,
+    "/review": review.show,
+    "/examples": examples.show,
+    "/limit": limit.show,
+    "/history": history.show,
+    "/setup": setup.show,
+    "/new": setup.ask_name,
+}
+
+
+def add_screen(app: FastAPI, simulation: Simulation | None = None) -> None:
+    """NiceGUI keeps its pages in globals, so a process can do this once."""
+
+    def add(path: str, page: Page) -> None:
+        @ui.page(path, response_timeout=120)
+        async def build(request: Request) -> None:
+            ui.colors(
+                primary="#2f81f7", dark="#1a212b", positive="#17803d", negative="#c62828", warning="#f5b83d"
+            )
+            visit = Visit(app.state.station, credential(request), simulation)
+            with Shell(visit, path).body:
+                try:
+                    await page(visit, request)
+                except PartsightError as error:
+                    nothing_here("block", str(error), "")
+
+    for path, page in _PAGES.items():
+        add(path, page)
+    ui.add_css(_STYLE, shared=True)
+    ui.run_with(
+        app,
+        title="Partsight",
+        favicon=_ICON,
+        dark=True,
+        language="en-US",
+        tailwind=False,
+        binding_refresh_interval=None,
+        reconnect_timeout=15,
+        message_history_length=60,  # each message may hold a picture
+        gzip_middleware_factory=None,  # the cores are the line's
+        show_welcome_message=False,
+    )

@@ -1,0 +1,98 @@
+"""Saying what the images in the tray are."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from nicegui import ui
+
+from partsight.errors import JobError
+from partsight.jobs.drawing import first_task
+from partsight.jobs.job import Job
+from partsight.jobs.lessons import Item, Lesson
+from partsight.jobs.snapshot import Snapshot
+from partsight.screen.tray import Capture, Tray
+from partsight.screen.visit import Visit
+from partsight.screen.widgets import button, count, field, group, text
+from partsight.station.access import Person
+from partsight.tasks.classify.settings import ClassifySettings
+from partsight.tasks.labels import clean_name, is_good
+
+
+class BatchForm:
+    def __init__(self, visit: Visit, job: str, tray: Tray, on_taught: Callable[[], Awaitable[None]]) -> None:
+        self._visit, self._job, self._tray, self._on_taught = visit, job, tray, on_taught
+        with group("spread") as self._type_row:
+            self._type = field("Type of these parts").classes("grow")
+            self._passes = ui.checkbox("It passes", value=True)
+        self._good = button("", partial(self._teach, None), "thumb_up", "primary")
+        with group("spread even"):
+            self._others = [button("Defective…", self._ask_more), button("Discard this one", self._discard)]
+        with ui.dialog() as self._dialog, group("card sheet"):
+            text("Teach these images as a defect", "headline")
+            with group("spread"):
+                name = field("Name of the defect").classes("grow")
+                button("Teach", lambda: self._teach(name.value or ""), look="bad")
+            text("Or keep them untaught, as checks that every release has to get right.", "quiet")
+            with group("spread even"):
+                button("Check: must be stopped", partial(self._keep_as_checks, False))
+                button("Check: must pass", partial(self._keep_as_checks, True))
+            button("Close", self._dialog.close)
+
+    def show(self, snapshot: Snapshot) -> None:
+        self._type_row.visible = bool(first_task(snapshot.contents, "classify"))
+
+    def count_captures(self) -> None:
+        waiting = len(self._tray.captures)
+        self._good.text = f"Teach {count(waiting, 'image')} as good" if waiting else "Teach as good"
+        for each in (self._good, *self._others):
+            each.enabled = bool(waiting)
+
+    def _ask_more(self) -> None:
+        self._dialog.open()
+
+    async def _discard(self) -> None:
+        await self._tray.remove([self._tray.chosen] if self._tray.chosen else [])
+
+    async def _teach(self, defect: str | None) -> None:
+        captures, teaching = self._tray.captures, self._visit.station.teaching
+        lesson = partial(_teach, captures, defect, self._type.value or "", bool(self._passes.value))
+        if await self._visit.teach(lambda by: teaching.change(by, partial(lesson, by.name), self._job)):
+            await self._finish(captures)
+
+    async def _keep_as_checks(self, good: bool) -> None:
+        captures = self._tray.captures
+
+        def keep(by: Person) -> None:
+            for each in captures:
+                self._visit.station.jobs.add_known(by, self._job, each.data, good, each.name)
+
+        if await self._visit.do(keep):
+            await self._finish(captures)
+
+    async def _finish(self, captures: list[Capture]) -> None:
+        self._dialog.close()
+        await self._tray.remove(captures)
+        await self._on_taught()
+
+
+def _teach(captures: list[Capture], defect: str | None, type: str, passes: bool, by: str, job: Job) -> Lesson:
+    def teach(label: str, task: str | None, kind: str, **settings: list[str]) -> Lesson:
+        items = [Item(each.data, label, name=each.name) for each in captures]
+        return job.teach_all(items, task=task, kind=kind, by=by, strict=True, **settings)
+
+    surface, sorter = (first_task(job.contents, kind) for kind in ("defects", "classify"))
+    if defect is not None:
+        if not defect.strip() or is_good(clean_name(defect)):
+            raise JobError("Name the defect, such as “scratch”.")
+        return teach(defect, surface, "defects")
+    if sorter:
+        if not type.strip():
+            raise JobError("Name the type of these parts.")
+        settings, type = job.contents.settings.tasks[sorter], clean_name(type)
+        assert isinstance(settings, ClassifySettings)
+        labels = dict.fromkeys(each.label for each in job.contents.examples_of(sorter))
+        passing = [each for each in labels if each != type and settings.passes(each)] + [type] * passes
+        lesson = teach(type, sorter, "classify", passing=passing)
+        if not (surface and passes):  # a type that must be stopped is no example of a good surface
+            return lesson
+    return teach("good", surface, "defects")

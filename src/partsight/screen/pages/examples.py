@@ -1,0 +1,175 @@
+"""The Examples page: what the job was taught, and its revisions."""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+
+from fastapi import Request
+from nicegui import run, ui
+
+from partsight.images import read_image
+from partsight.jobs.job import Job
+from partsight.jobs.lessons import Item, Lesson
+from partsight.jobs.store import Revision
+from partsight.jobs.suspects import likely_wrong
+from partsight.screen.pictures import LARGE, SMALL, Picture, Shown, album, box_mark, thumbnail
+from partsight.screen.visit import Visit
+from partsight.screen.widgets import (
+    button,
+    card,
+    choice,
+    count,
+    field,
+    group,
+    no_job,
+    note,
+    nothing_here,
+    text,
+    when,
+)
+from partsight.station.active import ActiveJob
+from partsight.tasks.base import Example
+from partsight.tasks.labels import clean_name
+
+_PER_PAGE, _MOST_REVISIONS = 30, 30
+_ALL, _SUSPECT = -1, -2
+
+
+async def show(visit: Visit, request: Request) -> None:
+    if active := visit.station.jobs.active:
+        await _Examples(visit, active).load()
+    else:
+        no_job()
+
+
+class _Examples:
+    def __init__(self, visit: Visit, active: ActiveJob) -> None:
+        self._visit, self._active, self._job = visit, active, active.job
+        self._filter, self._page, self._most_revisions = _ALL, 0, _MOST_REVISIONS
+        self._suspects: dict[int, str] = {}
+        with group("split"):
+            with group("column-fill"):
+                self._bar = group("filters")
+                self._gallery = group("gallery")
+            with group("side"):
+                self._revisions = card(classes="list")
+        self._dialog = ui.dialog()
+
+    async def load(self) -> None:
+        self._snapshot = self._active.newest
+        self._suspects = await self._visit.ask(lambda _: likely_wrong(self._job, self._snapshot)) or {}
+        await self._show_page()
+        await self._show_revisions()
+
+    async def _show_page(self) -> None:
+        examples = self._snapshot.contents.examples
+        counts = Counter((each.task, each.label) for each in examples)
+        groups = dict(enumerate(counts))
+        options = {
+            _ALL: f"All {count(len(examples), 'example')}",
+            _SUSPECT: f"Likely wrong ({len(self._suspects)})",
+        }
+        options |= {key: f"{task}: {label} ({counts[task, label]})" for key, (task, label) in groups.items()}
+        self._filter = self._filter if self._filter in options else _ALL
+        wanted = [
+            each
+            for each in sorted(examples, key=lambda each: (each.id not in self._suspects, -each.id))
+            if self._filter == _ALL
+            or (
+                each.id in self._suspects
+                if self._filter == _SUSPECT
+                else groups[self._filter] == (each.task, each.label)
+            )
+        ]
+        pages = max(1, -(-len(wanted) // _PER_PAGE))
+        self._page = min(self._page, pages - 1)
+        listed = wanted[self._page * _PER_PAGE :][:_PER_PAGE]
+        pictures = await run.io_bound(lambda: [self._picture(each, SMALL) for each in listed])
+        with self._bar.clear():
+            which = choice("Show", options, self._filter, lambda: self._turn(which.value, 0))
+            button("Newer", lambda: self._turn(self._filter, self._page - 1)).enabled = self._page > 0
+            text(f"{self._page + 1} of {pages}", "quiet")
+            button("Older", lambda: self._turn(self._filter, self._page + 1)).enabled = self._page < pages - 1
+        with self._gallery.clear():
+            for example, picture in zip(listed, pictures, strict=True):
+                with ui.element("button").classes("tile").on("click", partial(self._open, example), []):
+                    thumbnail(picture)
+                    text(f"{example.label} · {example.task}", "label")
+                    if example.id in self._suspects:
+                        text("check this label", "flag")
+            if not listed:
+                advice = "No label looks wrong." if examples else "Teach some under Setup."
+                nothing_here("grid_view", "No examples to show", advice).classes("whole")
+
+    async def _turn(self, filter: int, page: int) -> None:
+        self._filter, self._page = filter, max(0, page)
+        await self._show_page()
+
+    def _picture(self, example: Example, side: int) -> Shown | None:
+        key = "example", example.file, example.page
+        return album.get(key, side, lambda: self._snapshot.pixels(self._job.file(example.file), example.page))
+
+    async def _open(self, example: Example) -> None:
+        picture = await run.io_bound(self._picture, example, LARGE)
+        with self._dialog.clear(), group("card sheet wide"):
+            text(f"{example.label} · {example.task}", "headline")
+            text(
+                f"{example}, taught {when(example.time)}{' by the job itself' * example.self_taught}", "quiet"
+            )
+            with group("stage preview"):
+                Picture().show(
+                    picture, [box_mark(example.box, example.label, "guide")] if example.box else []
+                )
+            if why := self._suspects.get(example.id):
+                note(why, "review")
+            with group("spread"):
+                label = field("Label", example.label).classes("grow")
+                button(
+                    "Relabel", lambda: self._change(partial(_relabel, example, label.value)), look="primary"
+                )
+                button("Remove", lambda: self._change(lambda job, by: job.forget(example, by=by)), look="bad")
+                button("Close", self._dialog.close)
+        self._dialog.open()
+
+    async def _change(self, change: Callable[[Job, str], Lesson]) -> None:
+        teaching, name = self._visit.station.teaching, self._active.name
+        if await self._visit.teach(lambda by: teaching.change(by, lambda job: change(job, by.name), name)):
+            self._dialog.close()
+            await self.load()
+
+    async def _show_revisions(self) -> None:
+        revisions = await run.io_bound(self._job.revisions, self._most_revisions)
+        with self._revisions.clear():
+            text("Revisions", "title")
+            for each in revisions:
+                with group("entry revision"):
+                    text(str(each.number), "number")
+                    with group("grow"):
+                        text(each.summary)
+                        text(f"{each.author} · {when(each.time)}", "quiet")
+                    if each is not revisions[0]:
+                        button("Go back", partial(self._confirm, each))
+            if revisions[-1].number:
+                button("Earlier revisions", self._show_more)
+
+    async def _show_more(self) -> None:
+        self._most_revisions *= 2
+        await self._show_revisions()
+
+    def _confirm(self, revision: Revision) -> None:
+        with self._dialog.clear(), group("card sheet"):
+            text(f"Go back to revision {revision.number}?", "headline")
+            text("The next part is judged as it would have been then. Later revisions stay in the list.")
+            with group("spread even"):
+                button("Cancel", self._dialog.close)
+                back = partial(self._change, lambda job, by: job.undo(revision.number, by=by))
+                button("Yes, go back", back, look="primary")
+        self._dialog.open()
+
+
+def _relabel(example: Example, label: str, job: Job, by: str) -> Lesson:
+    data = job.file(example.file)
+    image = data if example.page is None else read_image(data, example.page)
+    return job.teach_all(
+        [Item(image, clean_name(label), name=example.name)], task=example.task, by=by, strict=True
+    )

@@ -1,0 +1,216 @@
+"""From a new job's name to its release: capture, draw, teach, and see what is proven."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from fastapi import Request
+from nicegui import run, ui
+
+from partsight.jobs.counterparts import located, placement_of
+from partsight.jobs.drawing import Tool, draw, master_example
+from partsight.jobs.job import Job
+from partsight.jobs.lessons import Lesson
+from partsight.jobs.readiness import Finding, findings
+from partsight.jobs.snapshot import Snapshot
+from partsight.result import Box
+from partsight.screen.batch import BatchForm
+from partsight.screen.pictures import Mark, Picture, Shown, box_mark, marks_of, outline, shown
+from partsight.screen.task_settings import fill_sheet
+from partsight.screen.tray import Tray
+from partsight.screen.visit import Visit, sentence
+from partsight.screen.widgets import address_of, button, card, field, group, no_job, note, nothing_here, text
+from partsight.sense.resampling import corners, transform
+from partsight.station.access import Person
+from partsight.station.release import Evidence
+from partsight.tasks.settings import LearningSettings
+
+_TOOLS: dict[Tool, tuple[str, str]] = {
+    "locate": ("my_location", "Drag a box around the part, or a feature that fixes its place"),
+    "surface": ("texture", "Drag a box around the area to check for defects"),
+    "classify": ("category", "Drag a box around what tells one type from another"),
+    "measure": ("straighten", "Drag a box around the holes to measure"),
+    "ignore": ("block", "Drag a box around an area that may look any way"),
+}
+_TONES = {"proven": "pass", "advice": "review", "missing": "fail"}
+
+
+async def ask_name(visit: Visit, request: Request) -> None:
+    visit.person().must_be_engineer("make a job")
+
+    async def create() -> None:
+        job = (name.value or "").strip()
+        if await visit.do(lambda by: visit.station.jobs.create(by, job)):
+            visit.go(address_of("/setup", job=job))
+
+    advice = "Name it, capture good parts, teach them and release it. The line keeps its job until then."
+    with nothing_here("add_box", "Set up a new product", advice), group("spread name"):
+        name = field("Name of the product").classes("grow").props("autofocus").on("keydown.enter", create, [])
+        button("Create", create, look="primary")
+
+
+async def show(visit: Visit, request: Request) -> None:
+    visit.person().must_be_engineer("set up a job")
+    active = visit.station.jobs.active
+    if job := request.query_params.get("job") or (active and active.name):
+        await _Setup(visit, job, await run.io_bound(visit.snapshot, job)).load()
+    else:
+        no_job()
+
+
+@dataclass(frozen=True)
+class _Canvas:
+    data: bytes
+    picture: Shown | None
+    marks: list[Mark]
+    caption: str
+
+
+class _Setup:
+    def __init__(self, visit: Visit, job: str, snapshot: Snapshot) -> None:
+        self._visit, self._jobs, self._job, self._snapshot = visit, visit.station.jobs, job, snapshot
+        self._tool: Tool | None = None
+        self._canvas: _Canvas | None = None
+        self._draws = 0
+        with group("split"):
+            with group("column-fill"):
+                with group("stage"):
+                    self._image = Picture(self._take_box)
+                    self._caption = text("", "caption")
+                self._tray = Tray(visit, job, self._redraw)
+                self._readiness = card(classes="readiness")
+            with group("side"):
+                with card(f"1  Show it parts of {job}"):
+                    self._tray.offer_sources()
+                with card("2  Draw tasks, if it needs more than a surface check"):
+                    with group("tools"):
+                        self._tools = {
+                            tool: button(tool.title(), partial(self._pick, tool), icon).props("stack")
+                            for tool, (icon, _) in _TOOLS.items()
+                        }
+                    self._tasks = group("chips")
+                with card("3  Teach"):
+                    self._batch = BatchForm(visit, job, self._tray, self.load)
+                self._release = card()
+        self._dialog = ui.dialog()
+
+    async def load(self) -> None:
+        self._snapshot = snapshot = await run.io_bound(self._visit.snapshot, self._job)
+        with self._tasks.clear():
+            for name in snapshot.tasks:
+                button(name, partial(self._open_settings, name), "settings")
+        self._batch.show(snapshot)
+        with self._release.clear():
+            text("4  Release", "title")
+            text("Checking it on the known parts…", "quiet")
+        await self._redraw()
+        with self._readiness.parent_slot or self._readiness:
+            ui.timer(0, self._assess, once=True)
+
+    async def _assess(self) -> None:
+        snapshot = self._snapshot
+        found = await self._visit.ask(lambda _: (findings(snapshot), self._jobs.evidence(self._job)))
+        if found and snapshot is self._snapshot:
+            self._show_readiness(*found)
+
+    def _show_readiness(self, found: list[Finding], evidence: Evidence) -> None:
+        with self._readiness.clear():
+            text("What is proven, and what to show it next", "title")
+            with group("findings"):
+                for each in sorted(found, key=lambda each: ("missing", "proven", "advice").index(each.state)):
+                    note(each.text, _TONES[each.state])
+        release = self._visit.station.releases.get(self._job)
+        with self._release.clear():
+            text(
+                f"4  Release (revision {release.revision} is released)" if release else "4  Release", "title"
+            )
+            if evidence.checks:
+                text(" ".join(evidence.summary))
+            if evidence.checks and evidence.objection:
+                note(sentence(evidence.objection), "fail")
+            go = button("Release and run", partial(self._run, evidence.revision), "play_arrow", "good")
+            go.enabled = not evidence.objection
+
+    async def _run(self, revision: int) -> None:
+        def release(by: Person) -> None:
+            self._jobs.release(by, self._job, revision)
+            if not self._jobs.active or self._jobs.active.name != self._job:
+                self._jobs.switch(by, self._job)
+
+        if await self._visit.do(release):
+            self._visit.go("/")
+        else:
+            await self.load()
+
+    async def _pick(self, tool: Tool | None) -> None:
+        self._tool = None if tool == self._tool else tool
+        for name, each in self._tools.items():
+            each.classes(add="chosen") if name == self._tool else each.classes(remove="chosen")
+        await self._redraw()
+
+    async def _redraw(self) -> None:
+        self._draws = turn = self._draws + 1
+        self._batch.count_captures()
+        self._image.allow_drawing("")
+        canvas = await self._visit.ask(lambda _: self._paint())
+        if turn != self._draws:
+            return
+        self._canvas, self._caption.visible = canvas, bool(canvas)
+        if canvas:
+            self._image.show(canvas.picture, canvas.marks)
+            self._image.allow_drawing(_TOOLS[self._tool][1] if self._tool else "")
+            self._caption.text = canvas.caption
+        else:
+            self._image.show(None, empty="Put a good part under the camera and capture it")
+
+    def _paint(self) -> _Canvas | None:
+        snapshot, chosen = self._snapshot, self._tray.chosen
+        master = master_example(snapshot.contents)
+        example = master or next(reversed(snapshot.contents.examples), None)
+        if chosen and not (master and self._tool):
+            data, caption = chosen.data, "Not taught yet"
+        elif example:
+            with self._jobs.reading(self._job) as job:
+                data, caption = job.file(example.file), f"Example {example.id}: {example.label}"
+        else:
+            return None
+        return _Canvas(data, shown(data), _task_marks(snapshot, data), caption)
+
+    async def _take_box(self, box: Box) -> None:
+        if (tool := self._tool) and (canvas := self._canvas):
+            await self._apply(lambda job, by: draw(job, tool, canvas.data, box, by))
+
+    async def _apply(self, change: Callable[[Job, str], Lesson]) -> None:
+        teaching = self._visit.station.teaching
+        if await self._visit.teach(
+            lambda by: teaching.change(by, lambda job: change(job, by.name), self._job)
+        ):
+            self._dialog.close()
+            self._tool = None
+            for each in self._tools.values():
+                each.classes(remove="chosen")
+            await self.load()
+
+    async def _open_settings(self, name: str) -> None:
+        step = self._snapshot.tasks[name]
+        description = await run.io_bound(step.describe)
+        with self._dialog.clear():
+            fill_sheet(step, description, self._apply, self._dialog.close)
+        self._dialog.open()
+
+
+def _task_marks(snapshot: Snapshot, data: bytes) -> list[Mark]:
+    """What the job finds in the image, and the framing of each task that judges by looks."""
+    pixels, marks = snapshot.pixels(data), marks_of(snapshot.inspect(data))
+    for name, step in snapshot.tasks.items():
+        if isinstance(step.settings, LearningSettings):
+            if not (placed := placement_of(snapshot, name, pixels)).problem:
+                marks.append(outline(transform(placed.to_image, corners((0, 0, *placed.size))), name, "pass"))
+            for box in getattr(step.settings, "ignore", ()):
+                if (
+                    to_image := located(snapshot, name, pixels).placed.get(step.settings.follows or "")
+                ) is not None:
+                    marks.append(outline(transform(to_image, corners(box)), "ignored", "review"))
+                elif not step.settings.follows:
+                    marks.append(box_mark(box, "ignored", "review"))
+    return marks

@@ -1,0 +1,94 @@
+"""What every page has: the way to the others, the job, the state of the links, and alarms."""
+
+from nicegui import ui
+
+from partsight.screen.visit import Visit, sentence
+from partsight.screen.widgets import button, group, link, text
+from partsight.station.station import StationStatus
+
+PAGES = (
+    ("/", "Line", "videocam"),
+    ("/review", "Review", "rule"),
+    ("/examples", "Examples", "grid_view"),
+    ("/limit", "Limit", "tune"),
+    ("/history", "History", "insights"),
+    ("/setup", "Setup", "construction"),
+    ("/new", "New job", "add_box"),
+)
+_LAMPS = {"connected": "check_circle", "lost": "cancel", "none": "remove_circle_outline"}
+
+
+class Watchdog(ui.element, component="static/watchdog.js"):
+    pass
+
+
+class Shell:
+    def __init__(self, visit: Visit, path: str) -> None:
+        self._visit = visit
+        self._shown: StationStatus | None = None
+        with group("shell"):
+            with ui.element("nav"):
+                for address, name, icon in PAGES:
+                    with link(address, "here" if address == path else ""):
+                        ui.icon(icon)
+                        text(name)
+            with ui.element("header"):
+                text("Partsight", "brand")
+                self._job = button("", self._choose_job, look="job").props("icon-right=expand_more")
+                self._lamps = group("lamps")
+                person = visit.person()
+                text(person.name if person.name == person.role else f"{person.name} · {person.role}", "who")
+                with ui.element("form").props("method=post action=/sign-out"):
+                    button("", icon="logout", look="bare").props('type=submit aria-label="Sign out"')
+            self._alarms = group("alarms")
+            self.body = ui.element("main")
+        self._watchdog = Watchdog()
+        self._dialog = ui.dialog()
+        self._show(visit.station.status())
+        ui.timer(1, self._beat)
+
+    def _beat(self) -> None:
+        if self._visit.is_signed_in():
+            self._show(self._visit.station.status())
+            self._watchdog.run_method("beat")
+
+    def _show(self, status: StationStatus) -> None:
+        if status == self._shown:
+            return
+        self._shown = status
+        self._job.text = f"{status.job} · revision {status.revision}" if status.job else "No job"
+        with self._lamps.clear():
+            if status.shadow:
+                text("Shadow mode: the gate is not driven", "lamp shadow")
+            for name, state in (("Camera", status.camera), ("PLC", status.plc), ("MQTT", status.mqtt)):
+                if state != "none" or name != "MQTT":
+                    with group(f"lamp {state}"):
+                        ui.icon(_LAMPS[state])
+                        text({"connected": name, "lost": f"{name} lost", "none": f"No {name}"}[state])
+        problems = [status.problem] * bool(status.job) + [each.text for each in status.alarms]
+        with self._alarms.clear():
+            if lines := list(dict.fromkeys(map(sentence, filter(None, problems)))):
+                with group("alarm").props("role=alert"):
+                    ui.icon("notifications_active")
+                    text("  ".join(lines), "grow")
+                    if status.alarms:
+                        button("Acknowledge", lambda: self._visit.do(self._visit.station.alarms.acknowledge))
+
+    async def _choose_job(self) -> None:
+        listings = await self._visit.ask(lambda _: self._visit.station.jobs.listings())
+        with self._dialog.clear(), group("card sheet"):
+            text("Change the job on the line", "headline")
+            for each in listings or ():
+                with group("spread"):
+                    text(each.name, "grow")
+                    text("not released" if each.released_revision is None else "released", "quiet")
+                    run = button("Running" if each.active else "Run", lambda job=each.name: self._switch(job))  # type: ignore[misc]
+                    run.enabled = not each.active
+            if not listings:
+                text("This station has no jobs yet.", "quiet")
+            button("Close", self._dialog.close)
+        self._dialog.open()
+
+    async def _switch(self, job: str) -> None:
+        if await self._visit.do(lambda person: self._visit.station.jobs.switch(person, job)):
+            self._visit.go("/")

@@ -1,0 +1,54 @@
+"""The few settings of a task that someone at the line needs. The rest are in job.toml."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from nicegui import ui
+
+from partsight.jobs.job import Job
+from partsight.jobs.lessons import Lesson
+from partsight.screen.widgets import button, group, text
+from partsight.tasks.classify.settings import ClassifySettings
+from partsight.tasks.defects.settings import DefectsSettings
+from partsight.tasks.measure.settings import MeasureSettings
+from partsight.tasks.step import Step
+
+Apply = Callable[[Callable[[Job, str], Lesson]], Awaitable[None]]
+
+
+def fill_sheet(step: Step, description: list[str], apply: Apply, close: Callable[[], object]) -> None:
+    settings = step.settings
+    readers: dict[str, Callable[[], Any]] = {}
+
+    def number(key: str, label: str) -> None:
+        entry = ui.number(label, value=getattr(settings, key)).props("outlined")
+        readers[key] = lambda: entry.value
+
+    def save(job: Job, by: str) -> Lesson:
+        return job.configure(step.name, by=by, **{key: read() for key, read in readers.items()})
+
+    with group("card sheet"):
+        text(step.name, "headline")
+        with group("quiet"):
+            for line in description:
+                text(line)
+        if isinstance(settings, MeasureSettings):
+            if not settings.calibration:
+                number("mm_per_pixel", "Scale, in millimetres for each pixel")
+            number("tolerance", "Tolerance ±, in millimetres if there is a scale, or else in pixels")
+        elif isinstance(settings, ClassifySettings):
+            labels = dict.fromkeys(each.label for each in step.examples)
+            ticks = {each: ui.checkbox(f"{each} passes", value=settings.passes(each)) for each in labels}
+            readers["passing"] = lambda: [label for label, tick in ticks.items() if tick.value]
+        elif isinstance(settings, DefectsSettings):
+            number("smallest_defect", "Smallest defect to find, in pixels")
+            if kept := settings.ignore:
+                keep = ui.checkbox("Keep the ignored areas", value=True)
+                readers["ignore"] = lambda: kept if keep.value else None
+        with group("spread even"):
+            button(
+                "Remove task", lambda: apply(lambda job, by: job.forget_task(step.name, by=by)), look="bad"
+            )
+            button("Close", close)
+            if readers:
+                button("Save", lambda: apply(save), look="primary")

@@ -1,0 +1,102 @@
+"""Captured and dropped images that have yet to be taught."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+
+from nicegui import events, ui
+
+from partsight.errors import ImageError
+from partsight.images import encode_png, read_image
+from partsight.screen.pictures import SMALL, Shown, shown, thumbnail
+from partsight.screen.visit import Visit
+from partsight.screen.widgets import button, group, text
+from partsight.station.access import Person
+from partsight.station.history.audit import storable
+
+_MOST_BYTES = 500_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Capture:
+    data: bytes
+    name: str
+    small: Shown | None
+
+
+class Tray:
+    def __init__(self, visit: Visit, job: str, on_change: Callable[[], Awaitable[None]]) -> None:
+        self._visit, self._job, self._on_change = visit, job, on_change
+        self._tiles: dict[Capture, ui.element] = {}
+        self._row = group("tray")
+        self.chosen: Capture | None = None
+
+    @property
+    def captures(self) -> list[Capture]:
+        return list(self._tiles)
+
+    def offer_sources(self) -> None:
+        with group("spread even"):
+            if self._visit.station.feed:
+                button("Capture", self._capture, "photo_camera", "primary")
+            most = self._visit.station.settings.http.upload_mb
+            upload = ui.upload(
+                multiple=True,
+                auto_upload=True,
+                max_file_size=most * 10**6,
+                on_upload=self._receive,
+                on_rejected=lambda: self._visit.say(f"A file has at most {most} MB.", "negative"),
+            )
+            upload.on("finish", upload.reset, [])
+            upload.classes("drop").add_slot(
+                "header",
+                """<q-btn no-caps flat icon="upload_file" label="Drop or pick files">
+                   <q-uploader-add-trigger /></q-btn>""",
+            )
+
+    async def remove(self, captures: list[Capture]) -> None:
+        for each in captures:
+            if tile := self._tiles.pop(each, None):
+                tile.delete()
+        await self._choose(next(reversed(self._tiles), None))
+
+    async def _capture(self) -> None:
+        station = self._visit.station
+
+        def take(by: Person) -> Capture:
+            assert station.feed
+            by.must_be_engineer("set up a job")
+            return self._checked(
+                encode_png(station.feed.capture(station.jobs.setup(self._job), True)), "capture"
+            )
+
+        await self._add(await self._visit.ask(take))
+
+    async def _receive(self, event: events.UploadEventArguments) -> None:
+        data = await event.file.read()
+        await self._add(await self._visit.ask(lambda _: self._checked(data, storable(event.file.name))))
+
+    def _checked(self, data: bytes, name: str) -> Capture:
+        if len(data) + sum(len(each.data) for each in self.captures) > _MOST_BYTES:
+            raise ImageError(f"{name} was not added: teach the images that are waiting first.")
+        try:
+            return Capture(data, name, shown(read_image(data), SMALL))
+        except ImageError as error:
+            raise ImageError(f"{name}: {error}") from error
+
+    async def _add(self, capture: Capture | None) -> None:
+        if capture:
+            with self._row, ui.element("button").classes("tile") as tile:
+                thumbnail(capture.small)
+                text(capture.name, "label")
+            tile.on("click", partial(self._choose, capture), []).move(target_index=0)
+            self._tiles[capture] = tile
+            await self._choose(capture)
+
+    async def _choose(self, capture: Capture | None) -> None:
+        if before := self.chosen and self._tiles.get(self.chosen):
+            before.classes(remove="chosen")
+        if capture:
+            self._tiles[capture].classes("chosen")
+        self.chosen = capture
+        await self._on_change()
