@@ -1,11 +1,10 @@
-"""Dense LIRA's accuracy on real textures, on simulated finishes at any angle, and on simulated shafts."""
+"""Dense LIRA's accuracy on simulated finishes at any angle, and on simulated shafts."""
 
 import argparse
 
 import cv2
 import numpy as np
 from lira_ridge import ridge_predict
-from real_images import read_classes
 
 from partsight.sense.lira.dense import DenseLira
 from partsight.sense.lira.zones import heading, zones_along_axis
@@ -14,33 +13,19 @@ from partsight.simulator.finishes import FINISHES, draw_finish, draw_shaft
 Classes = list[list[np.ndarray]]
 
 
-def describe(dense: DenseLira, classes: Classes, zoom: bool = False) -> tuple[np.ndarray, np.ndarray]:
-    pairs = [
-        (vector, label)
-        for label, images in enumerate(classes)
-        for image in images
-        for vector in (dense(image), *(dense.zoomed(image) if zoom else ()))
-    ]
+def describe(dense: DenseLira, classes: Classes) -> tuple[np.ndarray, np.ndarray]:
+    pairs = [(dense(image), label) for label, images in enumerate(classes) for image in images]
     vectors, labels = zip(*pairs, strict=True)
     return np.array(vectors), np.array(labels)
 
 
-def accuracy(dense: DenseLira, draws: list[Classes], tested: Classes, zoom: bool = False) -> str:
+def accuracy(dense: DenseLira, draws: list[Classes], tested: Classes) -> str:
     vectors, truth = describe(dense, tested)
-    return f"{100 * np.mean([ridge_predict(*describe(dense, d, zoom), vectors) == truth for d in draws]):.2f}"
+    return f"{100 * np.mean([ridge_predict(*describe(dense, d), vectors) == truth for d in draws]):.2f}"
 
 
 def draws_of_ten(classes: Classes) -> list[Classes]:
     return [[images[first : first + 10] for images in classes] for first in (0, 10, 20)]
-
-
-def real() -> None:
-    print("| set | 10 a class | with zoomed copies | all teaching images |")
-    dense = DenseLira()
-    for name in ("neu-steel", "kth-tips"):
-        taught, tested = read_classes(name, "teach"), read_classes(name, "test")
-        few = [accuracy(dense, draws_of_ten(taught), tested, zoom) for zoom in (False, True)]
-        print("|", " | ".join([name, *few, accuracy(dense, [taught], tested)]), "|")
 
 
 def turns() -> None:
@@ -79,7 +64,7 @@ def shafts(taught: int = 8, tested: int = 100) -> None:
 
 
 if __name__ == "__main__":
-    experiments = {experiment.__name__: experiment for experiment in (real, turns, shafts)}
+    experiments = {experiment.__name__: experiment for experiment in (turns, shafts)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("experiment", choices=experiments)
     experiments[parser.parse_args().experiment]()

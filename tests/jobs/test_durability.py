@@ -5,11 +5,13 @@ import sys
 import threading
 import time
 
+import numpy as np
 import pytest
 from samples import good, goods
 
 from partsight import Job, JobError
 from partsight.jobs import journal
+from partsight.jobs.cache import Cache
 
 TEACHER = """
 import sys
@@ -107,3 +109,11 @@ def test_a_read_only_job_inspects_but_does_not_learn(taught, monkeypatch):
         assert job.inspect(good(50)).tasks == expected
         with pytest.raises(JobError, match="readonly"):
             job.teach(good(50), "good")
+
+
+def test_the_cache_keeps_within_its_size(tmp_path):
+    cache = Cache(tmp_path, most_bytes=100_000)
+    for number in range(60):
+        cache.save(str(number), np.full(5000, number, np.uint8))
+        assert sum(each.stat().st_size for each in tmp_path.iterdir()) <= 100_000
+    assert cache.load("0") is None and cache.load("59")[0] == 59

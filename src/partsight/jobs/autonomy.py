@@ -61,6 +61,8 @@ class Autonomy:
                     lesson = self._teach_itself(step, each, image, result) or lesson
             for step in snapshot.tasks.values():
                 step.rest(60 * snapshot.contents.settings.idle_minutes)
+                if not step.is_loaded:
+                    self._keeper.shelves.save(step.name)
             return Observation(drift, lesson, bool(worth))
 
     def _drifts(self, step: Step, result: TaskResult) -> bool:

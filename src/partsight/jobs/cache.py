@@ -29,8 +29,11 @@ def replace_file(path: Path, data: bytes, durable: bool = False) -> None:
 
 
 class Cache:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    """Keeps the newest files within its limits."""
+
+    def __init__(self, folder: Path, most_files: float = np.inf, most_bytes: float = np.inf) -> None:
+        self._folder, self._most_files, self._most_bytes = folder, most_files, most_bytes
+        self._room = 0.0  # bytes that may be written before the folder is looked at again
 
     def load(self, key: str, classes: Sequence[type] = ()) -> Any | None:
         """Only dataclasses among `classes` are rebuilt, so a job's files can run no code."""
@@ -52,16 +55,18 @@ class Cache:
         with suppress(OSError):  # a full or read-only disk only costs time
             self._folder.mkdir(parents=True, exist_ok=True)
             replace_file(self._folder / key, zlib.crc32(body).to_bytes(4) + body)
+            self._room -= len(body)
+            if self._room < 0:
+                self._prune()
 
-    def prune(self, most_files: float = np.inf, most_bytes: float = np.inf) -> None:
-        """Keep the newest."""
-        with suppress(OSError):
-            total = 0
-            entries = sorted(os.scandir(self._folder), key=lambda each: -each.stat().st_mtime_ns)
-            for index, entry in enumerate(entries):
-                total += entry.stat().st_size
-                if index >= most_files or total > most_bytes:
-                    Path(entry).unlink()
+    def _prune(self) -> None:
+        total = 0
+        self._room = 0 if self._most_files < np.inf else self._most_bytes / 10
+        entries = sorted(os.scandir(self._folder), key=lambda each: -each.stat().st_mtime_ns)
+        for index, entry in enumerate(entries):
+            total += entry.stat().st_size
+            if index >= self._most_files or total > 0.9 * self._most_bytes:
+                Path(entry).unlink()
 
 
 def _pack(value: object, arrays: dict[str, np.ndarray]) -> object:

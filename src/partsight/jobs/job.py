@@ -53,6 +53,8 @@ class Job:
 
     def close(self) -> None:
         with self._lock:
+            for task in list(self._keeper.shelves.unsaved):
+                self._keeper.shelves.save(task)
             self._store.close()
 
     def __enter__(self) -> Self:

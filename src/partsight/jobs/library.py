@@ -30,14 +30,20 @@ class Shelves:
     def __init__(self, folder: Path, store: Store, progress: Progress | None) -> None:
         self.store, self.progress, self.folder = store, progress, folder / "cache"
         self.rules: dict[str, PythonRule] = {}
-        self.features = Cache(self.folder / "features")
+        self.features = Cache(self.folder / "features", most_bytes=_MOST_FEATURE_BYTES)
         self.decoded: tuple[str, np.ndarray] | None = None  # the last image, as a lesson needs it often
+        self.unsaved: dict[str, Callable[[], None]] = {}
+
+    def save(self, task: str) -> None:
+        """Write the task's newest learned state, if that is still to do."""
+        if write := self.unsaved.pop(task, None):
+            write()
 
 
 class JobLibrary:
     def __init__(self, shelves: Shelves, task: str, scale: Scale) -> None:
-        self._shelves, self._scale = shelves, scale
-        self._states = Cache(shelves.folder / f"task-{digest(task)[:8]}")
+        self._shelves, self._task, self._scale = shelves, task, scale
+        self._states = Cache(shelves.folder / f"task-{digest(task)[:8]}", most_files=_MOST_STATES)
         self.key = digest(ALGORITHM, tuple(scale))
 
     def frame(self, example: Example) -> Frame:
@@ -65,10 +71,10 @@ class JobLibrary:
     def load_state(self, key: str, classes: Sequence[type]) -> Any | None:
         return self._states.load(key, classes)
 
-    def save_state(self, key: str, state: object) -> None:
-        self._states.save(key, state)
-        self._states.prune(most_files=_MOST_STATES)
-        self._shelves.features.prune(most_bytes=_MOST_FEATURE_BYTES)
+    def save_state(self, key: str, state: Callable[[], object], now: bool) -> None:
+        self._shelves.unsaved[self._task] = lambda: self._states.save(key, state())
+        if now:
+            self._shelves.save(self._task)
 
     def progress(self, items: Sequence[T], doing: str) -> Iterator[T]:
         return with_progress(items, doing, self._shelves.progress)

@@ -84,7 +84,8 @@ class Library(Protocol):
 
     def load_state(self, key: str, classes: Sequence[type]) -> Any | None: ...
 
-    def save_state(self, key: str, state: object) -> None: ...
+    def save_state(self, key: str, state: Callable[[], object], now: bool) -> None:
+        """If not `now`, when the job is closed, unless a later state has come by then."""
 
     def progress(self, items: Sequence[T], doing: str) -> Iterator[T]: ...
 

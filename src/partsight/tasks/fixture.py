@@ -101,8 +101,8 @@ class FollowingLibrary:
     def load_state(self, key: str, classes: Sequence[type]) -> Any | None:
         return self._library.load_state(key, classes)
 
-    def save_state(self, key: str, state: object) -> None:
-        self._library.save_state(key, state)
+    def save_state(self, key: str, state: Callable[[], object], now: bool) -> None:
+        self._library.save_state(key, state, now)
 
     def progress(self, items: Sequence[T], doing: str) -> Iterator[T]:
         return self._library.progress(items, doing)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate
 from typing import Any, Generic, TypeVar
 
@@ -10,7 +11,8 @@ from partsight.tasks.base import Example, Library, digest
 
 State = TypeVar("State")
 
-_SAVE_AFTER = 0.3  # seconds of learning that the next start would have to repeat
+# Seconds of learning that the next start would have to repeat.
+_SAVE_NOW, _SAVE_ON_CLOSING = 2.0, 0.05
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,6 @@ def grow(
         state = start()
     for example in library.progress(examples[done:], "Learning"):
         state = step(state, example)
-    if (unsaved := time.perf_counter() - began) > _SAVE_AFTER:
-        library.save_state(keys[-1], stored[0](state))
-        unsaved = 0
-    return Grown(keys[-1], state, unsaved)
+    if (unsaved := time.perf_counter() - began) > _SAVE_ON_CLOSING:
+        library.save_state(keys[-1], partial(stored[0], state), now=unsaved > _SAVE_NOW)
+    return Grown(keys[-1], state, 0 if unsaved > _SAVE_NOW else unsaved)

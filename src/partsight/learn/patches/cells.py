@@ -45,6 +45,17 @@ class Cells:
         values *= self.stretch[rows, branch, None]
         return values
 
+    def side_by_side(self, rows: np.ndarray, units: np.ndarray) -> np.ndarray:
+        """Values in `units`, with each branch taken from the rows in its own column of `rows`."""
+        parts = [each[rows[:, branch]] for branch, each in enumerate(self.codes)]
+        values = (np.concatenate(parts, axis=1).view(np.int8) - np.int8(ZERO)).astype(np.float32)
+        gains = np.take_along_axis(self.stretch, rows, axis=0) / units
+        for branch, part in enumerate(
+            np.split(values, np.cumsum([each.shape[1] for each in parts])[:-1], axis=1)
+        ):
+            part *= gains[:, [branch]]
+        return values
+
     def nearest(
         self, queries: np.ndarray, branch: int, barred: tuple[np.ndarray, np.ndarray] | None = None
     ) -> tuple[np.ndarray, np.ndarray]:

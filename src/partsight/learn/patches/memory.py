@@ -54,11 +54,8 @@ class Memory:
         return np.where(radii > 0, cut_down, matches.distances)
 
     def paired(self, cells: Cells, matches: Matches, units: np.ndarray) -> Paired:
-        values = [cells.values(branch) / unit for branch, unit in enumerate(units)]
-        nearest = [
-            self.cells.values(branch, matches.rows[:, branch]) / unit for branch, unit in enumerate(units)
-        ]
-        return Paired(np.concatenate(values, axis=1), np.concatenate(nearest, axis=1))
+        every = np.broadcast_to(np.arange(len(cells))[:, None], matches.rows.shape)
+        return Paired(cells.side_by_side(every, units), self.cells.side_by_side(matches.rows, units))
 
     def added(
         self, cells: Cells, group: int, worth: np.ndarray, radii: np.ndarray

@@ -6,13 +6,14 @@ import cv2
 import numpy as np
 
 from partsight.learn.calibration import upper_limit
-from partsight.learn.patches.filters import FilterBank, Paired, Sighted, fit_filters, peak
+from partsight.learn.patches.filters import FilterBank, Sighted, fit_filters, peak
 from partsight.tasks.defects.knowledge import Knowledge
 from partsight.tasks.defects.reading import Reading
 
 UNKNOWN = "anomaly"
 DIGITS = 4
 _LEAST_HELD_OUT = 3
+_MOST_FOR_FILTERS = 32  # held-out images; each costs every lesson some time
 _UNCALIBRATED_LIMIT = 1.5
 _LEAST_LOOK_LIMIT = 0.6  # in units; ordinary drift of the light stays below it
 _LEAST_KINSHIP = 0.2  # the cosine at which a region takes a taught defect's name
@@ -103,11 +104,12 @@ class Judge:
             checks = paired.rows(slice(start, copy)), paired.rows(slice(check, end))
             self._defects.append(Sighted(each.label, paired.values[start:check].mean(axis=0), checks))
             start = end
-        paired = known.paired(known.good_probes.cells, known.good_probes.matches)
-        by_image = map(Paired, self._by_image(paired.values), self._by_image(paired.nearest))
-        goods = list(zip((each.group for each in known.held_out), by_image, strict=True))
+        chosen = np.arange(len(known.held_out))[:: -(-len(known.held_out) // _MOST_FOR_FILTERS)]
+        rows = self._by_image(np.arange(len(known.good_probes)))
+        probes = ((known.held_out[each].group, known.good_probes[rows[each]]) for each in chosen)
+        goods = [(group, known.paired(each.cells, each.matches)) for group, each in probes]
         self._filters, excesses = fit_filters(known.clutter, self._defects, goods, false_rejects)
-        self.held_out_scores = np.maximum(self.held_out_scores, self._score_of(excesses))
+        self.held_out_scores = np.maximum(self.held_out_scores[chosen], self._score_of(excesses))
         self._directions = known.clutter.unit(np.stack([each.direction for each in self._defects]))
 
     def _by_image(self, of_probes: np.ndarray) -> list[np.ndarray]:
