@@ -105,10 +105,9 @@ def test_blank_and_tiny_frames_hold_nothing(shape, level):
     assert plate_locator().find(np.full(shape, level, np.uint8)).matches == ()
 
 
-def test_a_higher_limit_tells_a_part_that_is_turned_over():
-    image = shoot(Plate(seed=1)).image
-    assert plate_locator().find(image, min_score=0.8).best
-    assert plate_locator().find(image[::-1], min_score=0.8).best is None
+@given(angles, seeds)
+def test_a_part_that_is_turned_over_gets_no_pose(angle, seed):
+    assert plate_locator().find(shoot(Plate(seed=seed), 0j, angle).image[::-1]).best is None
 
 
 def test_every_copy_is_found_once():
