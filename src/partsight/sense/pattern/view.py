@@ -239,8 +239,8 @@ class View:
         # The best of hundreds of stops leads a little by chance; a wide lead needs no telling cells.
         clear = bool(lead > ((_SWEPT_LEAD if told else 2 * _SWEPT_LEAD) if swept else _CLEAR_LEAD))
         clear = clear and bool(told or swept)
-        if clear and not self.deceptive:
-            # A piece that lies a little tilted still agrees in its broad shape, which chance does not.
+        if clear and not self.deceptive and self._whole.level:
+            # A tilted piece still agrees in its broad shape. Only on a small box does chance do that too.
             broad = self._coarse[-2:][0].support(pyramid, best, is_round)
             score = float(np.clip(broad, score, score + _BROAD_CREDIT))
         return Candidate(best, score, clear)
