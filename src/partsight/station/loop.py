@@ -22,6 +22,7 @@ from partsight.station.faults import Fault, PartFault, StationError
 from partsight.station.recorder import Inspected, Part, Recorder, as_error
 from partsight.station.settings import JobSetup, StationSettings
 from partsight.station.workers import Workers
+from partsight.tasks.locate import LocateTask
 
 _IDLE = 0.05  # seconds between heartbeats when no part comes
 _DEADLINE_WITHOUT_PLC = 60.0
@@ -167,8 +168,12 @@ class Loop:
             raise PartFault(Fault.SEARCH, "the job has a search_arc, but no PLC is there to turn the part")
         camera, snapshot = _SearchCamera(self._feed(), active.setup, frame), active.in_use.snapshot
 
+        locate = next((each.task for each in snapshot.tasks.values() if each.settings.kind == "locate"), None)
+        if not (isinstance(locate, LocateTask) and locate.locator):
+            raise PartFault(Fault.SEARCH, "the job has a search_arc, but no locate task to search with")
+
         def look(frame: np.ndarray) -> float | None:
-            return next((task.pose.angle for task in snapshot.inspect(frame).tasks if task.pose), None)
+            return locate.angle_in(snapshot.pixels(frame))
 
         outcome = search_landmark(camera, self.stage, look, active.setup.search_arc)
         if not outcome.centred:
