@@ -35,7 +35,8 @@ def test_a_job_answers_alike_after_reopening_relearning_and_undo(job, monkeypatc
     def answers(opened):
         return [opened.inspect(dial(angle, 7)).tasks for angle in (5, 111, 250)]
 
-    monkeypatch.setattr(growth, "_SAVE_AFTER", -1)
+    for name in ("_SAVE_NOW", "_SAVE_ON_CLOSING"):
+        monkeypatch.setattr(growth, name, -1)
     job.teach_all(DIALS[:33], passing="all", **IHDR)
     for item in DIALS[33:]:
         job.teach(item.image, item.label)
