@@ -13,8 +13,8 @@ from partsight.demo.belt import Belt
 from partsight.demo.tour import STATION_FOLDER, Say, clear_folder, teach_plate_job
 from partsight.jobs.job import Job
 from partsight.screen.app import add_screen
-from partsight.screen.visit import Visit
-from partsight.screen.widgets import button, text
+from partsight.screen.visit import Truth, Visit
+from partsight.screen.widgets import button, set_class, text
 from partsight.station.access import Person
 from partsight.station.history.audit import STATION
 from partsight.station.history.images import Frame
@@ -27,8 +27,8 @@ _SECONDS_A_PART = 1.5
 # Each of the belt's switches: its button, its icon, and what to try while it is on.
 _CONTROLS = {
     "paused": ("Pause", "pause", "Tap a part in the strip to look at it."),
-    "dim": ("Dim light", "brightness_4", "Tap a part marked “was good”, and say that it is good."),
-    "new_flaw": ("New flaw", "blur_on", "Tap a part marked “missed flaw”, and box the stain."),
+    "dim": ("Dim light", "brightness_4", "Tap a part marked “was good”, and say what it is."),
+    "new_flaw": ("New flaw", "blur_on", "Tap a part marked “missed flaw”, and box the pit."),
     "rings": ("New product", "donut_large", "Rings are not plates. Set them up under New job."),
     "unplugged": ("Unplug camera", "videocam_off", "Without a camera, nothing passes."),
 }
@@ -38,15 +38,14 @@ class _Simulation:
     def __init__(self, belt: Belt) -> None:
         self._belt = belt
 
-    def flaw_in(self, frame: Frame) -> str | None:
-        return self._belt.flaw_in(frame)
+    def truth_of(self, frame: Frame) -> Truth | None:
+        return self._belt.truth_of(frame)
 
     def controls(self, visit: Visit) -> None:
         def show() -> None:
             on = [name for name in _CONTROLS if getattr(self._belt, name)]
             for name, each in buttons.items():
-                if (name in on) != ("chosen" in each.classes):
-                    each.classes(toggle="chosen")
+                set_class(each, "chosen", name in on)
             advice.text = _CONTROLS[on[-1]][2] if on else "The line is simulated. Try to upset it."
 
         async def flip(name: str) -> None:

@@ -10,8 +10,9 @@ from partsight.jobs.job import Job
 from partsight.jobs.snapshot import Snapshot
 from partsight.result import Result
 from partsight.sense.framing import Placement
-from partsight.sense.resampling import shift, stretch, warp
+from partsight.sense.resampling import corners, enclosing_box, shift, stretch, transform, warp
 from partsight.tasks.base import Example, Frame
+from partsight.tasks.defects.reading import paint_over
 from partsight.tasks.defects.task import DefectsTask
 from partsight.tasks.labels import is_good
 
@@ -59,6 +60,9 @@ def nearest_good(job: Job, snapshot: Snapshot, image: ImageSource, result: Resul
     reach = min(max(_SURROUNDINGS * max(width, height), max(placed.size) / 5), max(pixels.shape[:2]))
     window = shift(x + (width - reach) / 2, y + (height - reach) / 2) @ np.diag([reach / _SIDE] * 2 + [1])
     spot = warp(pixels, window, (_SIDE, _SIDE))
+    # Only the surroundings are compared: the flaw itself would pick whatever looks most flawed.
+    inside = enclosing_box(transform(np.linalg.inv(window), corners(task.regions[0].box)), spot.shape)
+    sound = to_grey(paint_over(spot, (inside,) if inside[2] * inside[3] < 0.8 * _SIDE**2 else ()))
     in_view = np.linalg.inv(placed.to_image) @ window @ shift(-_SLACK, -_SLACK)
     goods = [each for each in snapshot.tasks[task.name].examples if is_good(each.label)]
     found: list[tuple[float, Counterpart]] = []
@@ -67,7 +71,7 @@ def nearest_good(job: Job, snapshot: Snapshot, image: ImageSource, result: Resul
         if not (there := placement_of(snapshot, task.name, theirs)).problem:
             to_theirs = there.to_image @ stretch(placed.size[::-1], there.size[::-1]) @ in_view
             around = warp(theirs, to_theirs, (_SIDE + 2 * _SLACK,) * 2)
-            fits = cv2.matchTemplate(to_grey(around), to_grey(spot), cv2.TM_CCOEFF_NORMED)
+            fits = cv2.matchTemplate(to_grey(around), sound, cv2.TM_CCOEFF_NORMED)
             _, likeness, _, (left, top) = cv2.minMaxLoc(fits)
             found.append((likeness, Counterpart(example, spot, around[top:, left:][:_SIDE, :_SIDE])))
     return max(found, key=lambda each: each[0])[1] if found else None

@@ -54,7 +54,7 @@ def _of_surface(task: DefectsTask) -> Iterator[Finding]:
     if parts < ENOUGH_GOOD:
         yield Finding("advice", f"show it {_more_good(ENOUGH_GOOD - parts)}, to catch fainter defects.")
     if not (defects := Counter(each.label for each in task.examples if not is_good(each.label))):
-        yield Finding("advice", "show it a part with a defect.")
+        yield Finding("advice", "it has never met a defect. Show it one.")
     elif once := [label for label, count in defects.items() if count == 1]:
         yield Finding("advice", f"show it another {' and another '.join(once[:3])}.")
     if not task.settings.smallest_defect:

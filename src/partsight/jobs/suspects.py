@@ -39,10 +39,10 @@ def _outliers(job: Job, snapshot: Snapshot, task: DefectsTask) -> list[int]:
     if not known or not len(task.held_out_scores):
         return []
     logs = np.log(np.maximum(task.held_out_scores, 1e-9))
-    spread = max(0.03, 1.4826 * float(np.median(np.abs(logs - np.median(logs)))))
-    worst = [
-        each for each in np.argsort(-logs)[:_MOST_TRACED] if logs[each] > np.median(logs) + _FAR * spread
-    ]
+    excess = logs - np.median(logs)
+    # One wrong example lifts the scores of some right ones, though far less than its own.
+    least = max(_FAR * max(0.03, 1.4826 * np.median(np.abs(excess))), excess.max() / 2)
+    worst = [each for each in np.argsort(-excess)[:_MOST_TRACED] if excess[each] > least]
     goods, ids = [each for each in task.examples if is_good(each.label)], []
     for group in (known.held_out[each].group for each in worst):
         # Groups are numbered as they were taught, so only repeated shots put an example later than its group.

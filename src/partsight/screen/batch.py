@@ -26,7 +26,10 @@ class BatchForm:
             self._passes = ui.checkbox("It passes", value=True)
         self._good = button("", partial(self._teach, None), "thumb_up", "primary")
         with group("spread even"):
-            self._others = [button("Defective…", self._ask_more), button("Discard this one", self._discard)]
+            self._others = [
+                button("Defective…", lambda: self._dialog.open()),
+                button("Discard this one", self._discard),
+            ]
         with ui.dialog() as self._dialog, group("card sheet"):
             text("Teach these images as a defect", "headline")
             with group("spread"):
@@ -46,9 +49,6 @@ class BatchForm:
         self._good.text = f"Teach {count(waiting, 'image')} as good" if waiting else "Teach as good"
         for each in (self._good, *self._others):
             each.enabled = bool(waiting)
-
-    def _ask_more(self) -> None:
-        self._dialog.open()
 
     async def _discard(self) -> None:
         await self._tray.remove([self._tray.chosen] if self._tray.chosen else [])

@@ -51,13 +51,13 @@ def pareto(causes: Mapping[str, int]) -> Options:
     bars += [("all others", rest)] if (rest := total - sum(parts for _, parts in bars)) else []
     so_far = accumulate(parts for _, parts in bars)
     return {
-        "grid": {"top": 0, "right": 100},
+        "grid": {"top": 0, "right": 88},
         "xAxis": {"show": False},
         "yAxis": {
             "type": "category",
             "inverse": True,
             "data": [name for name, _ in bars],
-            "axisLabel": _LABELS | {"color": INK, "width": 110, "overflow": "truncate"},
+            "axisLabel": _LABELS | {"color": INK, "width": 100, "overflow": "truncate"},
         },
         "series": {
             "type": "bar",
@@ -77,7 +77,7 @@ def scores(rows: Mapping[str, tuple[Sequence[float], str]], limit: float, propos
     edge = round(2.5 * max(limit, proposed or 0) - 1.5 + 0.05, 1)
     every = [limit, proposed or limit, *(each for values, _ in rows.values() for each in values)]
     rules = [(limit, f"limit {limit:.2f}", INK, "solid")]
-    rules += [(proposed, f"new {proposed:.2f}\n", AMBER, "dashed")] if proposed else []
+    rules += [(proposed, f"new {proposed:.2f}\n\n", AMBER, "dashed")] if proposed else []
     dots = [
         {
             "type": "scatter",

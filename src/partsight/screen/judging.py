@@ -53,7 +53,7 @@ class Judging:
 
     def offer(self) -> None:
         self._box = None
-        self._image.show(self._picture, self._marks)
+        self._image.show(self._picture, list(self._marks))
         self._image.allow_drawing("")
         with self._buttons.clear():
             if not self._task:
@@ -76,6 +76,10 @@ class Judging:
                     )
             if self._unteachable:
                 note(f"It was stopped by “{self._unteachable}”, which is changed under Setup.", "info")
+
+    def point_out(self, box: Box, words: str) -> None:
+        self._marks.append(box_mark(box, words, "review"))
+        self._image.show(self._picture, list(self._marks))
 
     @property
     def is_surface(self) -> bool:

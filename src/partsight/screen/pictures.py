@@ -15,6 +15,7 @@ from partsight.errors import PartsightError
 from partsight.images import read_image
 from partsight.render.overlay import COLOURS, marks
 from partsight.result import Box, Result
+from partsight.screen.verdicts import plain
 from partsight.sense.resampling import corners, resize
 from partsight.station.history.images import Frame
 
@@ -84,9 +85,11 @@ def box_mark(box: Box, text: str, tone: str) -> Mark:
 
 
 def marks_of(result: Result) -> list[Mark]:
+    """On a part that is stopped, sizes that are right would only hide what is wrong."""
     return [
-        _mark(strokes, text, _TONES.get(colour, "guide"))
+        _mark(strokes, plain(text), _TONES.get(colour, "guide"))
         for task in result.tasks
+        if not (task.measurements and task.verdict == "pass" and result.verdict != "pass")
         for strokes, text, colour in marks(task)
     ]
 

@@ -40,7 +40,10 @@ class Shell:
                 text(person.name if person.name == person.role else f"{person.name} · {person.role}", "who")
                 with ui.element("form").props("method=post action=/sign-out"):
                     button("", icon="logout", look="bare").props('type=submit aria-label="Sign out"')
-            self._alarms = group("alarms")
+            with group(), group("alarm").props("role=alert") as self._alarm_bar:
+                ui.icon("notifications_active")
+                self._alarm = text("", "grow")
+                self._acknowledge = button("Acknowledge", lambda: visit.do(visit.station.alarms.acknowledge))
             self.body = ui.element("main")
         self._watchdog = Watchdog()
         self._dialog = ui.dialog()
@@ -66,13 +69,8 @@ class Shell:
                         ui.icon(_LAMPS[state])
                         text({"connected": name, "lost": f"{name} lost", "none": f"No {name}"}[state])
         problems = [status.problem] * bool(status.job) + [each.text for each in status.alarms]
-        with self._alarms.clear():
-            if lines := list(dict.fromkeys(map(sentence, filter(None, problems)))):
-                with group("alarm").props("role=alert"):
-                    ui.icon("notifications_active")
-                    text("  ".join(lines), "grow")
-                    if status.alarms:
-                        button("Acknowledge", lambda: self._visit.do(self._visit.station.alarms.acknowledge))
+        self._alarm.text = " ".join(dict.fromkeys(map(sentence, filter(None, problems))))
+        self._alarm_bar.visible, self._acknowledge.visible = bool(self._alarm.text), bool(status.alarms)
 
     async def _choose_job(self) -> None:
         listings = await self._visit.ask(lambda _: self._visit.station.jobs.listings())

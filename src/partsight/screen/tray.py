@@ -48,9 +48,9 @@ class Tray:
                 on_rejected=lambda: self._visit.say(f"A file has at most {most} MB.", "negative"),
             )
             upload.on("finish", upload.reset, [])
-            upload.classes("drop").add_slot(
+            upload.classes("drop").props("no-thumbnails").add_slot(
                 "header",
-                """<q-btn no-caps flat icon="upload_file" label="Drop or pick files">
+                """<q-btn no-caps flat icon="upload_file" label="Drop files">
                    <q-uploader-add-trigger /></q-btn>""",
             )
 

@@ -1,5 +1,7 @@
 """A result in words and shapes."""
 
+import re
+
 from nicegui import ui
 
 from partsight.render.overlay import summary
@@ -11,7 +13,8 @@ _MOST_MEASUREMENTS = 6
 
 
 def plain(reason: str) -> str:
-    return "unknown defect" if reason == UNKNOWN else reason
+    """Also with a score after it, as on a region."""
+    return re.sub(rf"^{UNKNOWN}(?= [\d.]+$|$)", "unknown defect", reason)
 
 
 def banner(result: Result) -> None:

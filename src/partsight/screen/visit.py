@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 from nicegui import run, ui
 
 from partsight.errors import PartsightError
 from partsight.jobs.snapshot import Snapshot
+from partsight.result import Box
 from partsight.station.access import Person
 from partsight.station.api.guard import SIGN_IN
 from partsight.station.faults import Forbidden
@@ -19,13 +21,18 @@ from partsight.station.teaching import Taught
 T = TypeVar("T")
 
 
+@dataclass(frozen=True)
+class Truth:
+    flaw: str  # empty for a good part
+    box: Box | None
+
+
 class Simulation(Protocol):
     """What a simulated line adds to the pages."""
 
     def controls(self, visit: "Visit") -> None: ...
 
-    def flaw_in(self, frame: Frame) -> str | None:
-        """Empty for a good part, and None for a frame that it does not know."""
+    def truth_of(self, frame: Frame) -> Truth | None: ...
 
 
 class Visit:

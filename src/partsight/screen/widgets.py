@@ -18,6 +18,11 @@ def group(classes: str = "") -> ui.element:
     return ui.element().classes(classes)
 
 
+def set_class(element: ui.element, name: str, wanted: bool) -> None:
+    if wanted != (name in element.classes):
+        element.classes(toggle=name)
+
+
 def text(words: str, classes: str = "") -> ui.label:
     return ui.label(storable(words)).classes(classes)
 

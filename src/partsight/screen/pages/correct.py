@@ -31,10 +31,10 @@ async def show(visit: Visit, request: Request) -> None:
 
 
 def _as_recorded(record: Record) -> None:
-    with group("spread recorded"):
+    text(f"On the line at {when(record.time)}, by revision {record.result['revision']}", "title")
+    with group("spread"):
         badge(record.verdict)
         text(verdicts.plain(record.result["reason"]), "grow")
-        text(f"{when(record.time)} · revision {record.result['revision']}", "quiet")
 
 
 class _Correct:
@@ -46,7 +46,8 @@ class _Correct:
         with group("split"):
             stage = group("stage")
             with group("side"):
-                with card(f"Part {record.part_id or record.id}, on the line"):
+                with card():
+                    text(f"Part {record.part_id or record.id}", "headline")
                     _as_recorded(record)
                 self._now = card(classes="now")
                 self._outcome = group("stack")
@@ -58,6 +59,9 @@ class _Correct:
         result, picture = await run.io_bound(lambda: (snapshot.inspect(self._image), shown(self._image)))
         self._result = result
         self._judging.show(snapshot, picture, result)
+        truth = self._visit.simulation and self._visit.simulation.truth_of(self._image)
+        if truth and truth.box and result.verdict == "pass":
+            self._judging.point_out(truth.box, f"simulated {truth.flaw}")
         with self._now.clear():
             text(f"Judged now, by revision {snapshot.revision}", "title")
             with group("spread"):

@@ -20,6 +20,7 @@ from partsight.screen.widgets import (
     group,
     link,
     no_job,
+    set_class,
     text,
     when,
 )
@@ -125,12 +126,14 @@ class _Line:
         self._image.show(view.picture, marks_of(result), "This part has no image")
         self._correct.props["href"] = address_of("/part", id=record.id)
         flaw = self._flaw(recent[0])
-        truth = "" if flaw is None else f" · simulated as {flaw or 'good'}"
+        truth = "" if flaw is None else f" · simulated flaw: {flaw or 'none'}"
         self._caption.text = f"Part {record.part_id or record.id or ''} · {when(record.time)}{truth}"
         with self._verdict.clear():
             verdicts.banner(result)
         with self._tasks.clear():
             verdicts.task_rows(result)
+            if not result.tasks:
+                text("Nothing could be inspected.", "quiet")
         self._fill_strip(recent, view)
 
     def _fill_strip(self, recent: list[Recent], view: _View) -> None:
@@ -150,7 +153,8 @@ class _Line:
 
     def _flaw(self, recent: Recent) -> str | None:
         simulation = self._visit.simulation
-        return simulation.flaw_in(recent.frame) if simulation and recent.frame is not None else None
+        truth = simulation.truth_of(recent.frame) if simulation and recent.frame is not None else None
+        return truth.flaw if truth else None
 
     def _mark_staleness(self, newest: Recent | None) -> None:
         camera, why = self._station.camera, ""
@@ -161,6 +165,7 @@ class _Line:
                 f"no part for {count(age // 60, 'minute') if age >= 60 else count(age // 10 * 10, 'second')}"
             )
         self._stale.text, self._stale.visible = f"STALE: {why}", bool(why)
-        for element in (self._stage, self._verdict):
-            if bool(why) != ("stale" in element.classes):
-                element.classes(toggle="stale")
+        # An error for want of a frame is news, however old the last picture is.
+        is_news = bool(newest and newest.frame is None and time.time() - newest.record.time < STALE_SECONDS)
+        set_class(self._stage, "stale", bool(why))
+        set_class(self._verdict, "stale", bool(why) and not is_news)

@@ -19,7 +19,18 @@ from partsight.screen.pictures import Mark, Picture, Shown, box_mark, marks_of, 
 from partsight.screen.task_settings import fill_sheet
 from partsight.screen.tray import Tray
 from partsight.screen.visit import Visit, sentence
-from partsight.screen.widgets import address_of, button, card, field, group, no_job, note, nothing_here, text
+from partsight.screen.widgets import (
+    address_of,
+    button,
+    card,
+    field,
+    group,
+    no_job,
+    note,
+    nothing_here,
+    set_class,
+    text,
+)
 from partsight.sense.resampling import corners, transform
 from partsight.station.access import Person
 from partsight.station.release import Evidence
@@ -72,7 +83,7 @@ class _Setup:
         self._tool: Tool | None = None
         self._canvas: _Canvas | None = None
         self._draws = 0
-        with group("split"):
+        with group("split") as self._page:
             with group("column-fill"):
                 with group("stage"):
                     self._image = Picture(self._take_box)
@@ -98,13 +109,13 @@ class _Setup:
         self._snapshot = snapshot = await run.io_bound(self._visit.snapshot, self._job)
         with self._tasks.clear():
             for name in snapshot.tasks:
-                button(name, partial(self._open_settings, name), "settings")
+                button(name, partial(self._open_settings, name), "settings", "small")
         self._batch.show(snapshot)
         with self._release.clear():
             text("4  Release", "title")
             text("Checking it on the known parts…", "quiet")
         await self._redraw()
-        with self._readiness.parent_slot or self._readiness:
+        with self._page:
             ui.timer(0, self._assess, once=True)
 
     async def _assess(self) -> None:
@@ -119,13 +130,13 @@ class _Setup:
             with group("findings"):
                 for each in sorted(found, key=lambda each: ("missing", "proven", "advice").index(each.state)):
                     note(each.text, _TONES[each.state])
+                for line in evidence.summary if evidence.checks else ():
+                    note(line, "info")
         release = self._visit.station.releases.get(self._job)
         with self._release.clear():
             text(
                 f"4  Release (revision {release.revision} is released)" if release else "4  Release", "title"
             )
-            if evidence.checks:
-                text(" ".join(evidence.summary))
             if evidence.checks and evidence.objection:
                 note(sentence(evidence.objection), "fail")
             go = button("Release and run", partial(self._run, evidence.revision), "play_arrow", "good")
@@ -143,10 +154,13 @@ class _Setup:
             await self.load()
 
     async def _pick(self, tool: Tool | None) -> None:
-        self._tool = None if tool == self._tool else tool
-        for name, each in self._tools.items():
-            each.classes(add="chosen") if name == self._tool else each.classes(remove="chosen")
+        self._hold(None if tool == self._tool else tool)
         await self._redraw()
+
+    def _hold(self, tool: Tool | None) -> None:
+        self._tool = tool
+        for name, each in self._tools.items():
+            set_class(each, "chosen", name == tool)
 
     async def _redraw(self) -> None:
         self._draws = turn = self._draws + 1
@@ -186,9 +200,7 @@ class _Setup:
             lambda by: teaching.change(by, lambda job: change(job, by.name), self._job)
         ):
             self._dialog.close()
-            self._tool = None
-            for each in self._tools.values():
-                each.classes(remove="chosen")
+            self._hold(None)
             await self.load()
 
     async def _open_settings(self, name: str) -> None:

@@ -1,0 +1,73 @@
+"""How much three browsers on the Line page slow inspection. Parts are simulated, and come back to back.
+
+python benchmarks/screen_load.py [ROUNDS]
+
+The browsers run on the station's own cores. `--nice` gives them the lowest priority, which leaves
+about what browsers on other PCs would cost.
+"""
+
+import statistics
+import sys
+import tempfile
+import time
+from itertools import cycle, islice
+from pathlib import Path
+
+import psutil
+from playwright.sync_api import sync_playwright
+from screen_rig import chromium, signed_in, station
+from station_rig import Web
+
+from partsight.demo.tour import teach_plate_job
+from partsight.images import encode_png
+from partsight.jobs.job import Job
+from partsight.simulator.line import SimulatedLine, plates
+
+SECONDS = 2.5
+
+
+def main(folder: Path, rounds: int, nice: bool) -> None:
+    with Job.create(folder / "jobs" / "plate") as job:
+        teach_plate_job(job)
+    (settings := folder / "station.toml").write_text('job = "plate"\n')
+    files = cycle([encode_png(each.image) for each in islice(SimulatedLine(plates(0.1, 5), seed=5), 20)])
+    with station(settings) as port, sync_playwright() as playwright:
+        web, pages = Web(port), [signed_in(chromium(playwright), port) for _ in range(3)]
+
+        def inspect_for_a_while() -> list[float]:
+            times, end = [], time.perf_counter() + SECONDS
+            while (began := time.perf_counter()) < end:
+                web.call("POST", "/api/inspect", next(files))
+                times.append(1000 * (time.perf_counter() - began))
+            return times
+
+        inspect_for_a_while()
+        alone, watched = [], []
+        for _ in range(rounds):
+            alone += inspect_for_a_while()
+            for page in pages:
+                page.goto("/")
+                page.wait_for_function("window.did_handshake")
+            for each in psutil.Process().children(recursive=True) if nice else ():
+                if "chromium" in each.name():
+                    each.nice(getattr(psutil, "IDLE_PRIORITY_CLASS", 19))
+            time.sleep(0.3)
+            before = pages[0].locator(".caption").inner_text()
+            watched += inspect_for_a_while()
+            assert pages[0].locator(".caption").inner_text() != before, "the page stood still"
+            for page in pages:
+                page.goto("about:blank")
+            time.sleep(0.3)
+    for name, middle in (("median", statistics.median), ("mean", statistics.mean)):
+        without, within = middle(alone), middle(watched)
+        print(f"{name:<7}no browser {without:.1f} ms, three {within:.1f} ms: {within / without:.2f}×")
+    print(f"{len(alone)} and {len(watched)} parts")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(
+            Path(scratch),
+            next((int(each) for each in sys.argv[1:] if each.isdigit()), 4),
+            "--nice" in sys.argv,
+        )

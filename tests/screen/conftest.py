@@ -1,0 +1,105 @@
+import os
+import shutil
+from contextlib import ExitStack
+from itertools import count
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from screen.screen_kit import PASSWORD, PATIENCE, TOKEN, Api, press, running
+from station.station_kit import good
+
+from partsight.jobs.job import Job
+from partsight.jobs.lessons import Item
+
+_QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-gpu"]
+_NUMBERS = count(1)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """By the module, as Playwright keeps an event loop running that other tests would trip over."""
+    if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
+        assert not os.environ.get("CI"), "chromium must be installed in CI"
+        pytest.skip("chromium is not installed")
+    expect.set_options(timeout=1000 * PATIENCE)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=_QUIET)
+
+
+@pytest.fixture(scope="module")
+def start_station(browser, tmp_path_factory):
+    with ExitStack() as stack:
+
+        def start(tables):
+            (settings := tmp_path_factory.mktemp("station") / "station.toml").write_text(tables)
+            environment = os.environ | {"PARTSIGHT_TOKEN": TOKEN}
+            url, process = stack.enter_context(running("run", settings, "--port", 0, environment=environment))
+            api = Api(url)
+            api.jobs, api.process = settings.with_name("jobs"), process
+            stack.callback(api.http.close)
+            for role in ("engineer", "operator"):
+                api.add_account(role, role)
+            return api
+
+        yield start
+
+
+@pytest.fixture(scope="module")
+def shared_station(start_station):
+    return start_station("")
+
+
+@pytest.fixture(scope="session")
+def cheap_job(tmp_path_factory):
+    path = tmp_path_factory.mktemp("cheap") / "job"
+    with Job.create(path) as job:
+        job.teach_all([Item(good(seed), "good") for seed in range(12)], features="pixels")
+    return path
+
+
+@pytest.fixture
+def api(shared_station, cheap_job):
+    """With a fresh job on the line."""
+    shared_station.job = f"job {next(_NUMBERS)}"
+    shutil.copytree(cheap_job, shared_station.jobs / shared_station.job)
+    shared_station("POST", f"/jobs/{shared_station.job}/activate")
+    return shared_station
+
+
+@pytest.fixture
+def open_page(browser):
+    """Every test also shows that its pages asked for nothing outside, and that no script failed."""
+    contexts, faults = [], []
+
+    def open_page(url, name=None, **options):
+        context = browser.new_context(base_url=url, viewport={"width": 1024, "height": 768}, **options)
+        contexts.append(context)
+        context.set_default_timeout(1000 * PATIENCE)
+        page, home = context.new_page(), (f"{url}/", f"{url.replace('http', 'ws')}/", "data:")
+        for event in ("request", "websocket"):
+            page.on(event, lambda asked: asked.url.startswith(home) or faults.append(asked.url))
+        page.on("pageerror", lambda error: faults.append(error))
+        # What the browser blocks makes no request, but it says so here.
+        page.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
+        if name:
+            page.goto("/")
+            page.get_by_label("Name").fill(name)
+            page.get_by_label("Password").fill(PASSWORD)
+            press(page, "Sign in")
+            page.wait_for_function("window.did_handshake")
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert not faults
+
+
+@pytest.fixture
+def engineer(api, open_page):
+    return open_page(api.url, "engineer")
+
+
+@pytest.fixture
+def operator(api, open_page):
+    return open_page(api.url, "operator", has_touch=True)

@@ -1,0 +1,89 @@
+"""A station in a process of its own, as NiceGUI allows one to a process, and ways to work its pages."""
+
+import re
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import httpx2
+from playwright.sync_api import expect
+
+from partsight.images import encode_png
+
+TOKEN, PASSWORD = "token-of-the-tests", "password of the tests"
+PATIENCE = 120
+AWKWARD = '<b>é/"x"'
+
+
+@contextmanager
+def running(*arguments, environment=None, until="Serving"):
+    """Gives the first address that the command prints on a line with `until`."""
+    command = [sys.executable, "-m", "partsight", *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, encoding="utf-8", env=environment) as process:
+        try:
+            line = next((each for each in process.stdout if until in each), "")
+            assert line, "the station did not start"
+            yield re.search(r"http://\S+", line)[0], process
+        finally:
+            process.kill()
+
+
+class Api:
+    def __init__(self, url):
+        self.url = url
+        headers = {"Authorization": f"Bearer {TOKEN}"}
+        self.http = httpx2.Client(base_url=url, headers=headers, timeout=PATIENCE, trust_env=False)
+
+    def __call__(self, method, path, **more):
+        reply = self.http.request(method, f"/api{path}", **more)
+        assert reply.is_success, reply.text
+        return reply.json() if reply.content else None
+
+    def inspect(self, pixels, **params):
+        return self("POST", "/inspect", content=encode_png(pixels), params=params)
+
+    def add_account(self, name, role):
+        self("PUT", f"/accounts/{name}", json={"role": role, "password": PASSWORD})
+
+    @property
+    def revision(self):
+        return self("GET", "/status")["revision"]
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).or_(
+        page.get_by_role("link", name=name, exact=True)
+    ).click()
+
+
+def visit(page, path):
+    """Returns once the page's socket is open, before which a tap would wait."""
+    page.goto(path)
+    page.wait_for_function("window.did_handshake")
+
+
+def says(page, words):
+    expect(page.locator(".q-notification").filter(has_text=words).first).to_be_visible()
+
+
+def drag(page, box):
+    """In the image's own pixels."""
+    expect(page.locator(".picture.drawing")).to_be_visible()
+    x, y, width, height = box
+    start, end = page.locator(".picture.drawing svg").evaluate(
+        "(svg, all) => all.map(at => new DOMPoint(...at).matrixTransform(svg.getScreenCTM()).toJSON())",
+        [[x, y], [x + width, y + height]],
+    )
+    page.mouse.move(start["x"], start["y"])
+    page.mouse.down()
+    page.mouse.move(end["x"], end["y"], steps=2)
+    page.mouse.up()
+
+
+def drop(page, images):
+    files = [
+        {"name": f"{index}.png", "mimeType": "image/png", "buffer": encode_png(each)}
+        for index, each in enumerate(images)
+    ]
+    page.locator("input[type=file]").set_input_files(files)
+    expect(page.locator(".tray .tile")).to_have_count(len(images))

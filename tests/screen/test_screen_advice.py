@@ -1,0 +1,69 @@
+"""What the pages ask of a job, without a browser."""
+
+import numpy as np
+import pytest
+from station.station_kit import bad, good
+
+from partsight.errors import JobError
+from partsight.images import encode_png
+from partsight.jobs.counterparts import nearest_good
+from partsight.jobs.drawing import draw
+from partsight.jobs.job import Job
+from partsight.jobs.lessons import Item
+from partsight.jobs.readiness import findings
+from partsight.jobs.suspects import likely_wrong
+from partsight.simulator.parts import Plate
+from partsight.simulator.scene import photograph
+
+
+@pytest.fixture
+def job(tmp_path):
+    with Job.create(tmp_path / "job") as made:
+        yield made
+
+
+def test_the_nearest_good_example_is_the_part_before_it_was_marked(job):
+    job.teach_all([Item(good(seed), "good", name=str(seed)) for seed in range(12)], features="pixels")
+    marked = good(7)
+    marked[40:48, 40:48] = 255
+    pair = nearest_good(job, job.snapshot(), marked, job.inspect(marked))
+    assert pair.example.name == "7"
+    assert np.mean(np.abs(pair.good.astype(int) - pair.spot) <= 2) > 0.7
+    assert nearest_good(job, job.snapshot(), good(3), job.inspect(good(3))) is None
+
+
+def test_a_bad_part_among_the_first_good_ones_is_suspected(job):
+    images = [*map(good, range(5)), bad(), *map(good, range(5, 15))]
+    job.teach_all([Item(each, "good") for each in images], features="pixels")
+    assert list(likely_wrong(job, job.snapshot())) == [job.examples[5].id]
+    job.forget(job.examples[5])
+    assert not likely_wrong(job, job.snapshot())
+
+
+def test_a_type_with_the_wrong_name_is_suspected(job):
+    items = [Item(good(seed), "plain") for seed in range(8)] + [
+        Item(bad(seed), "spot") for seed in range(8, 16)
+    ]
+    job.teach_all([*items, Item(bad(99), "plain")], features="pixels", passing="plain")
+    assert likely_wrong(job, job.snapshot()) == {job.examples[-1].id: "It looks like “spot”."}
+
+
+def test_something_is_missing_exactly_while_no_part_can_pass(job):
+    verdicts = set()
+    for seed in range(12):
+        missing = any(each.state == "missing" for each in findings(job.snapshot()))
+        verdicts.add(verdict := job.inspect(good(0)).verdict)
+        assert missing == (verdict == "review")
+        job.teach(good(seed), "good", features="pixels")
+    assert verdicts == {"review", "pass"}
+
+
+def test_a_part_that_is_located_later_is_followed_by_the_earlier_tasks(job):
+    images = [photograph(Plate(seed=seed)).image for seed in range(8)]
+    job.teach_all([Item(each, "good") for each in images], features="pixels")
+    draw(job, "locate", encode_png(images[0]), (135, 120, 370, 240), "engineer")
+    tasks = job.contents.settings.tasks
+    assert list(tasks) == ["part", "surface"] and tasks["surface"].follows == "part"
+    assert tasks["surface"].features == "pixels" and len(job.contents.examples_of("surface")) == 8
+    with pytest.raises(JobError, match="Draw on"):
+        draw(job, "ignore", encode_png(images[1]), (0, 0, 9, 9), "engineer")

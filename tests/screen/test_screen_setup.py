@@ -1,0 +1,97 @@
+from itertools import islice
+
+from playwright.sync_api import expect
+from screen.screen_kit import drag, drop, press, running, says, visit
+
+from partsight.jobs.job import Job
+from partsight.simulator.line import SimulatedLine, faulty_plate, plates
+from partsight.simulator.parts import Plate
+from partsight.simulator.scene import photograph
+
+LINE = '[camera]\nkind = "simulated"\nfault_rate = 0\n[line]\ntrigger = "timer"\n'
+COUNTS_CLICKS = """addEventListener("pointerdown", event => {
+    if (!event.target.closest("button")?.textContent.includes("Capture")) sessionStorage.clicks++;
+}, true)"""
+
+
+def test_from_an_empty_station_to_a_first_verdict_in_at_most_ten_clicks(start_station, open_page):
+    api = start_station(LINE)
+    page = open_page(api.url, "engineer")
+    page.add_init_script(COUNTS_CLICKS)
+    page.evaluate(f"sessionStorage.clicks = 0; {COUNTS_CLICKS}")
+    press(page, "Set up a product")
+    page.get_by_label("Name of the product").fill("plate")
+    press(page, "Create")
+    expect(page.get_by_role("button", name="Release and run")).to_be_disabled()
+    for captured in range(1, 9):
+        press(page, "Capture")
+        expect(page.locator(".tray .tile")).to_have_count(captured)
+    press(page, "Teach 8 images as good")
+    expect(page.locator(".readiness")).to_contain_text("never met a bad part")
+    expect(page.locator(".readiness")).to_contain_text("good parts pass when each is left out")
+    expect(page.locator(".picture")).to_contain_text("surface")
+    press(page, "Release and run")
+    expect(page.locator(".verdict.pass")).to_be_visible()
+    assert page.evaluate("sessionStorage.clicks") == "4"
+    assert api("GET", "/jobs")[0]["released_revision"] == api.revision
+
+    api.process.kill()
+    expect(page.get_by_text("No connection to the station")).to_be_visible()
+
+
+def test_all_five_tools_are_drawn_on_the_image(shared_station, open_page):
+    api, page = shared_station, open_page(shared_station.url, "engineer")
+    api("POST", "/jobs/drawn")
+    visit(page, "/setup?job=drawn")
+    drop(page, [photograph(Plate()).image])
+    for tool, box, outcome in (
+        ("Locate", (135, 120, 370, 240), "taught 1 part"),
+        ("Surface", (140, 125, 360, 230), "set kind, area"),
+        ("Ignore", (360, 180, 80, 40), "set kind, ignore"),
+        ("Classify", (240, 170, 100, 100), "Revision 4"),
+        ("Measure", (160, 265, 320, 60), "Revision 5"),
+    ):
+        press(page, tool)
+        drag(page, box)
+        says(page, outcome)
+        expect(page.locator(".picture.drawing")).to_have_count(0)
+    expect(page.locator(".readiness")).to_contain_text("give it a tolerance")
+    press(page, "size")
+    page.get_by_label("Scale, in").fill("0.2")
+    page.get_by_label("Tolerance").fill("0.2")
+    press(page, "Save")
+    says(page, "set mm_per_pixel, tolerance")
+    press(page, "Discard this one")
+    expect(page.locator(".tray .tile")).to_have_count(0)
+    drop(page, [shot.image for shot in islice(SimulatedLine(plates(seed=1), seed=1), 8)])
+    page.get_by_label("Type of these parts").fill("standard")
+    press(page, "Teach 8 images as good")
+    expect(page.locator(".readiness")).to_contain_text("known good parts pass")
+    expect(page.locator(".readiness")).to_contain_text("it knows one type only")
+    press(page, "Release and run")
+    expect(page.locator(".verdict")).to_be_visible()
+    result = api.inspect(photograph(faulty_plate("spacing"), 0j, 40).image)
+    assert [each["kind"] for each in result["tasks"]] == ["locate", "defects", "classify", "measure"]
+    assert result["verdict"] == "fail" and "spacing12 is 50." in result["tasks"][-1]["reason"]
+    with Job.open(api.jobs / "drawn") as job:
+        assert job.contents.settings.tasks["surface"].ignore == ((360, 180, 80, 40),)
+
+
+def test_the_demo_signs_in_once_by_its_link_and_marks_a_stale_picture(open_page, tmp_path):
+    demo = running("demo", "--out", tmp_path, "--no-browser", until="Open this link")
+    with demo as (link, _):
+        home = link.partition("/sign-in")[0]
+        page, second = open_page(home), open_page(home)
+        visit(page, link)
+        expect(page.locator(".who")).to_have_text("engineer")
+        expect(page.locator(".verdict.pass")).to_be_visible()
+        second.goto(link)
+        expect(second.get_by_role("alert")).to_contain_text("has been used")
+        press(page, "New product")
+        expect(page.locator(".verdict.fail")).to_be_visible()
+        press(page, "Unplug camera")
+        expect(page.locator(".stale-mark")).to_have_text("STALE: the camera is lost")
+        expect(page.locator(".lamps")).to_contain_text("Camera lost")
+        expect(page.locator(".verdict")).to_contain_text("ERROR")
+        press(page, "Unplug camera")
+        expect(page.locator(".stale-mark")).to_be_hidden()
