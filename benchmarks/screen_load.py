@@ -2,17 +2,18 @@
 
 python benchmarks/screen_load.py [ROUNDS]
 
-The browsers run on the station's own cores. `--nice` gives them the lowest priority, which leaves
-about what browsers on other PCs would cost.
+The browsers run on the station's own cores.
 """
 
 import statistics
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from itertools import cycle, islice
 from pathlib import Path
 
+import numpy as np
 import psutil
 from playwright.sync_api import sync_playwright
 from screen_rig import chromium, signed_in, station
@@ -26,7 +27,17 @@ from partsight.simulator.line import SimulatedLine, plates
 SECONDS = 2.5
 
 
-def main(folder: Path, rounds: int, nice: bool) -> None:
+def cpu_seconds() -> np.ndarray:
+    """Those of the station, and of the browsers."""
+    used = np.zeros(2)
+    for each in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            if (is_browser := "chromium" in each.name()) or "partsight" in each.cmdline():
+                used[int(is_browser)] += sum(each.cpu_times()[:2])
+    return used
+
+
+def main(folder: Path, rounds: int) -> None:
     with Job.create(folder / "jobs" / "plate") as job:
         teach_plate_job(job)
     (settings := folder / "station.toml").write_text('job = "plate"\n')
@@ -42,18 +53,19 @@ def main(folder: Path, rounds: int, nice: bool) -> None:
             return times
 
         inspect_for_a_while()
-        alone, watched = [], []
+        alone, watched, cpu = [], [], np.zeros((2, 2))
         for _ in range(rounds):
+            cpu[0] -= cpu_seconds()
             alone += inspect_for_a_while()
+            cpu[0] += cpu_seconds()
             for page in pages:
                 page.goto("/")
                 page.wait_for_function("window.did_handshake")
-            for each in psutil.Process().children(recursive=True) if nice else ():
-                if "chromium" in each.name():
-                    each.nice(getattr(psutil, "IDLE_PRIORITY_CLASS", 19))
             time.sleep(0.3)
             before = pages[0].locator(".caption").inner_text()
+            cpu[1] -= cpu_seconds()
             watched += inspect_for_a_while()
+            cpu[1] += cpu_seconds()
             assert pages[0].locator(".caption").inner_text() != before, "the page stood still"
             for page in pages:
                 page.goto("about:blank")
@@ -61,13 +73,11 @@ def main(folder: Path, rounds: int, nice: bool) -> None:
     for name, middle in (("median", statistics.median), ("mean", statistics.mean)):
         without, within = middle(alone), middle(watched)
         print(f"{name:<7}no browser {without:.1f} ms, three {within:.1f} ms: {within / without:.2f}×")
+    print(f"the station's CPU time for a part: {cpu[1, 0] / len(watched) / (cpu[0, 0] / len(alone)):.2f}×")
+    print(f"the browsers take {cpu[1, 1] / (rounds * SECONDS):.2f} of a core")
     print(f"{len(alone)} and {len(watched)} parts")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(
-            Path(scratch),
-            next((int(each) for each in sys.argv[1:] if each.isdigit()), 4),
-            "--nice" in sys.argv,
-        )
+        main(Path(scratch), int(sys.argv[1]) if len(sys.argv) > 1 else 5)

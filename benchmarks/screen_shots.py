@@ -64,6 +64,7 @@ def show_demo(page: Page, folder: Path, operator: Page) -> None:
 
 
 def main(folder: Path, scratch: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
     expect.set_options(timeout=120_000)
     (settings := scratch / "station.toml").write_text('[camera]\nkind = "simulated"\n')
     command = [sys.executable, "-m", "partsight", "demo", "--no-browser", "--out", str(scratch / "demo")]

@@ -77,7 +77,7 @@ def scores(rows: Mapping[str, tuple[Sequence[float], str]], limit: float, propos
     edge = round(2.5 * max(limit, proposed or 0) - 1.5 + 0.05, 1)
     every = [limit, proposed or limit, *(each for values, _ in rows.values() for each in values)]
     rules = [(limit, f"limit {limit:.2f}", INK, "solid")]
-    rules += [(proposed, f"new {proposed:.2f}\n\n", AMBER, "dashed")] if proposed else []
+    rules += [(proposed, f"new {proposed:.2f}\n\n\n", AMBER, "dashed")] if proposed else []
     dots = [
         {
             "type": "scatter",

@@ -28,7 +28,8 @@ from partsight.station.history.totals import Counts
 from partsight.station.recorder import Recent
 
 STALE_SECONDS = 10
-_REFRESH_SECONDS = 0.5
+_REFRESH_SECONDS = 0.25
+_LEAST_SECONDS_SHOWN = 1.0  # nobody reads faster, and a browser may share the station's cores
 _STRIP = 12
 
 
@@ -57,6 +58,7 @@ class _Line:
     def __init__(self, visit: Visit, job: str) -> None:
         self._visit, self._station, self._job = visit, visit.station, job
         self._shown: object = ()
+        self._next_redraw = 0.0
         self._tiles: dict[int | None, ui.element] = {}
         with group("line"):
             with group("stage") as self._stage:
@@ -85,7 +87,7 @@ class _Line:
         await self._visit.do(lambda _: self._station.loop.trigger())
 
     async def refresh(self) -> None:
-        if not self._visit.is_signed_in():
+        if time.monotonic() < self._next_redraw or not self._visit.is_signed_in():
             return
         if self._station.jobs.current().name != self._job:
             self._visit.go("/")
@@ -93,7 +95,7 @@ class _Line:
         recent = [each for each in self._station.recorder.recent if each.record.job == self._job][:_STRIP]
         if (newest := recent[0].record if recent else None) is not self._shown:
             self._show(recent, await run.io_bound(self._look, recent))
-            self._shown = newest
+            self._shown, self._next_redraw = newest, time.monotonic() + _LEAST_SECONDS_SHOWN
         self._mark_staleness(recent[0] if recent else None)
 
     def _look(self, recent: list[Recent]) -> _View:
