@@ -12,6 +12,7 @@ from partsight.sense.resampling import box_slices, coverage, grid_shape, resize,
 
 TILE_SIDE = 18  # cells
 CELLS_PER_DEFECT = 0.6  # a defect this many cells long still stands out
+_FAST_SIDE = 16
 _OVERLAP = 2
 _MOST_CELLS = 120_000
 
@@ -24,8 +25,8 @@ class Layout:
     block: tuple[int, int]
 
     @classmethod
-    def whole(cls, shape: tuple[int, ...], smallest_defect: float | None) -> "Layout":
-        area, cells = shape[0] * shape[1], TILE_SIDE**2
+    def whole(cls, shape: tuple[int, ...], smallest_defect: float | None, fast: bool) -> "Layout":
+        area, cells = shape[0] * shape[1], (_FAST_SIDE if fast else TILE_SIDE) ** 2
         if smallest_defect:
             cells = max(cells, round(area * (CELLS_PER_DEFECT / smallest_defect) ** 2))
         if cells > _MOST_CELLS:

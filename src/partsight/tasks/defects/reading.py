@@ -108,7 +108,7 @@ class Reader:
         side = round(TILE_SIDE * (settings.smallest_defect or 0) / CELLS_PER_DEFECT)
         # Attention pays only where tiling would cost more than its fields.
         if not self.saliency or view.shape[0] * view.shape[1] < (settings.attention + 3) * side**2:
-            return Layout.whole(view.shape, settings.smallest_defect)
+            return Layout.whole(view.shape, settings.smallest_defect, settings.preset == "fast")
         from partsight.learn.saliency import Saliency
 
         saliency = Saliency.from_arrays(self.saliency).map(to_grey(view))

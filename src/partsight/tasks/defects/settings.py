@@ -29,7 +29,14 @@ class DefectsSettings(LearningSettings):
     @property
     def reading_key(self) -> tuple[object, ...]:
         """The settings that cell features depend on."""
-        return self.feature_names, self.framing, self.smallest_defect, self.attention, self.ignore
+        return (
+            self.feature_names,
+            self.preset,
+            self.framing,
+            self.smallest_defect,
+            self.attention,
+            self.ignore,
+        )
 
     @model_validator(mode="after")
     def _attention_has_a_scale(self) -> Self:
