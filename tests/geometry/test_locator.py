@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from partsight.sense.pattern import ROUND, Locator
+from partsight.sense.pattern.voting import Voters
 from partsight.sense.pose import Pose, wrap_angle
 from partsight.simulator.optics import Light, Optics
 from partsight.simulator.parts import Block, GroundSurface, Plate, Ring
@@ -244,3 +245,57 @@ def test_a_straight_edge_is_refused():
 def test_bad_input_is_explained(call, message):
     with pytest.raises(ValueError, match=message):
         call(shoot(Plate()).image)
+
+
+def rim(seed):
+    """A disc of smooth rings, with faint marks that differ from piece to piece."""
+    rows, columns = np.indices((400, 400)) - 199.5
+    radius = np.hypot(rows, columns)
+    rings = 40 * np.sin(radius / 2.3) + 30 * np.sin(radius**2 / 900)
+    marks = cv2.GaussianBlur(np.random.default_rng(seed).standard_normal((400, 400)), (0, 0), 1.5)
+    return (120 + rings * (radius < 190) + 8 * marks).astype(np.uint8)
+
+
+def noisy(image, gain=1.0):
+    noise = 3 * np.random.default_rng(99).standard_normal(image.shape)
+    return np.clip(np.rint(gain * image + noise), 0, 255).astype(np.uint8)
+
+
+def pose_when_turned(locator, image, angle):
+    middle = (image.shape[1] - 1) / 2, (image.shape[0] - 1) / 2
+    return Pose(*Pose(*middle, angle).apply(locator.origin, middle), angle)
+
+
+def test_faint_marks_place_a_covered_arc_and_those_of_another_piece_do_not():
+    locator, same, other = Locator.teach([rim(0)], (40, 40, 130, 130)), rim(0), rim(1)
+    same[90:116, 40:170] = other[90:116, 40:170] = 200
+    assert_at(locator.find(noisy(turned(same, 70))).best, pose_when_turned(locator, same, 70), 0.5, 0.3)
+    assert locator.find(noisy(turned(other, 70))).best is None
+
+
+def pale(seed):
+    texture = cv2.GaussianBlur(np.random.default_rng(seed).standard_normal((240, 240)), (0, 0), 2.5)
+    return (205 + 12 * texture / texture.std()).astype(np.uint8)
+
+
+def test_a_pattern_that_is_mostly_burnt_out_is_found_by_what_is_left():
+    locator, frame = Locator.teach([pale(0)], (50, 50, 140, 140)), noisy(turned(pale(0), 40), 1.41)
+    assert (frame == 255).mean() > 0.9
+    assert_at(locator.find(frame).best, pose_when_turned(locator, frame, 40), 0.3, 0.3)
+    assert locator.find(frame[::-1]).best is None
+    assert locator.find(noisy(pale(1), 1.41)).best is None
+
+
+def test_a_white_cover_is_not_excused_as_burnt():
+    locator, frame = Locator.teach([pale(0)], (50, 50, 140, 140)), pale(0)
+    frame[:, 75:] = 255
+    assert locator.find(frame).best is None
+
+
+def test_the_right_vote_is_followed_from_far_down_the_list(monkeypatch):
+    locator, shot, propose = plate_locator(), shoot(Plate(seed=1), 0j, 50), Voters.propose
+    decoys = np.tile([0j, 1], (80, 1))
+    monkeypatch.setattr(
+        Voters, "propose", lambda self, frame, count: np.vstack([decoys, propose(self, frame, count)])[:count]
+    )
+    assert_at(locator.find(shot.image).best, shot.pose)

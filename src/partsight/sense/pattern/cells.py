@@ -17,6 +17,8 @@ _SMOOTHING = cv2.getGaussianKernel(5, 0.8, cv2.CV_32F)
 _NOISE_GRADIENT = 0.26
 _FAINTEST_GRADIENT = 0.1
 _FAVOUR = 10
+_EDGE_REACH = 4.0  # full-size pixels over which an edge's direction is averaged
+_EVERY_WAY = np.empty((0, 0), np.complex64)
 
 
 def build_pyramid(image: np.ndarray, depth: int) -> list[np.ndarray]:
@@ -35,6 +37,7 @@ class Cells:
     curvature: np.ndarray
     weights: np.ndarray
     radius: float
+    along: np.ndarray  # cell × point: the one direction in which gradients are compared, or empty for all
 
     def fit(
         self,
@@ -49,7 +52,7 @@ class Cells:
 
         to_full_size = np.array([2.0**self.level, 1.0])
         moved = np.ascontiguousarray(poses / to_full_size, np.complex128)
-        model = (self.points, self.basis, self.curvature, self.weights)
+        model = (self.points, self.basis, self.curvature, self.weights, self.along)
         correlations = fit_poses(pyramid[self.level], *model, moved, self.radius, steps, softness, scales)
         return moved * to_full_size, correlations
 
@@ -92,6 +95,7 @@ class Cells:
             points=self.points[chosen],
             basis=self.basis[chosen],
             curvature=self.curvature[chosen],
+            along=self.along[chosen] if len(self.along) else self.along,
             weights=(weights / weights.sum()).astype(np.float32),
         )
 
@@ -100,9 +104,8 @@ def cut_cells(
     pyramid: list[np.ndarray], mask: np.ndarray, centre: complex, level: int, noise: float
 ) -> Cells | None:
     """The cells inside `mask` that show more than noise, or None if there are fewer than three."""
-    image, inside = pyramid[level], mask[:: 2**level, :: 2**level] > 0
-    inside[:1], inside[-2:], inside[:, :1], inside[:, -2:] = False, False, False, False
-    where, strength = _choose_points(image, inside)
+    image = pyramid[level]
+    where, strength = _choose_points(image, _inside(mask, level))
     if not len(where):
         return None
     noise_energy = (_NOISE_GRADIENT * noise * 0.6**level) ** 2
@@ -115,9 +118,37 @@ def cut_cells(
     where, weights = where[useful], weights[useful]
     points = where - centre / 2**level
     radius = float(np.sqrt(np.average((np.abs(points) ** 2).mean(axis=1), weights=weights)))
-    basis = _motion_basis(image, where, points / radius, radius)
-    curvature = basis[:, 1:] @ basis[:, 1:].transpose(0, 2, 1)
-    return Cells(level, points, basis, curvature, (weights / weights.sum()).astype(np.float32), radius)
+    basis, curvature = _motion_basis(image, where, points / radius, radius, _EVERY_WAY)
+    shares = (weights / weights.sum()).astype(np.float32)
+    return Cells(level, points, basis, curvature, shares, radius, _EVERY_WAY)
+
+
+def cut_grain(pyramid: list[np.ndarray], mask: np.ndarray, centre: complex, level: int) -> Cells | None:
+    """Cells that see only how the pattern changes along its own edges, which a smooth rim does not."""
+    image, inside = pyramid[level], _inside(mask, level)
+    where, _ = _choose_points(image, inside)
+    gx, gy = (cv2.Sobel(image, cv2.CV_32F, dx, 1 - dx, scale=1 / 8) for dx in (1, 0))
+    # Squaring makes the two flanks of a ridge agree on its direction.
+    real, imag = (
+        cv2.GaussianBlur(part, (0, 0), _EDGE_REACH / 2**level) for part in (gx * gx - gy * gy, 2 * gx * gy)
+    )
+    at = where.imag.astype(int), where.real.astype(int)
+    along = (1j * np.exp(0.5j * np.arctan2(imag[at], real[at]))).astype(np.complex64)
+    strength = (gx[at] * along.real + gy[at] * along.imag).std(axis=1)
+    useful = strength > _FAINTEST_GRADIENT
+    if np.count_nonzero(useful) < 3:
+        return None
+    where, along, strength = where[useful], along[useful], strength[useful]
+    points, weights = where - centre / 2**level, np.minimum(strength, np.quantile(strength, 0.75))
+    radius = float(np.sqrt((np.abs(points) ** 2).mean()))
+    basis, curvature = _motion_basis(image, where, points / radius, radius, along)
+    return Cells(level, points, basis, curvature, (weights / weights.sum()).astype(np.float32), radius, along)
+
+
+def _inside(mask: np.ndarray, level: int) -> np.ndarray:
+    inside = mask[:: 2**level, :: 2**level] > 0
+    inside[:1], inside[-2:], inside[:, :1], inside[:, -2:] = False, False, False, False
+    return inside
 
 
 def _choose_points(image: np.ndarray, inside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -148,7 +179,9 @@ def _spans(start: int, length: int, side: int) -> np.ndarray:
     return start + np.minimum(firsts[:, None] + np.arange(side), max(length - 1, 0))
 
 
-def _motion_basis(image: np.ndarray, where: np.ndarray, arm: np.ndarray, radius: float) -> np.ndarray:
+def _motion_basis(
+    image: np.ndarray, where: np.ndarray, arm: np.ndarray, radius: float, along: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     from partsight.sense.pattern.kernels import sample_gradients
 
     def gradient(shift: complex) -> np.ndarray:
@@ -164,8 +197,10 @@ def _motion_basis(image: np.ndarray, where: np.ndarray, arm: np.ndarray, radius:
     grow = along_x * arm.real + along_y * arm.imag
     spin = along_y * arm.real - along_x * arm.imag - 1j * field / radius
     fields = np.stack([field, along_x, along_y, grow, spin], axis=1).astype(np.complex64)
+    if len(along):
+        fields = along[:, None] * (fields * along[:, None].conjugate()).real
     basis = (fields - fields.mean(axis=2, keepdims=True)).view(np.float32)
     basis /= np.linalg.norm(basis[:, :1], axis=2, keepdims=True) + 1e-9
     # A change that only alters the cell's contrast says nothing about the pose.
     basis[:, 1:] -= (basis[:, 1:] * basis[:, :1]).sum(axis=2, keepdims=True) * basis[:, :1]
-    return basis
+    return basis, basis[:, 1:] @ basis[:, 1:].transpose(0, 2, 1)

@@ -103,6 +103,7 @@ def fit_poses(
     basis: np.ndarray,
     curvature: np.ndarray,
     weights: np.ndarray,
+    along: np.ndarray,
     poses: np.ndarray,
     radius: float,
     steps: int,
@@ -112,6 +113,7 @@ def fit_poses(
     """Move each (centre, turn) in `poses` uphill by Gauss-Newton steps; return each cell's correlation.
 
     A cell counts by the inverse of its residual variance plus `softness`, so covered cells drop out.
+    Unless `along` is empty, only the part of each gradient in that direction is compared.
     """
     cells, size = points.shape
     correlations = np.zeros((len(poses), cells), np.float32)
@@ -125,6 +127,10 @@ def fit_poses(
             back = np.complex64(turn.conjugate())
             matrix[:], step[:] = 0, 0
             for cell in range(cells):
+                if len(along):
+                    for k in range(size):
+                        way = along[cell, k] * back.conjugate()
+                        sampled[cell, k] = way * (sampled[cell, k] * way.conjugate()).real
                 mean = np.complex64(0)
                 for k in range(size):
                     mean += sampled[cell, k]

@@ -109,7 +109,9 @@ class Locator:
             raise ValueError(f"the least score must be above 0 and at most 1, not {limit}")
         pyramid = build_pyramid(image, self._views[0].depth)
         found = [
-            (candidate, view) for view in self._views for candidate in view.search(pyramid, count, limit)
+            view.through_burn(pyramid, candidate, count, limit)
+            for view in self._views
+            for candidate in view.search(pyramid, count, limit)
         ]
         found.sort(key=lambda pair: -pair[0].score)
         matches: list[Match] = []
@@ -128,7 +130,7 @@ class Locator:
             elif view.mirror.fits_better(pyramid, candidate.pose):
                 reason = reason or "the pattern is mirrored, as if the part were turned over"
             else:
-                pose, symmetry = view.finish(pyramid, candidate.pose)
+                pose, symmetry = view.finish(pyramid, candidate)
                 matches.append(Match(Pose.from_complex(*pose), candidate.score, symmetry))
         if len(matches) < count:
             reason = reason or "the pattern was not found"

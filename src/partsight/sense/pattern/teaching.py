@@ -114,7 +114,7 @@ def _best_alignment(groups: list[_Group], image: np.ndarray) -> tuple[float, _Gr
     if not clear:
         return 0.0, groups[0], np.empty(0)
     best, group = max(clear, key=lambda pair: pair[0].score)
-    return best.score, group, group.view.finish(pyramid, best.pose)[0]
+    return best.score, group, group.view.finish(pyramid, best)[0]
 
 
 def _aligned(

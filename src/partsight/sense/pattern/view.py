@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from partsight.sense.pattern.cells import Cells, build_pyramid, cut_cells
+from partsight.sense.pattern.burn import burn_level
+from partsight.sense.pattern.cells import Cells, build_pyramid, cut_cells, cut_grain
 from partsight.sense.pattern.lookalikes import (
     continued,
     inverse,
@@ -24,6 +25,8 @@ _SCORING_SIZE = 56  # the pattern is scored on the smallest level where it spans
 _SAFE_MARGIN = 0.07
 _CLEAR_LEAD = 0.1
 _SWEPT_LEAD = 0.25
+_GRAIN_RATIO = 2.0  # how many times better than in any other pose the grain must agree
+_LEAST_GRAIN = 0.12  # mean squared correlation; chance reaches about 0.07
 _BROAD_CREDIT = 0.12
 _BARE = 0.2  # of the pattern's contrast; a frame with less is an empty belt, and gets no second look
 _SAME_POSE = 2.0  # pixels of the level at hand
@@ -57,12 +60,14 @@ class Candidate:
     pose: np.ndarray
     score: float
     clear: bool  # whether it beats every other pose in the same place, symmetric turns aside
+    exact: bool = False  # fitted by the grain; a further fit to the edges could only slide it along them
 
 
 class View:
     def __init__(
         self, patch: np.ndarray, mask: np.ndarray, centre: complex, noise: float, scale_range: float
     ) -> None:
+        self._lesson = (patch, mask, centre, noise, scale_range)
         self.size = math.sqrt(np.count_nonzero(mask))
         self._inverse_spread = np.linalg.inv(np.cov(np.nonzero(mask.T)) + np.eye(2))
         shrinks = [max(self.size / size, 1.0) for size, _ in _VOTES]
@@ -89,19 +94,24 @@ class View:
         ]
         self.symmetry = Symmetry()
         self._study_lookalikes(pyramid, home)
+        levels = (self._whole.level, self._detail.level) if self.deceptive else ()
+        self._grain = [cells for level in levels if (cells := cut_grain(pyramid, mask, centre, level))]
         self._contrast = self._whole.contrast(pyramid, mask)
         self.mirror = study_mirror(patch, mask, centre, noise, self._voters[0], self._coarse)
         self.min_score = least_score(self._whole, pyramid, home, self.size, self.symmetry.order == ROUND)
 
     def search(self, pyramid: list[np.ndarray], count: int, limit: float) -> list[Candidate]:
         """Up to `count` places, best first. A thorough search follows if a quick one leaves doubt."""
-        poses = self._propose(pyramid, self._voters[0], _QUICK, count)
+        quick, outline, fine = self._voters
+        votes = quick.propose(pyramid, (tried := self._room(pyramid, _QUICK, count)) + _THOROUGH.proposals)
+        poses = self._follow(pyramid, quick, votes[:tried], _QUICK, count)
         found = self._places(pyramid, poses, count, limit, last_try=False)
         if sum(place.clear and place.score >= limit + _SAFE_MARGIN for place in found) == count:
             return found
         if self._whole.contrast(pyramid) < _BARE * self._contrast:
             return found
-        _, outline, fine = self._voters
+        # A bold cover can push the right pose far down the list.
+        poses = np.vstack([poses, self._follow(pyramid, quick, votes[tried:], _QUICK, count)])
         efforts = (_UTMOST, _UTMOST) if self.deceptive else (_OUTLINE, _THOROUGH)
         poses = np.vstack([poses, self._propose(pyramid, outline, efforts[0], count)])
         if pyramid[0].size / fine.shrink**2 <= _MOST_RETRY_POSITIONS:
@@ -109,9 +119,33 @@ class View:
         poses = np.vstack([poses, *(place.pose for place in found)])
         return self._places(pyramid, poses, count, limit, last_try=True)
 
-    def finish(self, pyramid: list[np.ndarray], pose: np.ndarray) -> tuple[np.ndarray, int]:
+    def through_burn(
+        self, pyramid: list[np.ndarray], candidate: Candidate, count: int, limit: float
+    ) -> tuple[Candidate, "View"]:
+        """A second opinion on a low score, from the pattern burnt out as far as the frame is there."""
+        patch, mask, centre, noise, scale_range = self._lesson
+        if candidate.score >= limit or not candidate.clear:
+            return candidate, self
+        level = burn_level(build_pyramid(patch, 0)[0], mask, centre, pyramid[0], candidate.pose)
+        if level is None:
+            return candidate, self
+        try:
+            burnt = View(np.minimum(patch, level), mask, centre, noise, scale_range)
+        except ValueError:
+            return candidate, self
+        if (burnt.deceptive and not self.deceptive) or burnt.symmetry.order != self.symmetry.order:
+            return candidate, self
+        # Less is left to go by, so chance scores higher.
+        handicap = max(burnt.min_score - self.min_score, 0.0)
+        for other in burnt.search(pyramid, count, limit + handicap):
+            same = self._apart(other.pose, candidate.pose) < _SAME_POSE * 2**self._whole.level
+            if same and other.clear and other.score - handicap >= limit:
+                return replace(other, score=other.score - handicap), burnt
+        return candidate, self
+
+    def finish(self, pyramid: list[np.ndarray], candidate: Candidate) -> tuple[np.ndarray, int]:
         """The pose at full precision, and the symmetry that is left open."""
-        pose = self._polish(pyramid, pose)
+        pose = candidate.pose if candidate.exact else self._polish(pyramid, candidate.pose)
         if self.symmetry.order == 1:
             return pose, 1
         pose, left_open = self.symmetry.resolve(pyramid, pose)
@@ -129,8 +163,16 @@ class View:
         return pose
 
     def _propose(self, pyramid: list[np.ndarray], voters: Voters, effort: _Effort, count: int) -> np.ndarray:
+        votes = voters.propose(pyramid, self._room(pyramid, effort, count))
+        return self._follow(pyramid, voters, votes, effort, count)
+
+    def _room(self, pyramid: list[np.ndarray], effort: _Effort, count: int) -> int:
         crowding = int(pyramid[0].size / self.size**2 / 4)
-        poses = voters.propose(pyramid, effort.proposals + crowding + 16 * (count - 1))
+        return effort.proposals + crowding + 16 * (count - 1)
+
+    def _follow(
+        self, pyramid: list[np.ndarray], voters: Voters, poses: np.ndarray, effort: _Effort, count: int
+    ) -> np.ndarray:
         levels = [cells for cells in self._coarse[:-1] if cells.level <= round(math.log2(voters.shrink))]
         fitted = self._descend(pyramid, poses, [*levels, self._whole], effort, count)
         if not effort.nudged or not len(fitted):
@@ -205,26 +247,55 @@ class View:
         winner = self._winner(pyramid, poses, evidence, swept=False)
         if winner.clear or not (self.deceptive and hops and last_try):
             return winner
-        swept = self._sweep_valley(pyramid, winner.pose)
+        swept, stops = self._sweep_valley(pyramid, winner.pose)
         evidence = np.concatenate([evidence, judge.evidence(judge.fit(pyramid, swept)[1], self._favour_best)])
-        return self._winner(pyramid, np.vstack([poses, swept]), evidence, swept=True)
+        winner = self._winner(pyramid, poses := np.vstack([poses, swept]), evidence, swept=True)
+        if winner.clear or not self._grain:
+            return winner
+        return self._by_grain(pyramid, np.vstack([poses, stops, self._voted_stops(pyramid)])) or winner
 
-    def _sweep_valley(self, pyramid: list[np.ndarray], pose: np.ndarray) -> np.ndarray:
-        """A cover misleads the coarse levels, so the fine cells get to see every stop along the valley."""
+    def _voted_stops(self, pyramid: list[np.ndarray]) -> np.ndarray:
+        """Stops around the best votes at every angle, since a long valley strays from its ideal path."""
+        poses = self._voters[0].propose(pyramid, 2, sectors=24)
+        for cells in self._coarse:
+            poses = cells.fit(pyramid, poses, 4, self._scales, 0.03)[0]
+        middle = len(self._valley) // 2
+        poses = compose(poses[:, None], self._valley[middle - 4 : middle + 4]).reshape(-1, 2)
+        return self._whole.fit(pyramid, poses, 2, self._scales, 0.03)[0]
+
+    def _by_grain(self, pyramid: list[np.ndarray], poses: np.ndarray) -> Candidate | None:
+        """The pose that the faint marks along the edges single out, if there is one."""
+        for cells, steps in ((self._grain[0], 3), (self._grain[-1], 8)):
+            poses, correlations = cells.fit(pyramid, poses, steps, self._scales)
+            agreement = np.maximum(correlations, 0) ** 2 @ cells.weights
+            order = np.argsort(-agreement, kind="stable")
+            order = order[self._distinct(poses[order], _SAME_POSE / 2)][: _THOROUGH.proposals]
+            poses, agreement = poses[order], agreement[order]
+        rivals = self._apart(poses, poses[0]) > 1.5 * _SAME_POSE * 2**self._whole.level
+        if agreement[0] < max(_GRAIN_RATIO * agreement[rivals].max(initial=0), _LEAST_GRAIN):
+            return None
+        score = self._whole.support(pyramid, poses[0], self.symmetry.order == ROUND)
+        return Candidate(poses[0], score, clear=True, exact=True)
+
+    def _sweep_valley(self, pyramid: list[np.ndarray], pose: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A cover misleads the coarse levels, so the fine cells get to see every stop along the valley.
+
+        Returns the best poses, and all the stops.
+        """
         # The stop that fits best at a glance shows where the valley really runs.
         for stops in (self._valley[::4], self._valley[::8], self._valley):
             poses = compose(pose, stops)
             for cells in self._coarse[-2:] if stops is self._valley else self._coarse:
                 poses, correlations = cells.fit(pyramid, poses, 4, self._scales, 0.03)
             pose = poses[self._whole.evidence(correlations).argmax()]
-        poses = np.vstack(
+        poses = stops = np.vstack(
             [poses, self._whole.fit(pyramid, compose(pose, self._valley), 3, self._scales, 0.03)[0]]
         )
         for steps, room in ((2, _THOROUGH.proposals), (12, _THOROUGH.finalists)):
             poses, correlations = self._judge.fit(pyramid, poses, steps, self._scales, 0.03)
             poses = poses[np.argsort(-self._judge.evidence(correlations, self._favour_best), kind="stable")]
             poses = poses[self._distinct(poses, _SAME_POSE / 2)][:room]
-        return poses
+        return poses, stops
 
     def _winner(
         self, pyramid: list[np.ndarray], poses: np.ndarray, evidence: np.ndarray, swept: bool
