@@ -51,7 +51,7 @@ def pareto(causes: Mapping[str, int]) -> Options:
     bars += [("all others", rest)] if (rest := total - sum(parts for _, parts in bars)) else []
     so_far = accumulate(parts for _, parts in bars)
     return {
-        "grid": {"top": 0, "right": 88},
+        "grid": {"top": 0, "right": 110},
         "xAxis": {"show": False},
         "yAxis": {
             "type": "category",

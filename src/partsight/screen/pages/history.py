@@ -132,7 +132,8 @@ class _History:
         heat = cv2.resize(cv2.GaussianBlur(grid.astype(np.float32), (0, 0), 0.8), part.shape[1::-1])
         share = np.sqrt(heat / max(float(heat.max()), 1e-9))[..., None]
         glow = np.array([255, 200, 40]) - share * np.array([0, 160, 10])
-        return shown((0.6 * np.atleast_3d(part) * (1 - share) + glow * share).astype(np.uint8))
+        cover = 0.65 * share  # the part shows through, also where defects fall all over it
+        return shown((0.6 * np.atleast_3d(part) * (1 - cover) + glow * cover).astype(np.uint8))
 
     def _backdrop(self, name: str) -> np.ndarray | None:
         """A good example as the surface check sees it, which is what the map's grid lies over."""
