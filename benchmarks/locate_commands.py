@@ -13,6 +13,7 @@ from locate_screws import MOST_SHIFT, MOST_TURN, head_box, outline_pose
 from typer.testing import CliRunner
 
 from partsight.cli import app
+from partsight.errors import JobError
 from partsight.sense.pattern.teaching import box_centre
 from partsight.sense.pose import Pose
 from partsight.simulator.line import SimulatedLine, plates
@@ -46,8 +47,13 @@ def poses(folder: Path, options: argparse.Namespace) -> None:
         paths, strangers = image_paths(name), [image_paths(other) for other in SETS if other != name]
         for index in rng.choice(len(paths), options.patterns, replace=False):
             image, job = read_grey(paths[index]), folder / f"{name}-{index}"
-            teach_box(job, paths[index], box := busy_box(image, 150, rng))
+            box = busy_box(image, 150, rng)
             others = [each[rng.integers(len(each))] for each in strangers]
+            try:
+                teach_box(job, paths[index], box)
+            except JobError as error:
+                print(f"refused in {name}: {error}")
+                continue
             false_finds += [bool(task["pose"]) for task in last_tasks(job, *others)]
             hard = [{"cover": read_grey(each), "scale_range": 0.1, "most_hidden": 0.3} for each in others]
             for errors, changes in ((plain, [{}] * 2), (covered, hard)):

@@ -7,9 +7,12 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
+import cv2
 from threadpoolctl import ThreadpoolController
 
 from partsight.errors import PartsightError
+
+_MOST_THREADS = 8
 
 
 def start_session(model: bytes) -> Any:
@@ -21,7 +24,8 @@ def start_session(model: bytes) -> Any:
     options.log_severity_level = 3
     if not (threads := os.environ.get("PARTSIGHT_THREADS") or "0").isdecimal():
         raise PartsightError(f"PARTSIGHT_THREADS must be a whole number, not {threads!r}.")
-    options.intra_op_num_threads = int(threads)  # 0 takes every core
+    # Left to choose, the runtime pins its threads, and stalls whenever the caller lands on one's core.
+    options.intra_op_num_threads = int(threads) or min(cv2.getNumberOfCPUs(), _MOST_THREADS)
     # Several sessions take turns; one that went on spinning would slow the next.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     # A pattern is kept for every input shape, which grows without end on images of varying size.
