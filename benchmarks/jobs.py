@@ -154,8 +154,9 @@ def lessons(options: argparse.Namespace) -> None:
     print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB")
     row("set", "AUROC, taught at once", "one by one")
     for name, bad in (("screw", 0), ("kolektor", 5)):
-        with taught(items := drawn(name, 16, bad)) as at_once, taught(items[-1:]) as singly:
-            for item in items[:-1]:
+        items = sorted(drawn(name, 16, bad), key=lambda each: each.label != "good")
+        with taught(items) as at_once, taught(items[:1]) as singly:
+            for item in items[1:]:
                 singly.teach(item.image, item.label)
             row(name, defect_figures(at_once, name)[0], defect_figures(singly, name)[0])
 
