@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from partsight.result import Box
 from partsight.sense.grey import require_grey
 from partsight.sense.pattern.cells import build_pyramid
-from partsight.sense.pattern.teaching import Box, box_centre, teach_state
+from partsight.sense.pattern.teaching import box_centre, teach_state
 from partsight.sense.pattern.view import Candidate, View
 from partsight.sense.pose import Pose
 

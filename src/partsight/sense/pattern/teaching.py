@@ -6,12 +6,11 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
+from partsight.result import Box
 from partsight.sense.grey import noise_level, require_grey
 from partsight.sense.pattern.cells import build_pyramid
 from partsight.sense.pattern.view import View
 from partsight.sense.pose import Pose
-
-Box = tuple[int, int, int, int]
 
 _SMALLEST_SIDE = 12
 _MOST_VIEWS = 4
