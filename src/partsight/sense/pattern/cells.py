@@ -29,6 +29,11 @@ def build_pyramid(image: np.ndarray, depth: int) -> list[np.ndarray]:
     return levels
 
 
+def gradients(image: np.ndarray) -> list[np.ndarray]:
+    """Along x and along y, in grey levels a pixel."""
+    return [cv2.Sobel(image, cv2.CV_32F, dx, 1 - dx, scale=1 / 8) for dx in (1, 0)]
+
+
 @dataclass(frozen=True)
 class Cells:
     level: int
@@ -127,7 +132,7 @@ def cut_grain(pyramid: list[np.ndarray], mask: np.ndarray, centre: complex, leve
     """Cells that see only how the pattern changes along its own edges, which a smooth rim does not."""
     image, inside = pyramid[level], _inside(mask, level)
     where, _ = _choose_points(image, inside)
-    gx, gy = (cv2.Sobel(image, cv2.CV_32F, dx, 1 - dx, scale=1 / 8) for dx in (1, 0))
+    gx, gy = gradients(image)
     # Squaring makes the two flanks of a ridge agree on its direction.
     real, imag = (
         cv2.GaussianBlur(part, (0, 0), _EDGE_REACH / 2**level) for part in (gx * gx - gy * gy, 2 * gx * gy)
@@ -162,7 +167,7 @@ def _choose_points(image: np.ndarray, inside: np.ndarray) -> tuple[np.ndarray, n
     rows, columns = rows.reshape(-1, side * side), columns.reshape(-1, side * side)
     filled = inside[rows, columns].mean(axis=1) >= 0.5
     rows, columns = rows[filled], columns[filled]
-    gx, gy = (cv2.Sobel(image, cv2.CV_32F, dx, 1 - dx, scale=1 / 8) for dx in (1, 0))
+    gx, gy = gradients(image)
     strength = gx[rows, columns].var(axis=1) + gy[rows, columns].var(axis=1)
     where = columns + 1j * rows
     if count < side * side:

@@ -7,9 +7,12 @@ import numpy as np
 
 from partsight.result import Box
 from partsight.sense.grey import require_grey
+from partsight.sense.pattern.burn import through_burn
 from partsight.sense.pattern.cells import build_pyramid
+from partsight.sense.pattern.contest import Candidate
+from partsight.sense.pattern.search import finish, search
 from partsight.sense.pattern.teaching import box_centre, teach_state
-from partsight.sense.pattern.view import Candidate, View
+from partsight.sense.pattern.view import View
 from partsight.sense.pose import Pose
 
 _HIGH_LIMIT = 0.47
@@ -89,7 +92,7 @@ class Locator:
     @property
     def advice(self) -> str:
         """What would make the lesson more dependable, or nothing if it is sound."""
-        if self._views[0].deceptive:
+        if self._views[0].lookalikes.deceptive:
             return "the pattern looks much the same a little way along, so its pose may be left in doubt"
         if self._views[0].min_score >= _HIGH_LIMIT:
             return "the box holds few features, so it has to match closely; a larger one is more tolerant"
@@ -110,16 +113,16 @@ class Locator:
             raise ValueError(f"the least score must be above 0 and at most 1, not {limit}")
         pyramid = build_pyramid(image, self._views[0].depth)
         found = [
-            view.through_burn(pyramid, candidate, count, limit)
+            through_burn(view, pyramid, candidate, count, limit)
             for view in self._views
-            for candidate in view.search(pyramid, count, limit)
+            for candidate in search(view, pyramid, count, limit)
         ]
         found.sort(key=lambda pair: -pair[0].score)
         matches: list[Match] = []
         taken: list[Candidate] = []
         reason = ""
         for candidate, view in found:
-            if len(taken) == count or any(view.overlaps(candidate.pose, other.pose) for other in taken):
+            if len(taken) == count or any(view.ruler.overlaps(candidate.pose, other.pose) for other in taken):
                 continue
             taken.append(candidate)
             if candidate.score < limit:
@@ -131,7 +134,7 @@ class Locator:
             elif view.mirror.fits_better(pyramid, candidate.pose):
                 reason = reason or "the pattern is mirrored, as if the part were turned over"
             else:
-                pose, symmetry = view.finish(pyramid, candidate)
+                pose, symmetry = finish(view, pyramid, candidate)
                 matches.append(Match(Pose.from_complex(*pose), candidate.score, symmetry))
         if len(matches) < count:
             reason = reason or "the pattern was not found"

@@ -1,9 +1,13 @@
-"""Moves that change a pattern little: along an arc, a stripe or a thread. A move is a (shift, turn) row."""
+"""Moves that change a pattern little: along an arc, a stripe or a thread."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from partsight.sense.pattern.cells import Cells
-from partsight.sense.pattern.symmetry import compose
+from partsight.sense.pattern.poses import SAME_POSE, Ruler, compose, continued, inverse
+from partsight.sense.pattern.symmetry import ALIKE
+from partsight.sense.pattern.voting import Voters
 
 _SLIDE = 3  # pixels of the cells' level
 _UNCHANGED = 0.97
@@ -13,20 +17,74 @@ _TELLING_MARGIN = 0.22
 _LEAST_SCORE = 0.4
 _AMPLE_CELLS = 80
 _AMPLE_SIZE = 80  # pixels
+_TWIN_SCORE = 0.35
+_MOST_TWINS = 8
+_SLID_TWIN = 16  # pixels of the scoring level
+_UNMOVED = np.array([0j, 1])
 
 
-def inverse(moves: np.ndarray) -> np.ndarray:
-    return np.column_stack([-moves[:, 0] / moves[:, 1], 1 / moves[:, 1]])
+@dataclass(frozen=True)
+class Lookalikes:
+    deceptive: bool  # a pose that is no symmetric turn looks much like the right one
+    from_twins: np.ndarray  # the moves from each mistaken pose to the right one
+    valley: np.ndarray  # stops along the path on which the pattern changes least
+    judge: Cells  # the cells that tell those poses apart
+    least_telling: float  # what the judge must score to rule them out
+    favour_best: bool
+
+    def evidence(self, pyramid: list[np.ndarray], poses: np.ndarray) -> np.ndarray:
+        return self.judge.evidence(self.judge.fit(pyramid, poses)[1], self.favour_best)
 
 
-def continued(move: np.ndarray, times: float, steps: int) -> np.ndarray:
-    """Even steps along the path of `move`, as far as `times` repeats of it each way, or one full circle."""
-    spin = float(np.angle(move[1])) or 1e-6
-    turns = np.exp(1j * spin * np.linspace(-1, 1, steps) * min(times, np.pi / abs(spin)))
-    return np.column_stack([move[0] * (1 - turns) / (1 - np.exp(1j * spin)), turns])
+def find_twins(
+    pyramid: list[np.ndarray], home: np.ndarray, voters: Voters, levels: list[Cells]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The moves from `home` after which the taught image still fits, best first, and their scores."""
+    poses = voters.propose(pyramid, 4, sectors=24)
+    for cells in levels:
+        if cells is levels[-1]:
+            # Votes have no peak along a ridge, so poses slid along the plainest way are added.
+            slid = continued(_weakest_motion(cells), _SLID_TWIN, 6)[[0, 1, -2, -1]]
+            poses = np.vstack([poses, compose(home, slid)])
+        poses, correlations = cells.fit(pyramid, poses, 6)
+        scores = correlations @ cells.weights
+        poses, scores = poses[scores > _TWIN_SCORE], scores[scores > _TWIN_SCORE]
+    order = np.argsort(-scores, kind="stable")
+    return poses[order] - [home[0], 0], scores[order]
 
 
-def weakest_motion(cells: Cells) -> np.ndarray:
+def study_lookalikes(
+    pyramid: list[np.ndarray],
+    home: np.ndarray,
+    twins: np.ndarray,
+    scores: np.ndarray,
+    levels: list[Cells],
+    detail: Cells,
+    ruler: Ruler,
+    size: float,
+) -> Lookalikes:
+    """From the `twins` that the pattern's symmetry does not explain."""
+    whole = levels[-1]
+    same = SAME_POSE * 2**whole.level
+    others = (
+        ruler.distinct(twins, same) & (ruler.apart(twins, _UNMOVED) > same) & ruler.overlaps(twins, _UNMOVED)
+    )
+    twins, scores = twins[others][:_MOST_TWINS], scores[others][:_MOST_TWINS]
+    # Along stripes, a cover's edge can hold the fit a few pixels from the truth.
+    slips = continued(_weakest_motion(whole), _SLID_TWIN / 3, 4)
+    slips = slips[whole.score(pyramid, compose(home, slips)) > _TWIN_SCORE]
+    if deceptive := bool(len(twins) and scores[0] >= ALIKE):
+        judge, least_telling = _telling_cells(detail, pyramid, home, twins[scores >= ALIKE])
+        move, reach, steps = twins[0], 5.0, 256
+    else:
+        judge, least_telling = whole, -1.0
+        move, reach, steps = _weakest_motion(levels[-2:][0]), 1.2, 128
+    valley = continued(move, reach * size / (abs(move[0]) + ruler.radius * abs(move[1] - 1)), steps)
+    from_twins = np.vstack([inverse(twins), slips])
+    return Lookalikes(deceptive, from_twins, valley, judge, least_telling, deceptive and judge is detail)
+
+
+def _weakest_motion(cells: Cells) -> np.ndarray:
     """The small rigid move that the cells notice least."""
     rigid = np.ix_([0, 1, 3], [0, 1, 3])
     dx, dy, spin = np.linalg.eigh(np.tensordot(cells.weights, cells.curvature, 1)[rigid])[1][:, 0].tolist()
@@ -46,13 +104,13 @@ def least_score(
     """A limit above what chance can score. Chance does better on few cells, a small box, or a plain edge."""
     scarcity = max(_AMPLE_CELLS * float(np.square(cells.weights).sum()), 1.0)
     # Slid a little, the pattern shows what its edges would score without the feature that fixes them.
-    ends = compose(home, continued(weakest_motion(cells), 2 * _SLIDE, 2))
+    ends = compose(home, continued(_weakest_motion(cells), 2 * _SLIDE, 2))
     slid = 0.0 if is_round else max(cells.support(pyramid, pose) for pose in ends)
     smallness = max(1 - size / _AMPLE_SIZE, 0.0)
     return min(_LEAST_SCORE * scarcity**0.25 + smallness * (0.2 + 0.6 * max(slid - 0.45, 0.0)), 0.85)
 
 
-def telling_cells(
+def _telling_cells(
     cells: Cells, pyramid: list[np.ndarray], home: np.ndarray, twins: np.ndarray
 ) -> tuple[Cells, float]:
     """The cells, weighted by how they differ in `twins`, and what they must score to rule those out."""

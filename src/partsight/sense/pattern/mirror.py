@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from partsight.sense.pattern.cells import Cells, build_pyramid, cut_cells
-from partsight.sense.pattern.lookalikes import inverse
-from partsight.sense.pattern.symmetry import compose
+from partsight.sense.pattern.poses import compose, inverse
 from partsight.sense.pattern.voting import Voters
 
 _CLOSE_FIT = 0.7

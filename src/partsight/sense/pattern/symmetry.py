@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from partsight.sense.pattern.cells import Cells
+from partsight.sense.pattern.poses import compose, turns_about
 
 ROUND = 0
 """The symmetry of a pattern that looks the same at every angle. Otherwise it is the number of like turns."""
@@ -14,17 +15,6 @@ _HIGHEST_ORDER = 60
 _MOST_KEY_CELLS = 24
 _PEAKS = 10
 _PLAIN_LEAD = 0.35
-
-
-def compose(poses: np.ndarray, relative: np.ndarray) -> np.ndarray:
-    """Each pose in `relative`, given in the pattern's own frame, as seen when the pattern is at `poses`."""
-    centre, turn = poses[..., 0], poses[..., 1]
-    return np.stack([centre + turn * relative[..., 0], turn * relative[..., 1]], axis=-1)
-
-
-def turns_about(pivot: complex, count: int) -> np.ndarray:
-    turns = np.exp(2j * np.pi * np.arange(count) / count)
-    return np.column_stack([pivot * (1 - turns), turns])
 
 
 @dataclass(frozen=True)

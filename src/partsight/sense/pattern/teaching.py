@@ -9,6 +9,7 @@ import numpy as np
 from partsight.result import Box
 from partsight.sense.grey import noise_level, require_grey
 from partsight.sense.pattern.cells import build_pyramid
+from partsight.sense.pattern.search import finish, search
 from partsight.sense.pattern.view import View
 from partsight.sense.pose import Pose
 
@@ -106,14 +107,14 @@ def _surroundings(box: Box, shape: tuple[int, ...]) -> tuple[tuple[slice, slice]
 def _best_alignment(groups: list[_Group], image: np.ndarray) -> tuple[float, _Group, np.ndarray]:
     pyramid = build_pyramid(image, groups[0].view.depth)
     found = [
-        (candidate, group) for group in groups for candidate in group.view.search(pyramid, 1, _ALIGNABLE)
+        (candidate, group) for group in groups for candidate in search(group.view, pyramid, 1, _ALIGNABLE)
     ]
     # A pose that barely beats another would blur the pattern with a misplaced copy.
     clear = [(candidate, group) for candidate, group in found if candidate.clear]
     if not clear:
         return 0.0, groups[0], np.empty(0)
     best, group = max(clear, key=lambda pair: pair[0].score)
-    return best.score, group, group.view.finish(pyramid, best)[0]
+    return best.score, group, finish(group.view, pyramid, best)[0]
 
 
 def _aligned(

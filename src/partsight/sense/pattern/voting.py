@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from partsight.sense.pattern.cells import gradients
 from partsight.sense.pose import Pose
 
 _DIRECTIONS = 16
@@ -117,7 +118,7 @@ def _direction_field(
     """
     level = int(math.log2(shrink))
     ratio = shrink / 2**level
-    gx, gy = (cv2.Sobel(pyramid[level], cv2.CV_32F, dx, 1 - dx, scale=1 / 8) for dx in (1, 0))
+    gx, gy = gradients(pyramid[level])
     strength = cv2.magnitude(gx, gy)
     scale = 1 / (strength + cv2.blur(strength, (5, 5)) + 0.05) if evened else 1
     field = cv2.merge([gx * scale, gy * scale])
