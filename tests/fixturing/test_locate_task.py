@@ -105,3 +105,11 @@ def test_the_overlay_draws_the_pose_and_the_measurements(plate_job):
     red, green, blue = np.moveaxis(drawn, 2, 0)
     assert (blue > red + 100).sum() > 500
     assert (green > blue + 50).sum() > 500
+
+
+def test_a_further_part_that_is_turned_over_fails_an_exact_count(plate_job):
+    plate_job.configure("part", exact=True)
+    sound = picture(Plate(seed=1), 20)
+    assert plate_job.inspect(np.hstack([sound, picture(None)])).verdict == "pass"
+    result = plate_job.inspect(np.hstack([sound, picture(Plate(seed=2), 50)[::-1]]))
+    assert (result.verdict, result.reason) == ("fail", "found more than 1")

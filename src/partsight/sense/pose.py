@@ -7,6 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from partsight import result
+from partsight.sense.resampling import transform
+
 
 def wrap_angle(degrees: float, period: float = 360.0) -> float:
     """The same direction, above -period/2 and at most period/2."""
@@ -14,11 +17,9 @@ def wrap_angle(degrees: float, period: float = 360.0) -> float:
 
 
 @dataclass(frozen=True)
-class Pose:
-    """(0, 0) is the centre of the top-left pixel; `angle` is in degrees, anticlockwise on screen."""
+class Pose(result.Pose):
+    """A result's pose with a scale, and the arithmetic that goes with it."""
 
-    x: float
-    y: float
     angle: float = 0.0
     scale: float = 1.0
 
@@ -44,5 +45,8 @@ class Pose:
 
     def apply(self, points: ArrayLike, origin: tuple[float, float] = (0.0, 0.0)) -> np.ndarray:
         """Send (x, y) points through `matrix(origin)`."""
-        matrix = self.matrix(origin)
-        return np.asarray(points, float) @ matrix[:, :2].T + matrix[:, 2]
+        return transform(self.matrix(origin), np.asarray(points, float))
+
+    def reported(self) -> result.Pose:
+        """As a result gives it. Adding 0 turns an angle of -0.0 into 0.0."""
+        return result.Pose(round(self.x, 3), round(self.y, 3), round(self.angle, 3) + 0.0)

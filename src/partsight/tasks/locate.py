@@ -10,7 +10,7 @@ from pydantic import Field
 
 from partsight.errors import JobError
 from partsight.images import to_grey
-from partsight.result import Box, Pose, TaskResult
+from partsight.result import Box, TaskResult
 from partsight.sense.outline import Outline, find_outlines
 from partsight.sense.resampling import corners, enclosing_box
 from partsight.tasks.base import Example, Frame, Library, Task, digest
@@ -85,15 +85,14 @@ class LocateTask(Task):
         finding = locator.find(frame.grey, settings.count + settings.exact, settings.least_score)
         certain = not settings.symmetry or all(each.is_certain(settings.symmetry) for each in finding.matches)
         poses = [each.pose for each in finding.matches if certain]
-        reported = tuple(
-            Pose(round(each.x, 3), round(each.y, 3), round(each.angle, 3) + 0.0) for each in poses
-        )
+        reported = tuple(each.reported() for each in poses)
         if poses:
             frame.placed[self.name] = np.vstack([poses[0].matrix(locator.origin), (0, 0, 1)])
-        complete = len(poses) == settings.count
+        too_many = len(poses) + finding.unplaced > settings.count
+        complete = len(poses) == settings.count and not too_many
         if not certain:
             reason = "its angle cannot be told: the notch or mark does not show"
-        elif len(poses) > settings.count:
+        elif too_many:
             reason = f"found more than {settings.count}"
         else:
             reason = f"found {len(poses)} of {settings.count}" if poses else finding.reason
@@ -118,9 +117,8 @@ class LocateTask(Task):
         from partsight.act.search import look_with
 
         assert self.locator
-        return look_with(self.locator, self.settings.symmetry or 1, self.settings.least_score)(
-            to_grey(pixels)
-        )
+        look = look_with(self.locator, self.settings.symmetry or 1, self.settings.least_score)
+        return look(to_grey(pixels))
 
     def conflicts(self, suspects: Sequence[Example]) -> list[str]:
         if not self.locator:

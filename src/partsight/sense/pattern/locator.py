@@ -38,6 +38,8 @@ class Finding:
     """The best score in the frame, also when that was too low for a match."""
     reason: str = ""
     """Why there are fewer matches than were asked for."""
+    unplaced: int = 0
+    """Copies that are there but have no pose, such as one that is turned over."""
 
     @property
     def best(self) -> Match | None:
@@ -120,7 +122,7 @@ class Locator:
         found.sort(key=lambda pair: -pair[0].score)
         matches: list[Match] = []
         taken: list[Candidate] = []
-        reason = ""
+        reason, unplaced = "", 0
         for candidate, view in found:
             if len(taken) == count or any(view.ruler.overlaps(candidate.pose, other.pose) for other in taken):
                 continue
@@ -131,11 +133,13 @@ class Locator:
                 )
             elif not candidate.clear:
                 reason = reason or "the pattern fits about equally well in more than one pose"
+                unplaced += not view.lookalikes.deceptive  # one that runs on also fits further along itself
             elif view.mirror.fits_better(pyramid, candidate.pose):
                 reason = reason or "the pattern is mirrored, as if the part were turned over"
+                unplaced += 1
             else:
                 pose, symmetry = finish(view, pyramid, candidate)
                 matches.append(Match(Pose.from_complex(*pose), candidate.score, symmetry))
         if len(matches) < count:
             reason = reason or "the pattern was not found"
-        return Finding(tuple(matches), max(found[0][0].score, 0.0) if found else 0.0, reason)
+        return Finding(tuple(matches), max(found[0][0].score, 0.0) if found else 0.0, reason, unplaced)
