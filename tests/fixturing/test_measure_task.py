@@ -127,3 +127,12 @@ def test_a_chessboard_corrects_the_lens_for_its_own_frame_size(job, tmp_path):
 def test_a_mistake_in_the_settings_is_named(gauge, key, value, message):
     with pytest.raises(JobError, match=message):
         gauge.configure("size", **{key: value})
+
+
+def test_nominal_values_are_taken_anew_when_the_task_begins_to_follow(plate_job):
+    checks = {"arm": {"distance": ["part", "left"]}}
+    settings = {"landmarks": {"left": LANDMARKS["left"]}, "checks": checks, "tolerance": 0.5}
+    plate_job.teach(picture(Plate(), 90), kind="measure", follows=None, **settings)
+    assert measured(plate_job, picture(Plate(), 90))["arm"].nominal is None
+    plate_job.configure("size", follows="part")
+    assert plate_job.inspect(picture(Plate(seed=1), 30)).verdict == "pass"

@@ -32,6 +32,7 @@ class MeasureTask(Task):
     ) -> None:
         super().__init__(name, settings, examples, library)
         geometry = (
+            settings.follows,
             settings.landmarks,
             settings.to_mm,
             [(name, each.quantity, each.landmarks) for name, each in settings.checks.items()],
