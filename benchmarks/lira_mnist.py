@@ -9,7 +9,8 @@ import gzip
 import numpy as np
 from real_images import data_folder
 
-from partsight.learn.lira import LiraLearner, LiraSettings, Training
+from partsight.learn.lira import LiraLearner, LiraSettings
+from partsight.learn.perceptron import Training
 from partsight.sense.lira.mask import Wiring
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from lira_ridge import ridge_predict
 from real_images import read_classes
 
-from partsight.learn.lira import Perceptron, Training, winners
+from partsight.learn.perceptron import Perceptron, Training, winners
 from partsight.sense.lira.coder import encode
 from partsight.sense.lira.codes import Codes
 from partsight.sense.lira.dense import DenseLira

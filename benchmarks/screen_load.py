@@ -19,7 +19,7 @@ from playwright.sync_api import sync_playwright
 from screen_rig import chromium, signed_in, station
 from station_rig import Web
 
-from partsight.demo.tour import teach_plate_job
+from partsight.demo.plate_job import teach_plate_job
 from partsight.images import encode_png
 from partsight.jobs.job import Job
 from partsight.simulator.line import SimulatedLine, plates

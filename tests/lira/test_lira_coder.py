@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from partsight.sense.lira.coder import encode
 from partsight.sense.lira.codes import CodeCache
 from partsight.sense.lira.distortions import Distortion, binarise, distort, distortions
-from partsight.sense.lira.mask import Wiring, choose_wiring, draw_mask, expected_activity
+from partsight.sense.lira.mask import Wiring, choose_wiring, draw_mask
 
 
 def noise(*shape, high=256, seed=0):
@@ -59,7 +59,6 @@ def test_units_fire_at_the_derived_rate(grey, eta):
     level = grey / (eta * 255)
     rate = level**3 * (1 - level) ** 5
     assert encode(draw_mask((12, 12), wiring, 0), images).sizes[0] == pytest.approx(rate * 400_000, rel=0.1)
-    assert expected_activity(images, wiring)[0] == pytest.approx(rate * 400_000**0.5, rel=1e-3)
 
 
 @pytest.mark.parametrize(("grey", "eta"), [(0, 1.0), (255, 1.0), (102, 0.4)])
@@ -111,7 +110,7 @@ def test_cache_gives_the_same_codes_from_memory_and_disk(limit):
         cache.append(encode(mask, part))
         views.append(cache.codes())
     assert [as_lists(view) for view in views] == [expected[:end] for end in (3, 6, 9, 12)]
-    assert cache.on_disk == (limit < 1 << 30)
+    assert isinstance(views[-1].units.base, np.memmap) == (limit < 1 << 30)
     assert as_lists(pickle.loads(pickle.dumps(cache)).codes()) == expected
 
 

@@ -14,7 +14,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from partsight.estimators import DenseLIRA, LIRAClassifier
-from partsight.learn.lira import UNKNOWN, LiraLearner, LiraSettings, Perceptron, Training
+from partsight.learn.lira import LiraLearner, LiraSettings
+from partsight.learn.perceptron import UNKNOWN, Perceptron, Training
 from partsight.sense.lira.coder import encode
 from partsight.sense.lira.codes import Codes
 from partsight.sense.lira.distortions import distortions

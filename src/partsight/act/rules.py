@@ -7,7 +7,7 @@ from typing import Literal, get_args
 import cv2
 import numpy as np
 
-from partsight.sense.fields import require_finite_grey
+from partsight.sense.grey import require_grey
 
 Measure = Literal["brightness", "contrast", "blob_area"]
 
@@ -36,7 +36,7 @@ class Rule:
             raise ValueError(f"blob_contrast must be a number of grey levels, not {self.blob_contrast}.")
 
     def value(self, grey: np.ndarray) -> float:
-        require_finite_grey(grey)
+        require_grey(grey, any_depth=True)
         if self.measure == "brightness":
             return float(grey.mean(dtype=np.float64))
         if self.measure == "contrast":

@@ -58,9 +58,7 @@ class Belt(SimulatedCamera):
 
     def truth_of(self, frame: Frame) -> Truth | None:
         try:
-            return self._truths.get(
-                _fingerprint(frame if isinstance(frame, np.ndarray) else read_image(frame))
-            )
+            return self._truths.get(_fingerprint(read_image(frame)))
         except ImageError:
             return None
 

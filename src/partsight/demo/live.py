@@ -10,7 +10,8 @@ from pathlib import Path
 from nicegui import ui
 
 from partsight.demo.belt import Belt
-from partsight.demo.tour import STATION_FOLDER, Say, clear_folder, teach_plate_job
+from partsight.demo.folder import STATION_FOLDER, clear_folder
+from partsight.demo.plate_job import Say, teach_plate_job
 from partsight.jobs.job import Job
 from partsight.screen.app import add_screen
 from partsight.screen.visit import Truth, Visit

@@ -11,7 +11,8 @@ from sklearn.utils import check_consistent_length, check_random_state, column_or
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted
 
-from partsight.learn.lira import UNKNOWN, LiraLearner, LiraSettings, Training, winners
+from partsight.learn.lira import LiraLearner, LiraSettings
+from partsight.learn.perceptron import UNKNOWN, Training, winners
 from partsight.sense.lira.codes import MEMORY_LIMIT
 from partsight.sense.lira.dense import DenseLira, Pooling
 from partsight.sense.lira.distortions import binarise

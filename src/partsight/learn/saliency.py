@@ -15,7 +15,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from partsight.learn.amnesic import amnesic_mean
 from partsight.learn.ccipca import CCIPCA
-from partsight.sense.fields import field_pixels, require_finite_grey, scales
+from partsight.sense.fields import field_pixels, scales
+from partsight.sense.grey import require_grey
 
 SIDE = 8
 CELL = SIDE // 2  # image pixels per cell of a saliency map
@@ -98,7 +99,7 @@ _SAVED = (*CCIPCA._fields, *Layer._fields[1:])
 
 
 def _levels(grey: np.ndarray, count: int) -> list[np.ndarray]:
-    require_finite_grey(grey)
+    require_grey(grey, any_depth=True)
     if min(grey.shape) < SMALLEST_SIDE:
         raise ValueError(f"Attention needs an image of at least {SMALLEST_SIDE} pixels a side.")
     return scales(np.ascontiguousarray(grey, np.float32), count, SMALLEST_SIDE)

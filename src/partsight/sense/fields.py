@@ -28,10 +28,3 @@ def scales(grey: np.ndarray, count: int, smallest_side: int) -> list[np.ndarray]
         even = levels[-1][: 2 * height, : 2 * width]
         levels.append(cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA))
     return levels
-
-
-def require_finite_grey(image: np.ndarray) -> None:
-    if image.ndim != 2 or not image.size:
-        raise ValueError(f"Expected a grey image, not an array of shape {image.shape}.")
-    if image.dtype.kind == "f" and not np.isfinite(image).all():
-        raise ValueError("The image has pixels that are not finite.")

@@ -1,4 +1,4 @@
-"""Checks and simple statistics of the 8-bit grey images that locating and gauging take."""
+"""Checks and simple statistics of grey images."""
 
 import cv2
 import numpy as np
@@ -6,12 +6,15 @@ import numpy as np
 _ROUNDING_NOISE = 0.3
 
 
-def require_grey(image: np.ndarray) -> None:
-    if not isinstance(image, np.ndarray) or image.ndim != 2 or image.dtype != np.uint8 or not image.size:
-        got = (
-            f"{image.dtype} of shape {image.shape}" if isinstance(image, np.ndarray) else type(image).__name__
+def require_grey(image: np.ndarray, any_depth: bool = False) -> None:
+    is_array = isinstance(image, np.ndarray)
+    if not (is_array and image.ndim == 2 and image.size and (any_depth or image.dtype == np.uint8)):
+        got = f"{image.dtype} of shape {image.shape}" if is_array else type(image).__name__
+        raise ValueError(
+            f"expected a grey image as a 2-D {'array' if any_depth else 'uint8 array'}, got {got}"
         )
-        raise ValueError(f"expected a grey image as a 2-D uint8 array, got {got}")
+    if image.dtype.kind == "f" and not np.isfinite(image).all():
+        raise ValueError("the image has pixels that are not finite")
 
 
 def noise_level(image: np.ndarray) -> float:

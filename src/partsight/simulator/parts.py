@@ -196,18 +196,10 @@ class Chessboard(Part):
         return (self.corners[0] + 2.4) * self.square, (self.corners[1] + 2.4) * self.square
 
     def finish(self, at: np.ndarray, pixel: float) -> np.ndarray:
-        waves = [
-            2
-            * filled(
-                np.abs(
-                    (place + (count + 1) * self.square / 2 + self.square / 2) % (2 * self.square)
-                    - self.square
-                )
-                - self.square / 2,
-                pixel,
-            )
-            - 1
-            for place, count in zip((at.real, at.imag), self.corners, strict=True)
-        ]
+        def wave(place: np.ndarray, corners: int) -> np.ndarray:
+            phase = (place + (corners + 1) * self.square / 2 + self.square / 2) % (2 * self.square)
+            return 2 * filled(np.abs(phase - self.square) - self.square / 2, pixel) - 1
+
+        squares = wave(at.real, self.corners[0]) * wave(at.imag, self.corners[1])
         printed = filled(slab(at, 0j, *((count + 0.9) * self.square for count in self.corners)), pixel)
-        return 1.3 - 0.58 * printed * (1 + waves[0] * waves[1])
+        return 1.3 - 0.58 * printed * (1 + squares)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from partsight.result import Box
 from partsight.sense.pose import Pose, wrap_angle
 from partsight.simulator.metal import filled, noise
 from partsight.simulator.optics import Light, Optics
@@ -21,7 +22,7 @@ class Shot:
     """Of the part's centre, in pixels; the angle is the part's own, on the belt."""
     landmarks: dict[str, tuple[float, float]]
     flaw_mask: np.ndarray
-    flaw_boxes: tuple[tuple[str, tuple[int, int, int, int]], ...]
+    flaw_boxes: tuple[tuple[str, Box], ...]
     """The kind and the X, Y, W, H of each flaw in view."""
     gain: float
 
@@ -95,7 +96,7 @@ def _window(part: Part, place: complex, turn: complex, optics: Optics) -> tuple[
 
 def _mark_flaws(
     part: Part, at: np.ndarray, outline: np.ndarray, mask: np.ndarray, window: tuple[slice, slice]
-) -> list[tuple[str, tuple[int, int, int, int]]]:
+) -> list[tuple[str, Box]]:
     boxes = []
     for flaw in part.flaws:
         near = flaw.window(at)
@@ -105,10 +106,6 @@ def _mark_flaws(
         mask[window][near] |= inside
         x, y, width, height = cv2.boundingRect(inside.view(np.uint8))
         if width:
-            boxes.append(
-                (
-                    flaw.kind,
-                    (x + near[1].start + window[1].start, y + near[0].start + window[0].start, width, height),
-                )
-            )
+            left, top = x + near[1].start + window[1].start, y + near[0].start + window[0].start
+            boxes.append((flaw.kind, (left, top, width, height)))
     return boxes

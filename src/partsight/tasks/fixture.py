@@ -1,19 +1,18 @@
 """Where a task looks: a fixed area, or one that follows a located pose."""
 
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
 
 import numpy as np
 
-from partsight.result import Box, Pose, TaskResult
+from partsight.result import Box, TaskResult
 from partsight.sense.framing import CUT_OFF, Placement
-from partsight.sense.pose import wrap_angle
+from partsight.sense.pose import Pose, wrap_angle
 from partsight.sense.resampling import corners, enclosing_box, shift, transform
-from partsight.tasks.base import Example, Frame, Library, digest
+from partsight.tasks.base import Frame, digest
 from partsight.tasks.locate import LocateTask
 
-T = TypeVar("T")
 _SLACK = 2  # pixels by which an area may leave the image
 
 
@@ -58,10 +57,9 @@ def in_the_image(result: TaskResult, placement: Placement, shape: tuple[int, ...
     """A result on a crop, in the pixels of the image that it was cut from."""
     matrix, pose = placement.to_image, result.pose
     if pose:
-        x, y = transform(matrix, np.array([pose.x, pose.y])).round(3).tolist()
-        pose = Pose(
-            x, y, round(wrap_angle(pose.angle - np.degrees(np.arctan2(matrix[1, 0], matrix[0, 0]))), 3)
-        )
+        x, y = transform(matrix, np.array([pose.x, pose.y])).tolist()
+        turn = math.degrees(math.atan2(matrix[1, 0], matrix[0, 0]))
+        pose = Pose(x, y, wrap_angle(pose.angle - turn)).reported()
     return replace(
         result,
         pose=pose,
@@ -71,60 +69,3 @@ def in_the_image(result: TaskResult, placement: Placement, shape: tuple[int, ...
         ),
         heat=tuple(replace(each, to_image=matrix @ each.to_image) for each in result.heat),
     )
-
-
-class FollowingLibrary:
-    """Examples on which the locate tasks before this one have already run."""
-
-    def __init__(self, library: Library, leaders: Sequence[LocateTask]) -> None:
-        self._library, self._leaders = library, leaders
-        self.key = digest(library.key, *(each.key for each in leaders))
-        self._last: tuple[str, Frame] | None = None
-
-    def frame(self, example: Example) -> Frame:
-        return self.whole_frame(example)
-
-    def whole_frame(self, example: Example) -> Frame:
-        if not (last := self._last) or last[0] != example.image:
-            frame = self._library.frame(example)
-            for leader in self._leaders:
-                frame.results[leader.name] = leader.inspect(frame)
-            last = self._last = example.image, frame
-        return last[1]
-
-    def region(self, example: Example) -> np.ndarray | None:
-        return self._library.region(example)
-
-    def remember(self, key: tuple[object, ...], compute: Callable[[], T], classes: Sequence[type] = ()) -> T:
-        return self._library.remember((self.key, *key), compute, classes)
-
-    def load_state(self, key: str, classes: Sequence[type]) -> Any | None:
-        return self._library.load_state(key, classes)
-
-    def save_state(self, key: str, state: Callable[[], object], now: bool) -> None:
-        self._library.save_state(key, state, now)
-
-    def progress(self, items: Sequence[T], doing: str) -> Iterator[T]:
-        return self._library.progress(items, doing)
-
-
-class FixturedLibrary(FollowingLibrary):
-    """Examples cut to a fixture's area."""
-
-    def __init__(self, library: Library, fixture: Fixture) -> None:
-        super().__init__(library, [fixture.leader] if fixture.leader else [])
-        self._fixture = fixture
-        self.key = digest(library.key, fixture.key)
-
-    def problem(self, example: Example) -> str:
-        return self.remember(
-            ("placed", example.image), lambda: self._fixture.place(self.whole_frame(example)).problem
-        )
-
-    def frame(self, example: Example) -> Frame:
-        whole = self.whole_frame(example)
-        return Frame(self._fixture.place(whole).crop(whole.pixels))
-
-    def region(self, example: Example) -> np.ndarray | None:
-        region = super().region(example)
-        return None if region is None else self._fixture.place(self.whole_frame(example)).crop(region)

@@ -19,14 +19,10 @@ def current_route(settings: LearningSettings, examples: Sequence[Example]) -> De
     """From the learner's answer to each part that a person labelled, given before it learned that part."""
 
     def side(label: str) -> str:
+        if settings.kind == "classify":
+            return superclass(label)
         # Which kind a defect is matters little; that it is caught is all.
-        return (
-            superclass(label)
-            if settings.kind == "classify"
-            else "good"
-            if settings.passes(label)
-            else "defect"
-        )
+        return "good" if settings.passes(label) else "defect"
 
     recent: dict[str, deque[Trial]] = {}
     decision, passing = choose_route("rule", [], []), set[str]()

@@ -6,12 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from partsight.act.handover import Decision
 from partsight.result import TaskResult
 from partsight.tasks.base import Example, Frame, Library, Task, digest
-from partsight.tasks.fixture import Fixture, FixturedLibrary, FollowingLibrary, in_the_image
+from partsight.tasks.conditions import gave, let_by, unmet_condition
+from partsight.tasks.fixture import Fixture, in_the_image
+from partsight.tasks.following import FixturedLibrary, FollowingLibrary
 from partsight.tasks.kinds import KINDS
-from partsight.tasks.labels import is_good, superclass
-from partsight.tasks.locate import LocateTask, reference_of
+from partsight.tasks.locate import LocateTask
 from partsight.tasks.measure.settings import MeasureSettings
 from partsight.tasks.routes import PythonRule, by_rule, current_route
 from partsight.tasks.settings import LearningSettings, TaskSettings
@@ -38,16 +40,14 @@ class Step:
             task for each in leaders_of(settings) if isinstance(task := earlier[each].task, LocateTask)
         ]
         self.fixture: Fixture | None = None
+        self.route: Decision | None = None
         self._library: Library = FollowingLibrary(library, self._leaders) if self._leaders else library
         if isinstance(settings, LearningSettings):
             self.fixture = Fixture.of(settings.area, next(iter(self._leaders), None))
             self._library = FixturedLibrary(library, self.fixture) if self.fixture else library
-        has_rule = isinstance(settings, LearningSettings) and settings.rule
-        self.route = (
-            current_route(settings, examples) if isinstance(settings, LearningSettings) and has_rule else None
-        )
+            self.route = current_route(settings, examples) if settings.rule else None
         self.key: str = digest(self._library.key, settings, self.route, *(each.key for each in examples))
-        self._unmet, self._let_by = _unmet_condition(settings, earlier), _let_by(settings, earlier)
+        self._unmet, self._let_by = unmet_condition(settings, earlier), let_by(settings, earlier)
         self._problems = self._find_problems(previous)
         self._lock, self._last_used = threading.Lock(), time.monotonic()
         before = previous._task if previous else None
@@ -79,7 +79,7 @@ class Step:
         settings = self.settings
         if self._unmet:
             return TaskResult(self.name, settings.kind, "review", self._unmet)
-        if not all(_gave(frame.results.get(name), labels) for name, labels in settings.when.items()):
+        if not all(gave(frame.results.get(name), labels) for name, labels in settings.when.items()):
             return None
         if settings.follows and settings.follows not in frame.results:
             # A task with a condition of its own was meant to run; one without shares its leader's.
@@ -96,11 +96,9 @@ class Step:
         result = in_the_image(
             self._decided(self.task.inspect(view), view, rule), placement, frame.pixels.shape
         )
-        return (
-            replace(result, verdict="review", reason=placement.problem, bin=None)
-            if placement.problem
-            else result
-        )
+        if placement.problem:
+            return replace(result, verdict="review", reason=placement.problem, bin=None)
+        return result
 
     def tried_on(self, example: Example) -> Example:
         ready = self.task.ready and not self._problem(example)
@@ -160,48 +158,3 @@ class Step:
         usable = [each for each in self.examples if not self._problems.get(each.image)]
         settings = self.settings.model_copy(update=changes)
         return kind(self.name, settings, usable, self._library, before if type(before) is kind else None)
-
-
-def _gave(result: TaskResult | None, labels: Sequence[str]) -> bool:
-    if not result or result.verdict == "review":
-        return False
-    # A rule may pass a surface that the learner would not call good.
-    label = "good" if (result.kind, result.verdict) == ("defects", "pass") else result.label
-    return bool(label and {label, superclass(label)} & set(labels))
-
-
-def _unmet_condition(settings: TaskSettings, earlier: Mapping[str, Step]) -> str:
-    """A mistyped label would skip a check on every part, so it stops them all."""
-    for name, labels in settings.when.items():
-        step = earlier[name]
-        known = {form for label in _labels_of(step) for form in (label, superclass(label))}
-        if unknown := [label for label in labels if label not in known]:
-            return f"it waits for the label {unknown[0]!r}, which {name} never gives"
-        if not labels:
-            return f"it waits for {name}, but names no label"
-        if step.settings.kind == "classify" and step.route and step.route.route == "rule":
-            return f"it waits for a label from {name}, whose rule gives none"
-    return ""
-
-
-def _labels_of(step: Step) -> list[str]:
-    """Those that its results can have."""
-    taught = list(dict.fromkeys(each.label for each in step.examples))
-    if isinstance(step.settings, MeasureSettings):
-        return ["good", *step.settings.checks]
-    if step.settings.kind == "defects":
-        return ["good", "anomaly", *(label for label in taught if not is_good(label))]
-    if step.settings.kind == "locate":
-        return [first.label] if (first := reference_of(step.examples)) else []
-    return taught
-
-
-def _let_by(settings: TaskSettings, earlier: Mapping[str, Step]) -> list[str]:
-    """The passing labels for which a task does not run."""
-    return [
-        label
-        for name, labels in settings.when.items()
-        if isinstance(leader := earlier[name].settings, LearningSettings)
-        for label in _labels_of(earlier[name])
-        if leader.passes(label) and not {label, superclass(label)} & set(labels)
-    ]

@@ -53,10 +53,6 @@ class CodeCache:
         self._bytes = 0
         self._file: IO[bytes] | None = None
 
-    @property
-    def on_disk(self) -> bool:
-        return self._file is not None
-
     def append(self, codes: Codes) -> None:
         self._sizes.append(codes.sizes)
         self._in_memory.append(codes.units)

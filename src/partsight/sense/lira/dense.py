@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from numba import int32, njit, uint32
 
+from partsight.images import to_grey
 from partsight.sense.lira.bands import (
     BAND_SCALES,
     BORDER,
@@ -87,8 +88,7 @@ class DenseLira:
 
     def _describe(self, image: np.ndarray, regions: np.ndarray) -> np.ndarray:
         features = np.empty((len(regions), self.size), np.float32)
-        grey = image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
-        _describe_grey(read_only(grey), regions, self._tests, features)
+        _describe_grey(read_only(to_grey(image)), regions, self._tests, features)
         if image.ndim == 3 and _has_colour(read_only(image).ravel()):
             self._describe_colour(image, regions, features)
         else:

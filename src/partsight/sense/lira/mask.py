@@ -100,14 +100,6 @@ def _make_distinct(chosen: np.ndarray, cells: int, random: np.random.Generator) 
             chosen[units, column] = random.integers(cells, size=len(units))
 
 
-def expected_activity(images: np.ndarray, wiring: Wiring) -> np.ndarray:
-    """Each image's c in K = c·√N, where K is the number of active units expected of a random mask.
-
-    Binary images must be 0 or 1, and for them it is an estimate: it lets a unit repeat a pixel.
-    """
-    return _activity(_pass_rates(check_images(images), wiring), wiring)
-
-
 def _pass_rates(images: np.ndarray, wiring: Wiring) -> np.ndarray:
     """(images, rows, columns): how often an ON connection passes, for a sample of the windows."""
     rows, columns = _corner_grid(images.shape[1:], wiring.window)
@@ -117,6 +109,7 @@ def _pass_rates(images: np.ndarray, wiring: Wiring) -> np.ndarray:
 
 
 def _activity(pass_rates: np.ndarray, wiring: Wiring) -> np.ndarray:
+    """Each image's c in K = c·√N, where K is the number of active units expected of a random mask."""
     firing = pass_rates**wiring.on * (1 - pass_rates) ** wiring.off
     return firing.mean(axis=(1, 2)) * math.sqrt(wiring.units)
 
