@@ -2,15 +2,17 @@
 
 import io
 import os
+import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
+from PIL import Image, ImageOps, ImageSequence, TiffImagePlugin, UnidentifiedImageError
+from PIL.ExifTags import Base as Tag
 
 from partsight.errors import ImageError
 
@@ -19,10 +21,11 @@ ImageSource = str | os.PathLike[str] | bytes | np.ndarray
 MAX_PIXELS = 80_000_000
 MAX_FILE_BYTES = 500_000_000
 SUFFIXES = frozenset(
-    {".bmp", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"}
+    ".apng .bmp .dib .jfif .jpe .jpeg .jpg .mpo .pbm .pgm .png .pnm .ppm .tif .tiff .webp".split()  # noqa: SIM905
 )
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "PPM", "WEBP")
 _GREY_MODES = ("1", "L", "LA")
+_TOO_LARGE = f"over the limit of {MAX_PIXELS // 10**6} megapixels"
 
 
 def read_image(image: ImageSource, page: int | None = None) -> np.ndarray:
@@ -33,14 +36,15 @@ def read_image(image: ImageSource, page: int | None = None) -> np.ndarray:
     if isinstance(image, np.ndarray):
         return _checked(image)
     data = read_bytes(image)
+    if page is None:
+        page, *others = page_numbers(data)
+        if others:
+            raise ImageError(f"the file has {1 + len(others)} pages; say which one with page=")
     with _opened(data) as opened:
-        pages = _pages(opened)
-        if page is None and pages > 1:
-            raise ImageError(f"the file has {pages} pages; say which one with page=")
-        if page is not None:
-            if not 1 <= page <= pages:
-                raise ImageError(f"the file has no page {page}")
-            opened.seek(page - 1)
+        try:
+            opened.seek(0 if page is None else page - 1)
+        except EOFError:
+            raise ImageError(f"the file has no page {page}") from None
         _check_size(*opened.size)
         return _decode(opened, data)
 
@@ -59,12 +63,40 @@ def read_bytes(image: str | os.PathLike[str] | bytes) -> bytes:
 
 
 def page_numbers(data: bytes) -> list[int | None]:
-    """What to pass as `page` to read all of a file: [None] unless it has several."""
-    if not data.startswith(tuple(TiffImagePlugin.PREFIXES)):
-        return [None]
+    """What to pass as `page` to read all of a file, which is checked to be whole: [None] for a plain one.
+
+    Frames of an animation are pages too. Previews are not.
+    """
     with _opened(data) as opened:
-        pages = _pages(opened)
-    return [None] if pages == 1 else list(range(1, pages + 1))
+        if opened.format == "TIFF":
+            pages = _tiff_pages(opened)
+        elif opened.format == "MPO":
+            pages = _jpeg_pages(opened)
+        else:
+            _check_size(*opened.size)
+            pages = list(range(1, getattr(opened, "n_frames", 1) + 1))
+            if opened.format == "PPM":
+                _require_one_pnm(opened, data)
+            opened.verify()  # decoding alone would not look at a PNG's checksums
+    return [None] if pages == [1] else [*pages]
+
+
+def turned_like(data: bytes, drawn: np.ndarray) -> np.ndarray:
+    """What was drawn on a file's pixels as they are stored, turned as `read_image` turns them."""
+    with _opened(data) as opened:
+        orientation = opened.getexif().get(Tag.Orientation, 1)
+    picture = Image.fromarray(drawn)
+    picture.getexif()[Tag.Orientation] = orientation
+    return np.array(ImageOps.exif_transpose(picture))
+
+
+def read_alpha(data: bytes) -> np.ndarray | None:
+    """The opacity that `read_image` ignores, if the file has any."""
+    with _opened(data) as opened:
+        if not opened.has_transparency_data:
+            return None
+        _check_size(*opened.size)
+        return np.array(ImageOps.exif_transpose(opened).convert("RGBA").getchannel("A"))
 
 
 def encode_png(pixels: np.ndarray) -> bytes:
@@ -94,33 +126,82 @@ def _opened(data: bytes) -> Iterator[Image.Image]:
     except ImageError:
         raise
     except UnidentifiedImageError as error:
+        if data.startswith(tuple(TiffImagePlugin.PREFIXES)):
+            raise ImageError(
+                "the TIFF is truncated, or in an unsupported encoding such as 16-bit grey with alpha"
+            ) from error
         raise ImageError("not a readable JPEG, PNG, BMP, TIFF, PNM or WebP image") from error
     except Image.DecompressionBombError as error:
-        raise ImageError(f"the image is over the limit of {MAX_PIXELS // 10**6} megapixels") from error
+        raise ImageError(f"the image is {_TOO_LARGE}") from error
+    except MemoryError as error:
+        raise ImageError("there is not enough memory to read the image") from error
     except Exception as error:  # decoders raise all kinds on damaged files
-        raise ImageError(f"the image is damaged or in an unsupported encoding: {error}") from error
+        raise ImageError(f"the image is truncated, damaged or in an unsupported encoding: {error}") from error
 
 
-def _pages(opened: Any) -> int:
-    return opened.n_frames if opened.format == "TIFF" else 1
+def _tiff_pages(opened: Any) -> list[int]:
+    stack = re.match(r"ImageJ=.*^images=(\d+)", str(opened.tag_v2.get(Tag.ImageDescription)), re.S | re.M)
+    previews = []
+    for page in ImageSequence.Iterator(opened):
+        tags = page.tag_v2  # type: ignore[attr-defined]
+        # Pillow takes a page whose description is cut short for the last, and libtiff leaves it black.
+        if tags.next in (None, tags.offset):
+            raise ImageError("the image is truncated")
+        previews.append(tags.get(Tag.NewSubfileType, 0) & 1)
+    if stack and int(stack[1]) > len(previews):
+        raise ImageError(f"only {len(previews)} of this ImageJ stack's {stack[1]} images are TIFF pages")
+    return [number for number, preview in enumerate(previews, 1) if not preview or all(previews)]
+
+
+def _jpeg_pages(opened: Any) -> list[int]:
+    """Phones append previews, depth maps and gain maps, which are smaller than the picture or grey."""
+    first, pages = (opened.size, opened.mode), [1]
+    for index, entry in enumerate(opened.mpinfo[0xB002][1:], 1):
+        if (kind := entry["Attribute"]["MPType"]).startswith("Multi-Frame"):
+            pages.append(index + 1)
+        elif "Thumbnail" not in kind:
+            # An editor may keep the list of images, yet drop all but the first.
+            with suppress(ValueError, SyntaxError):
+                opened.seek(index)
+                pages += [index + 1] * ((opened.size, opened.mode) == first)
+    return pages
+
+
+def _require_one_pnm(opened: Any, data: bytes) -> None:
+    samples = opened.width * opened.height * len(opened.getbands())
+    end = opened.tile[0].offset + samples * (2 if opened.mode == "I" or _is_deep_colour(opened, data) else 1)
+    if re.match(rb"\s*P[1-6]\s", data[end : end + 8]):
+        raise ImageError("a PNM file of several images is not supported; save one file for each")
 
 
 def _check_size(width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
-        raise ImageError(f"{width}×{height} px is over the limit of {MAX_PIXELS // 10**6} megapixels")
+        raise ImageError(f"{width}×{height} px is {_TOO_LARGE}")
 
 
-def _decode(opened: Image.Image, data: bytes) -> np.ndarray:
+def _decode(opened: Any, data: bytes) -> np.ndarray:
     # OpenCV is quicker on JPEG, and Pillow keeps only the top 8 bits of deep colour.
-    if (opened.format in ("JPEG", "MPO") and opened.mode != "CMYK") or _is_deep_colour(opened, data):
+    if opened.format in ("JPEG", "MPO") and opened.mode != "CMYK" and not opened.tell():
+        return _decode_with_opencv(data, 0)
+    if _is_deep_colour(opened, data):
         return _decode_with_opencv(data, opened.tell())
-    ImageOps.exif_transpose(opened, in_place=True)
+    if opened.format == "PPM" and opened.mode == "I" and opened.tile[0].codec_name == "ppm":
+        # Pillow stretches 10- and 12-bit PGM to 16 bits just so, but takes two seconds a megapixel.
+        white = opened.tile[0].args[-1]
+        return (np.minimum(_decode_with_opencv(data, 0) / white, 1) * 65535).round().astype(np.uint16)
+    tags = opened.tag_v2 if opened.format == "TIFF" else {}
     if opened.mode == "F":
         raise ImageError("floating-point images are not supported; save 8- or 16-bit integers")
+    ImageOps.exif_transpose(opened, in_place=True)
     if opened.mode.startswith("I"):
-        return _as_16_bit(np.array(opened))
+        pixels = _as_16_bit(np.array(opened))
+        # Where zero is white, Pillow inverts only up to 8 bits.
+        return ~pixels if tags.get(Tag.PhotometricInterpretation) == 0 else pixels
     opened.info.pop("transparency", None)
-    return np.array(opened.convert("L" if opened.mode in _GREY_MODES else "RGB"))
+    pixels = np.array(opened.convert("L" if opened.mode in _GREY_MODES else "RGB"))
+    if tags.get(Tag.SampleFormat) == (2,) and pixels.max() > 127:
+        raise ImageError("negative pixel values are not supported")
+    return pixels
 
 
 def _is_deep_colour(opened: Any, data: bytes) -> bool:
@@ -131,9 +212,9 @@ def _is_deep_colour(opened: Any, data: bytes) -> bool:
     if opened.format == "PPM":
         arguments = opened.tile[0].args
         return isinstance(arguments, tuple) and arguments[-1] > 255
-    if opened.format != "TIFF" or max(opened.tag_v2[TiffImagePlugin.BITSPERSAMPLE]) <= 8:
+    if opened.format != "TIFF" or max(opened.tag_v2[Tag.BitsPerSample]) <= 8:
         return False
-    if opened.tag_v2.get(TiffImagePlugin.PLANAR_CONFIGURATION) == 2:
+    if opened.tag_v2.get(Tag.PlanarConfiguration) == 2:
         raise ImageError("16-bit colour TIFF in separate planes is not supported; save it interleaved")
     return True
 
@@ -145,7 +226,7 @@ def _decode_with_opencv(data: bytes, index: int) -> np.ndarray:
     else:
         pixels = cv2.imdecode(buffer, flags)
     if pixels is None:
-        raise ImageError("the image is truncated or damaged")
+        raise ImageError("the image is truncated, damaged or compressed in an unsupported way")
     return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB) if pixels.ndim == 3 else pixels
 
 

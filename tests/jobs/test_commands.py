@@ -6,8 +6,7 @@ import pytest
 from PIL import Image
 from samples import finish, good, json_lines, partsight, save, score, surface
 
-from partsight import Job, JobError, read_image
-from partsight.jobs.folders import find_examples, find_images
+from partsight import Job, read_image
 
 FLAWED = surface(90, "scratch")
 
@@ -98,36 +97,6 @@ def test_an_offline_pc_takes_weights_from_a_folder(taught, tmp_path):
     assert partsight("inspect", taught.path, image, **offline).returncode == 0
     shutil.copy(folder / "dinov2-small.safetensors", folder / "efficientnet-b0.safetensors")
     assert "hash is wrong" in partsight("inspect", taught.path, image, **offline).stderr
-
-
-def touch(folder, *names):
-    for name in names:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).touch()
-
-
-def test_folders_as_people_keep_them(tmp_path):
-    touch(
-        tmp_path,
-        "Good/A.JPG",
-        "Good/Thumbs.db",
-        "Good/._A.JPG",
-        ".DS_Store",
-        "__MACOSX/Good/A.JPG",
-        "notes.txt",
-    )
-    touch(tmp_path, "cafe\u0301/30deg/A.JPG", "cafe\u0301/30deg/A_mask.png", "cafe\u0301/lone_mask.png")
-    (tmp_path / "empty").mkdir()
-    items = find_examples([tmp_path])
-    assert [(each.label, bool(each.mask)) for each in items] == [("Good", False), ("café/30deg", True)]
-    assert [each.name for each in find_images([tmp_path])] == ["A.JPG", "A.JPG", "lone_mask.png"]
-    with pytest.raises(JobError, match="leave out --label"):
-        find_examples([tmp_path], "good")
-
-
-def test_the_test_half_of_a_tree_is_never_taught(tmp_path):
-    touch(tmp_path, "train/good/0.png", "test/good/0.png", "test/bad/0.png", "ground_truth/bad/0.png")
-    assert [(each.image.parts[-3], each.label) for each in find_examples([tmp_path])] == [("train", "good")]
 
 
 def test_the_demo_runs_twice_and_corrects_its_mistake(tmp_path):

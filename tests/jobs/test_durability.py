@@ -107,7 +107,7 @@ def test_a_read_only_job_inspects_but_does_not_learn(taught, monkeypatch):
     monkeypatch.setattr(os, "access", lambda *arguments: False)  # permissions do not bind an administrator
     with Job.open(taught.path) as job:
         assert job.inspect(good(50)).tasks == expected
-        with pytest.raises(JobError, match="readonly"):
+        with pytest.raises(JobError, match="read-only"):
             job.teach(good(50), "good")
 
 
@@ -117,3 +117,45 @@ def test_the_cache_keeps_within_its_size(tmp_path):
         cache.save(str(number), np.full(5000, number, np.uint8))
         assert sum(each.stat().st_size for each in tmp_path.iterdir()) <= 100_000
     assert cache.load("0") is None and cache.load("59")[0] == 59
+
+
+def test_a_read_only_job_follows_an_edit_and_an_upgrade(taught, monkeypatch):
+    taught.close()
+    with (taught.path / "job.toml").open("a") as file:
+        file.write("false_rejects = 0.01\n")
+    monkeypatch.setattr(journal, "ALGORITHM", journal.ALGORITHM + 1)
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "access", lambda *arguments: False)
+        with Job.open(taught.path) as job:
+            unrecorded = job.inspect(good(50))
+    with Job.open(taught.path) as job:
+        assert (unrecorded.revision, unrecorded.tasks) == (job.revision, job.inspect(good(50)).tasks)
+
+
+INTERRUPTED = """
+import signal, time
+from partsight.cli.interrupts import quiet_interrupts
+
+class Finalised:
+    def __del__(self):
+        signal.raise_signal(signal.SIGINT)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+with quiet_interrupts():
+    try:
+        {moment}
+        time.sleep(0.2)
+        time.sleep(30)
+    finally:
+        print("rolled back")
+"""
+
+
+@pytest.mark.parametrize("moment", ["signal.raise_signal(signal.SIGINT)", "Finalised()", "import swallowing"])
+def test_ctrl_c_is_heard_wherever_it_falls(tmp_path, moment):
+    (tmp_path / "swallowing.py").write_text(
+        "import signal\ntry: signal.raise_signal(signal.SIGINT)\nexcept BaseException: print('swallowed')"
+    )
+    command = [sys.executable, "-c", INTERRUPTED.format(moment=moment)]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=20)
+    assert (done.returncode, done.stdout, done.stderr) == (130, "rolled back\n", "Interrupted.\n")

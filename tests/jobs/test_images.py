@@ -1,17 +1,18 @@
 import io
 import struct
 import zlib
+from contextlib import suppress
 
 import cv2
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, TiffImagePlugin
 from samples import real_data, score, surface
 
-from partsight import ImageError, read_image
-from partsight.images import encode_png, page_numbers
+from partsight import ImageError, JobError, read_image
+from partsight.images import encode_png, page_numbers, to_grey
 
 PICTURE = surface(90, "pit").image
 
@@ -84,3 +85,101 @@ def test_every_valid_sample_file_is_read_or_refused_by_name():
     assert len(refused) <= 3 and all(
         "separate planes" in why or "bitfields" in why for why in refused.values()
     ), refused
+
+
+FRAMES = [Image.fromarray(surface(seed).image[:24, :32]) for seed in range(3)]
+
+
+def several(format, frames=FRAMES, **options):
+    first, *others = (each.copy() for each in frames)
+    return saved(first, format, save_all=True, append_images=others, **options)
+
+
+@pytest.mark.parametrize("format", ["TIFF", "PNG", "WEBP", "MPO"])
+def test_every_frame_of_a_file_is_a_page(format):
+    data = several(format, **{"WEBP": {"lossless": True}, "MPO": {"quality": 100}}.get(format, {}))
+    assert page_numbers(data) == [1, 2, 3]
+    for page, frame in enumerate(FRAMES, 1):
+        assert cv2.absdiff(to_grey(read_image(data, page)), np.array(frame)).max() <= 2 * (format == "MPO")
+    with pytest.raises(ImageError, match="3 pages"):
+        read_image(data)
+
+
+def test_a_preview_is_not_a_page():
+    preview = FRAMES[0].reduce(2)
+    assert page_numbers(several("MPO", [FRAMES[0], preview])) == [None]
+    with TiffImagePlugin.AppendingTiffWriter(buffer := io.BytesIO()) as writer:
+        for page in (FRAMES[0], preview, FRAMES[1]):
+            page.copy().save(writer, "TIFF", tiffinfo={254: int(page is preview)})
+            writer.newFrame()
+    assert page_numbers(buffer.getvalue()) == [1, 3]
+
+
+def test_frames_that_cannot_be_reached_are_refused():
+    with pytest.raises(ImageError, match="several images"):
+        read_image(saved(GREY, "PPM") * 2)
+    with pytest.raises(ImageError, match="ImageJ"):
+        read_image(saved(GREY, "TIFF", description="ImageJ=1.54\nimages=9\n"))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    "data",
+    [several("TIFF", compression="tiff_lzw"), several("TIFF"), several("PNG")],
+    ids=["LZW", "raw", "PNG"],
+)
+def test_a_file_cut_anywhere_loses_no_page_unnoticed(data):
+    for length in range(1, len(data), 11):
+        with suppress(ImageError):
+            pages = [read_image(data[:length], page) for page in page_numbers(data[:length])]
+            assert np.array_equal(pages, FRAMES), length
+
+
+def test_a_png_whose_end_was_never_written_is_refused():
+    data = saved(GREY, "PNG")
+    with pytest.raises(ImageError, match="damaged"):
+        read_image(data[:-2000] + bytes(2000))
+
+
+@given(st.integers(256, 65534))
+def test_a_pgm_is_stretched_from_its_own_white(white):
+    values = np.random.default_rng(white).integers(0, white + 1, (4, 5)).astype(">u2")
+    data = b"P5 5 4 %d\n" % white + values.tobytes()
+    assert np.array_equal(read_image(data), Image.open(io.BytesIO(data)))
+
+
+def test_a_deep_tiff_whose_zero_is_white_is_not_a_negative():
+    black_is_zero, white_is_zero = (struct.pack("<HHIH", 262, 3, 1, value) for value in (1, 0))
+    data = saved(Image.fromarray(~DEEP), "TIFF").replace(black_is_zero, white_is_zero)
+    assert np.array_equal(read_image(data), DEEP)
+
+
+def test_an_8_bit_job_takes_deep_images_but_does_not_guess_their_depth(taught):
+    twelve_bits = np.round(PICTURE * (4095 / 255)).astype(np.uint16)
+    expected = pytest.approx(score(taught, PICTURE), rel=0.05)
+    assert score(taught, twelve_bits << 4) == expected
+    assert taught.inspect(twelve_bits >> 4 << 4).verdict == "review"
+    assert 'set JOB "brightness=[0,4095]"' in taught.inspect(twelve_bits).reason
+    taught.configure(brightness=[0, 4095])
+    assert score(taught, twelve_bits) == expected
+
+
+def test_images_of_two_depths_are_not_learned_on_one_scale(blank):
+    blank.teach(PICTURE.astype(np.uint16) * 16 + 1, "good", features="pixels")
+    with pytest.raises(JobError, match=r"12-bit values.*16-bit ones"):
+        blank.teach(DEEP, "good")
+    assert blank.teach(DEEP, "good", brightness=[0, 65535]).added
+
+
+def test_an_image_of_quite_another_size_or_shape_never_passes(taught):
+    part = surface(0).image
+    for image in (np.tile(part, (3, 3)), part[:80], cv2.resize(part, (40, 40))):
+        result = taught.inspect(image)
+        assert result.verdict == "review" and "examples are 160 wide and 160 high" in result.reason
+    assert taught.inspect(part[2:, 2:]).verdict == "pass"
+    larger = cv2.resize(part, (240, 240))
+    assert "240×240" not in taught.inspect(larger).reason
+    taught.configure(ignore=[(0, 0, 20, 20)])
+    assert "240×240" in taught.inspect(larger).reason
+    taught.teach(larger, "good")
+    assert taught.inspect(larger).verdict == "pass"

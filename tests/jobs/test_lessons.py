@@ -7,10 +7,13 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from PIL import Image
 from samples import QUICK, good, goods, save, score, surface
 
 from partsight import ImageError, Job, JobError, read_image
 from partsight.jobs import journal
+from partsight.jobs.export import export_examples
+from partsight.jobs.folders import find_examples
 from partsight.jobs.lessons import Item
 
 PROBE = surface(90, "pit").image
@@ -127,6 +130,7 @@ def test_an_open_job_sees_lessons_from_elsewhere(taught):
         (PROBE, "good", {"box": (1, 1, 9, 9)}, "takes no box"),
         (PROBE, "pit", {"mask": np.ones((9, 9))}, "its mask is 9×9"),
         (PROBE, "../x", {}, "cannot be a label"),
+        (PROBE, "lot 7/good", {}, "learned as a defect"),
         (PROBE, None, {"task": "surface"}, "no label"),
         (PROBE, "pit", {"kind": "classify", "task": "surface"}, "of kind defects"),
         (PROBE, "pit", {"false_reject": 0.1}, "Did you mean 'false_rejects'"),
@@ -251,3 +255,31 @@ def test_a_file_from_a_labelling_tool_marks_the_defect(taught, tmp_path, name, t
     (tmp_path / name).write_text(text, encoding)
     mask = read_image(taught.file(taught.teach(image, "pit").added[0].mask))
     assert mask[20:30, 10:40].all() and np.count_nonzero(mask) == 300
+
+
+def test_lost_images_are_all_named_and_teaching_them_again_mends_them(taught, tmp_path):
+    expected = taught.inspect(PROBE).tasks
+    with closing(sqlite3.connect(taught.path / "job.sqlite")) as db, db:
+        db.execute("DELETE FROM files WHERE hash = ?", [taught.examples[0].file])
+        db.execute("UPDATE files SET bytes = x'00' WHERE hash = ?", [taught.examples[4].file])
+    with Job.open(taught.path) as job:
+        assert job.inspect(PROBE).tasks == expected
+        with pytest.raises(JobError, match="forget JOB 1 5"):
+            export_examples(job, tmp_path / "rescued")
+    assert len(list((tmp_path / "rescued").rglob("*.png"))) == 10
+    shutil.rmtree(taught.path / "cache")
+    with Job.open(taught.path) as job:
+        with pytest.raises(JobError, match="forget JOB 1 5"):
+            job.inspect(PROBE)
+        job.teach_all([Item(good(0), "good"), Item(good(4), "good")])
+        assert job.inspect(PROBE).tasks == expected
+
+
+def test_an_export_keeps_pages_and_boxes(blank, tmp_path):
+    pages = [Image.fromarray(good(seed)) for seed in (0, 1)]
+    pages[0].save(tmp_path / "two.tif", save_all=True, append_images=pages[1:])
+    blank.teach(tmp_path / "two.tif", "good", features="pixels")
+    blank.teach(good(1), "pit", box=(1, 2, 3, 4))
+    export_examples(blank, tmp_path / "copy")
+    first, second = find_examples([tmp_path / "copy" / "surface"])
+    assert np.array_equal(read_image(first.image), good(0)) and read_image(second.mask)[2:6, 1:4].all()

@@ -1,76 +1,36 @@
-"""The `partsight` command. Each command imports what it needs, so that help is quick."""
+"""The `partsight` command. Nothing is imported before Ctrl-C is taken care of."""
 
-import logging
 import sys
-from typing import Annotated
 
-import typer
-
-from partsight import __version__
-from partsight.cli import (
-    evaluating,
-    gauging,
-    inspecting,
-    reviewing,
-    setup,
-    simulating,
-    station,
-    teaching,
-    turning,
-)
-from partsight.errors import PartsightError
-
-app = typer.Typer(
-    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
-)
-for command in (
-    setup.demo,
-    teaching.teach,
-    inspecting.inspect,
-    evaluating.evaluate,
-    reviewing.show,
-    teaching.undo,
-    teaching.forget,
-    teaching.set_,
-    reviewing.review,
-    evaluating.plan,
-    gauging.calibrate,
-    turning.collect,
-    turning.align,
-    simulating.simulate,
-    station.init,
-    station.run,
-    station.release,
-    station.account,
-    setup.weights,
-):
-    app.command(command.__name__.rstrip("_"))(command)
+from partsight.cli.interrupts import quiet_interrupts
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        typer.echo(f"partsight {__version__}")
-        raise typer.Exit
+def __getattr__(name: str) -> object:
+    if name != "app":
+        raise AttributeError(f"module 'partsight.cli' has no attribute {name!r}")
+    from partsight.cli.commands import app
 
-
-@app.callback()
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
-    ] = False,
-) -> None:
-    """Visual inspection that is taught by example."""
+    return app
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    try:
-        app()
-    except (PartsightError, OSError) as error:
-        typer.echo(f"Error: {error}", err=True)
-        sys.exit(2)
-    except Exception:
-        # Python's own exit code, 1, would read as "a part did not pass".
-        logging.getLogger(__name__).exception("Partsight failed")
-        sys.exit(2)
+    with quiet_interrupts():
+        import logging
+
+        from partsight.cli.commands import app
+        from partsight.errors import PartsightError
+
+        for stream in (sys.stdout, sys.stderr):
+            stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+        try:
+            app()
+        except (PartsightError, OSError) as error:
+            print(f"Error: {error}", file=sys.stderr)
+            sys.exit(2)
+        except MemoryError:
+            print("Error: there is not enough memory.", file=sys.stderr)
+            sys.exit(2)
+        except Exception:
+            # Python's own exit code, 1, would read as "a part did not pass".
+            logging.getLogger(__name__).exception("Partsight failed")
+            sys.exit(2)

@@ -4,6 +4,7 @@ import tomllib
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
+from unicodedata import normalize
 
 import typer
 
@@ -46,6 +47,7 @@ def teach(
 ) -> None:
     """Teach a job, making it if need be. A folder's subfolders are its labels."""
     from partsight.jobs.folders import find_examples
+    from partsight.tasks.labels import clean_name
 
     items = find_examples(paths, label)
     if not (job.exists() or kind in ("locate", "measure") or any(each.label for each in items)):
@@ -53,8 +55,8 @@ def teach(
     if box:
         items = [replace(each, box=parse_box(box, "--box"), mask=None) for each in items]
     options = {
-        "passing": "all" if passing and "all" in passing else passing,
-        "bins": dict(map(_parse_bin, bins)) if bins else None,
+        "passing": "all" if passing and "all" in passing else passing and list(map(clean_name, passing)),
+        "bins": {clean_name(name): number for name, number in map(_parse_bin, bins)} if bins else None,
         "false_rejects": false_rejects,
         "ignore": [parse_box(each, "--ignore") for each in ignore] if ignore else None,
         "smallest_defect": smallest_defect,
@@ -135,7 +137,7 @@ def _choose(job: "Job", names: list[str], label: str | None, task: str | None) -
             hashes = {each for path in find_images([Path(name)]) for each in pixel_hashes(path)}
             matches = [each for each in pool if each.image in hashes]
         else:
-            matches = [each for each in pool if each.name == name]
+            matches = [each for each in pool if normalize("NFC", each.name) == normalize("NFC", name)]
             if len({each.image for each in matches}) > 1:
                 raise JobError(
                     f"Several examples are called {name}; give a number: {', '.join(map(str, matches))}."

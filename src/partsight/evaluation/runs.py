@@ -38,16 +38,15 @@ class Options:
 
 def labelled_images(path: Path, label: str | None = None) -> list[Item]:
     """Subfolders give the labels. Of a tree with a teaching half and a test half, only the test half."""
-    halves = {each.name.casefold(): each for each in path.iterdir() if each.is_dir()} if path.is_dir() else {}
-    test = halves.get("test")
-    # A lone class may be called `test` too; a split has a teaching half, or labels inside.
-    if test and (halves.keys() & {"train", "teach"} or any(each.is_dir() for each in test.iterdir())):
-        path = test
-    items = find_examples([path], label)
+    items = find_examples([path], label, to_test=True)
     if not any(each.label for each in items):
         raise JobError("The images have no label: give --label, or sort them into subfolders.")
     root = path if path.is_dir() else path.parent
-    return [replace(each, name=Path(str(each)).relative_to(root).as_posix()) for each in items]
+    names = [Path(str(each)).relative_to(root).as_posix() for each in items]
+    return [
+        replace(each, name=name if each.label == "test" else name.removeprefix("test/"))
+        for each, name in zip(items, names, strict=True)
+    ]
 
 
 def evaluate(job: Job, items: Sequence[Item], options: Options | None = None) -> Evaluation:
@@ -95,6 +94,7 @@ def cross_validate(job: Job, folds: int = 5, options: Options | None = None) -> 
     examples = [each for each in contents.examples_of(examiner.task) if not each.self_taught]
     if not examples:
         raise JobError(f"The task {examiner.task!r} has no examples yet.")
+    job.require_images()
     pattern = name_pattern(options.part_names)
     parts = same_parts(
         [each.label for each in examples],

@@ -1,8 +1,10 @@
-"""Images, labels and masks in folders as people keep them."""
+"""Images and their labels in folders as people keep them, and as MVTec AD and VisA lay them out."""
 
 import os
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from partsight.errors import JobError
 from partsight.images import SUFFIXES
@@ -10,81 +12,216 @@ from partsight.jobs import annotations
 from partsight.jobs.lessons import Item
 from partsight.tasks.labels import clean_name, is_good
 
+OVERLAY_ENDING = ".overlay.png"
+
 # Pictures that cannot be read are still listed, so that they are refused by name and not passed over.
-_PICTURES = SUFFIXES | {".avif", ".dng", ".exr", ".gif", ".heic", ".jp2", ".jxl", ".raw"}
-_NOT_EXAMPLES = {"ground_truth", "__macosx", "@eadir"}
-_TEACHING_HALVES = ("train", "teach")
+_PICTURES = SUFFIXES | {".avif", ".dcm", ".dng", ".exr", ".gif", ".heic", ".heif", ".jp2", ".jxl", ".raw"}
+_JUNK = {
+    "$recycle.bin",
+    "@eadir",
+    "__macosx",
+    "desktop.ini",
+    "lost+found",
+    "system volume information",
+    "thumbs.db",
+}
+_TEACHING_HALVES = ("train", "teach", "training")
+_TEST_HALVES = ("test", "testing", "test_public", "val", "valid", "validation")
+_MASK_FOLDERS = ("ground_truth", "Ground_Truth", "masks", "Masks", "mask", "Mask")
+_MASK_SUFFIXES = (".png", ".PNG", ".bmp", ".BMP", ".tif", ".TIF", ".tiff", ".pgm", ".jpg", ".JPG")
+_DEEPEST = 3  # folders between an image and the one that holds a folder of masks
 
 
-def mask_beside(image: Path) -> Path | None:
-    """Its mask, or else its LabelMe or Pascal VOC file."""
-    endings = ("_mask.png", "_mask.PNG", *annotations.SUFFIXES)
-    return next(filter(os.path.isfile, (image.parent / f"{image.stem}{each}" for each in endings)), None)
+class _Found(NamedTuple):
+    image: Path
+    above: tuple[str, ...]  # the folders above its half of a split: a product's name, or a label
+    below: tuple[str, ...]
+
+
+class _MaskHome(NamedTuple):
+    folder: Path
+    rivals: list[Path]  # other folders whose images it may be meant for
 
 
 def find_images(paths: Sequence[Path]) -> Iterator[Path]:
     """Each file that is named, and the images under each folder, in order of name."""
-    _require(paths)
     return (
-        image for path in paths for image in (_walk(path) if path.is_dir() else [path]) if not _is_mask(image)
+        image
+        for path in _wanted(paths)
+        for image in (_walk(path) if path.is_dir() else [path])
+        if not _marks_an_image(image)
     )
 
 
-def find_examples(paths: Sequence[Path], label: str | None = None) -> list[Item]:
-    """Without a `label`, subfolders give the labels. Of a tree with a test half, only the other is taken."""
-    _require(paths)
-    found = []
-    for path in paths:
-        root = _teaching_half(path) if path.is_dir() else path.parent
-        for image in _walk(root) if path.is_dir() else [path]:
-            folders = image.parent.relative_to(root).parts
-            if _is_mask(image, orphans_too=True):
+def find_examples(paths: Sequence[Path], label: str | None = None, *, to_test: bool = False) -> list[Item]:
+    """Without a `label`, subfolders give the labels. Of a split tree, only one half is taken."""
+    wanted, items, mask_homes = _wanted(paths), [], cache(_mask_homes)
+    halves = {(each.parent, _name(each)) for each in wanted}
+    for path in wanted:
+        if _name(path) in _TEST_HALVES and any((path.parent, each) in halves for each in _TEACHING_HALVES):
+            raise JobError(f"{path} is a test half. Leave it out, or name {path.parent} alone.")
+        for image, folders in _labelled(path, to_test) if path.is_dir() else [(path, ())]:
+            if image.name.casefold().endswith("_mask.png") or _marks_an_image(image):
                 continue
-            if label is not None and folders and is_good(folders[0]):
+            if label is not None and any(map(is_good, folders)):
                 raise JobError(
-                    f"{root} has a folder {folders[0]!r}, so its folders are labels: leave out --label."
+                    f"{path} has a folder {next(filter(is_good, folders))!r}, "
+                    "so its folders are labels: leave out --label."
                 )
             name = "/".join(folders) or None if label is None else label
-            found.append(Item(image, name and clean_name(name), mask=mask_beside(image)))
-    if not found:
-        raise JobError(f"There are no images in {', '.join(map(str, paths))}.")
-    return found
+            items.append(
+                Item(image, name and clean_name(name), mask=_mask_of(image, mask_homes(image.parent)))
+            )
+    if not items:
+        raise JobError(f"There are no images in {', '.join(map(str, paths))}, apart from any test half.")
+    return items
 
 
-def _require(paths: Sequence[Path]) -> None:
+def mask_beside(image: Path) -> Path | None:
+    """Its mask or its LabelMe or Pascal VOC file, next to it or in the tree's folder of masks."""
+    return _mask_of(image, _mask_homes(image.parent))
+
+
+def _mask_of(image: Path, homes: Sequence[_MaskHome]) -> Path | None:
+    endings = [f"_mask{each}" for each in _MASK_SUFFIXES]
+    places = [(image.parent, (*endings, *annotations.SUFFIXES))] + [
+        (home.folder, (*endings, *_MASK_SUFFIXES))
+        for home in homes
+        if not any((rival / image.name).is_file() for rival in home.rivals)
+    ]
+    names = (f"{folder / image.stem}{ending}" for folder, options in places for ending in options)
+    return next(map(Path, filter(os.path.isfile, names)), None)
+
+
+def _mask_homes(folder: Path) -> list[_MaskHome]:
+    homes, folder = [], folder.absolute()
+    for root in [folder, *folder.parents][: _DEEPEST + 1]:
+        way = folder.relative_to(root).parts
+        for masks in filter(_holds_masks, (root / each for each in _MASK_FOLDERS)):
+            homes.append(_MaskHome(masks.joinpath(*way), []))
+            if way:
+                # `ground_truth/crack` leaves out `test`, and a flat `masks` leaves out the label.
+                others = [] if way[0].casefold() in _TEST_HALVES else _subfolders(root).values()
+                rivals = [each for each in others if each.name != way[0] and not is_good(each.name)]
+                homes.append(
+                    _MaskHome(masks.joinpath(*way[1:]), [each.joinpath(*way[1:]) for each in rivals])
+                )
+    return homes
+
+
+def _wanted(paths: Sequence[Path]) -> list[Path]:
+    """Without the litter and the masks that a shell's `*` brings along."""
     for path in paths:
         if not os.path.lexists(path):
             raise JobError(f"{path} does not exist.")
+    return [
+        each
+        for each in paths
+        if len(paths) == 1 or not (_name(each) in _JUNK or each.name.startswith("._") or _holds_masks(each))
+    ]
 
 
-def _teaching_half(folder: Path) -> Path:
-    halves = {each.name.casefold(): each for each in folder.iterdir() if each.is_dir()}
-    half = next((halves[name] for name in _TEACHING_HALVES if name in halves), None)
-    # A lone class may be called `train` too; a split has a test half, or labels inside.
-    return half if half and ("test" in halves or any(each.is_dir() for each in half.iterdir())) else folder
+def _labelled(root: Path, to_test: bool) -> list[tuple[Path, tuple[str, ...]]]:
+    """Each image of one half, with the folders that make its label."""
+    found = list(_one_half(root, to_test, (), None, frozenset()))
+    # Above a split lie either labels, as in `good/train`, or products, as in `bottle/train/good`.
+    if any(each.above and is_good(each.above[0]) for each in found):
+        return [(each.image, each.above + each.below) for each in found]
+    if len(products := sorted({each.above for each in found if each.below})) > 1:
+        first = root.joinpath(*next(filter(None, products)))
+        raise JobError(
+            f"{root} holds {len(products)} sets of images, and a job is for one. Name one: {first}"
+        )
+    return [(each.image, each.below or each.above) for each in found]
 
 
-def _is_mask(path: Path, orphans_too: bool = False) -> bool:
-    """A part may be called `solder_mask.png`: it is only a mask if its image lies beside it."""
-    if not path.name.casefold().endswith("_mask.png"):
-        return False
-    stem = path.name[: -len("_mask.png")]
-    return orphans_too or any(
-        (path.parent / f"{stem}{case}").exists() for each in SUFFIXES for case in (each, each.upper())
-    )
-
-
-def _walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    if (real := folder.resolve()) in above:
+def _one_half(
+    folder: Path, to_test: bool, folders: tuple[str, ...], split_at: int | None, seen: frozenset[Path]
+) -> Iterator[_Found]:
+    if (real := folder.resolve()) in seen:
         return
+    subfolders, seen = _subfolders(folder), seen | {real}
+    teaching, tests = (
+        [subfolders[name] for name in names if name in subfolders]
+        for names in (_TEACHING_HALVES, _TEST_HALVES)
+    )
+    # A lone class may be called `train` or `test` too; a split has both halves, or labels inside.
+    if not (teaching and tests):
+        teaching, tests = ([each for each in half if _subfolders(each)] for half in (teaching, tests))
+    chosen = tests + teaching if to_test else teaching
+    if "images" in subfolders and any(_holds_masks(folder / each) for each in _MASK_FOLDERS):
+        chosen.append(subfolders["images"])
+    if chosen:
+        yield from _one_half(chosen[0], to_test, folders, len(folders), seen)
+        return
+    beside_good = any(map(is_good, subfolders))
+    is_visa = _name(folder) == "images" and subfolders.keys() == {"normal", "anomaly"}
+    for path, is_folder in _entries(folder):
+        if not is_folder:
+            yield _Found(path, folders[: split_at or 0], folders[split_at or 0 :])
+        elif not (path in tests or (beside_good and _name(path) in _TEST_HALVES)):
+            label = "good" if is_visa and _name(path) == "normal" else path.name
+            yield from _one_half(path, to_test, (*folders, label), split_at, seen)
+
+
+def _holds_masks(folder: Path) -> bool:
+    """A class of parts may be called `mask` too, so that name counts only where the layout bears it out."""
+    if (name := _name(folder)) not in map(str.casefold, _MASK_FOLDERS) or not os.path.isdir(folder):  # noqa: PTH112
+        return False
+    if name == "ground_truth":
+        return True
+    beside = {_name(each) for each, _ in _listed(folder.parent)} - {name}
+    has_parts = any(
+        is_good(each) or each in _TEACHING_HALVES or Path(each).suffix in SUFFIXES for each in beside
+    )
+    mirrors = any(is_folder and _name(each) in beside for each, is_folder in _listed(folder))
+    return "images" in beside or mirrors or (name == "masks" and has_parts)
+
+
+def _marks_an_image(path: Path) -> bool:
+    """A part may be called `solder_mask.png`: it is only a mask if its image lies beside it."""
+    if path.suffix in annotations.SUFFIXES:
+        stem = path.stem
+    elif path.stem.casefold().endswith("_mask"):
+        stem = path.stem[: -len("_mask")]
+    else:
+        return False
+    return any((path.parent / f"{stem}{case}").exists() for each in SUFFIXES for case in (each, each.upper()))
+
+
+def _walk(folder: Path, seen: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    if (real := folder.resolve()) not in seen:
+        for path, is_folder in _entries(folder):
+            yield from _walk(path, seen | {real}) if is_folder else [path]
+
+
+def _subfolders(folder: Path) -> dict[str, Path]:
+    return {_name(path): path for path, is_folder in _entries(folder) if is_folder}
+
+
+def _entries(folder: Path) -> Iterator[tuple[Path, bool]]:
+    """The pictures that may show parts, and the folders that may hold some."""
+    for path, is_folder in _listed(folder):
+        if (name := _name(path)).startswith(".") or name in _JUNK or name.endswith(OVERLAY_ENDING):
+            continue
+        if not _holds_masks(path) if is_folder else path.suffix.casefold() in _PICTURES:
+            yield path, is_folder
+
+
+def _listed(folder: Path) -> Iterator[tuple[Path, bool]]:
     try:
-        entries = sorted((entry.name, entry.is_dir()) for entry in os.scandir(folder))
+        entries = sorted((entry.name, _is_folder(entry)) for entry in os.scandir(folder))
     except OSError as error:
         raise JobError(f"Cannot list {folder}: {error.strerror}.") from error
-    for name, is_folder in entries:
-        if name.startswith("."):
-            continue
-        if is_folder and name.casefold() not in _NOT_EXAMPLES:
-            yield from _walk(folder / name, above | {real})
-        elif not is_folder and Path(name).suffix.casefold() in _PICTURES:
-            yield folder / name
+    return ((folder / name, is_folder) for name, is_folder in entries)
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:  # a link that leads round in a circle
+        return False
+
+
+def _name(path: Path) -> str:
+    return path.name.casefold()

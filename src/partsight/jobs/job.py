@@ -85,6 +85,11 @@ class Job:
         with self._lock:
             return self._store.file(name)
 
+    def require_images(self) -> None:
+        """Raises, with their names, if any examples' stored images are missing or damaged."""
+        with self._lock:
+            self._store.require_whole(self.examples)
+
     def snapshot(self) -> Snapshot:
         """The newest revision, whoever made it. While another thread teaches, the one before its lesson."""
         return self._keeper.snapshot()

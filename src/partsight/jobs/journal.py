@@ -22,7 +22,7 @@ def user_name() -> str:
 
 class Journal:
     def __init__(self, folder: Path, create: bool) -> None:
-        self._folder = folder
+        self._toml = folder / settings.FILE_NAME
         if create:
             _make_room(folder)
         elif not (folder / FILE_NAME).is_file():
@@ -38,8 +38,10 @@ class Journal:
     def current(self) -> Contents:
         """The newest revision, after recording any edit by hand or upgrade as one."""
         latest = self.store.latest()
-        if latest.algorithm == ALGORITHM and settings.read_text(self._folder) == latest.settings:
+        if latest.algorithm == ALGORITHM and settings.read_text(self._toml) == latest.settings:
             return self._read_if_newer(latest)
+        if self.store.is_read_only:
+            return self._unrecorded(latest)
         with self.writing() as contents:
             return contents
 
@@ -68,18 +70,14 @@ class Journal:
 
     def _catch_up(self) -> Contents:
         latest = self._read_if_newer(self.store.latest()).revision
-        text, outdated = settings.read_text(self._folder), self.store.outdated_settings()
+        text, outdated = settings.read_text(self._toml), self.store.outdated_settings()
         if text != latest.settings and text in (None, outdated):
             try:
-                replace_file(self._folder / settings.FILE_NAME, latest.settings.encode(), durable=True)
+                replace_file(self._toml, latest.settings.encode(), durable=True)
             except OSError as error:
-                raise JobError(f"{self._folder / settings.FILE_NAME}: {error.strerror}.") from error
+                raise JobError(f"{self._toml}: {error.strerror}.") from error
         elif text is not None and text != latest.settings:
-            if lost := {each.task for each in self._contents.examples} - settings.parse(text).tasks.keys():
-                raise JobError(
-                    f"The task {min(lost)!r} has examples but is gone from {settings.FILE_NAME}. "
-                    "Put it back; `partsight forget JOB --task NAME --all` removes a task."
-                )
+            self._require_tasks(text)
             self._follow(f"{settings.FILE_NAME} edited", text, latest.number)
         if outdated is not None:
             self.store.set_outdated_settings(None)
@@ -87,6 +85,22 @@ class Journal:
             newest = self._contents.revision
             self._follow("relearned by another version of Partsight", newest.settings, newest.undoes_to)
         return self._contents
+
+    def _unrecorded(self, latest: Revision) -> Contents:
+        """A read-only job follows an edit or an upgrade in memory, under the number that it would get."""
+        text = settings.read_text(self._toml)
+        text = latest.settings if text is None or text == self.store.outdated_settings() else text
+        number = latest.number + (text != latest.settings) + (latest.algorithm != ALGORITHM)
+        revision = replace(latest, number=number, settings=text, algorithm=ALGORITHM)
+        self._require_tasks(text)
+        return self._read_if_newer(revision)
+
+    def _require_tasks(self, text: str) -> None:
+        if lost := {each.task for each in self._contents.examples} - settings.parse(text).tasks.keys():
+            raise JobError(
+                f"The task {min(lost)!r} has examples but is gone from {settings.FILE_NAME}. "
+                "Put it back; `partsight forget JOB --task NAME --all` removes a task."
+            )
 
     def _follow(self, summary: str, text: str, undoes_to: int | None) -> None:
         revision = Revision(

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
+from partsight.errors import JobError
 from partsight.jobs.journal import Journal, user_name
 from partsight.jobs.lessons import Draft, Lesson
 from partsight.jobs.library import Progress, Shelves
@@ -47,7 +48,11 @@ class Keeper:
 
     def learn(self, contents: Contents) -> Snapshot:
         before = self._snapshot
-        snapshot = Snapshot(contents, self.shelves, before)
+        try:
+            snapshot = Snapshot(contents, self.shelves, before)
+        except JobError:
+            self.store.require_whole(contents.examples)
+            raise
         if not (before and before.is_like(snapshot)):
             snapshot.warm_up()
         return snapshot

@@ -11,14 +11,15 @@ from typing import Any
 import numpy as np
 
 from partsight.errors import ImageError, JobError
-from partsight.images import ImageSource, encode_png, page_numbers, read_bytes, read_image, to_grey
-from partsight.jobs import annotations, settings
+from partsight.images import ImageSource, encode_png, page_numbers, read_bytes, read_image
+from partsight.jobs import settings
+from partsight.jobs.annotations import read_mask
 from partsight.jobs.library import ALGORITHM, Shelves
 from partsight.jobs.snapshot import Contents, decode
 from partsight.jobs.store import Revision, now
 from partsight.result import Box
 from partsight.tasks.base import Example
-from partsight.tasks.labels import clean_name
+from partsight.tasks.labels import clean_name, is_good
 
 
 @dataclass(frozen=True)
@@ -128,6 +129,11 @@ class Draft:
         if item.label is None:
             raise ImageError("it has no label; give one, or put it in a subfolder")
         label = clean_name(item.label)
+        kind = settings.parse(self.settings).tasks[task].kind
+        if kind == "defects" and not is_good(label) and any(map(is_good, label.split("/"))):
+            raise ImageError(
+                f"{label!r} would be learned as a defect; teach the folder that holds the labels"
+            )
         is_array = isinstance(item.image, np.ndarray)
         data = (
             encode_png(read_image(item.image))
@@ -138,7 +144,11 @@ class Draft:
         takes_region = self._takes_region(task, label)
         for page in page_numbers(data):
             pixels = decode(item.image if is_array else data, page)
-            mask = _read_mask(item.mask, pixels.shape) if item.mask is not None and takes_region else None
+            mask = (
+                read_mask(item.mask, data, page, pixels.shape)
+                if item.mask is not None and takes_region
+                else None
+            )
             if item.box is not None and not takes_region:
                 raise ImageError(f"an example labelled {label!r} takes no box in this task")
             self._shelves.decoded = (image := pixel_hash(pixels)), pixels.copy() if is_array else pixels
@@ -180,21 +190,6 @@ def _checked_box(box: Sequence[float], shape: tuple[int, ...]) -> Box:
     if min(x, y) < 0 or min(width, height) < 1 or x + width > shape[1] or y + height > shape[0]:
         raise ImageError(f"the box {x},{y},{width},{height} is not inside the {shape[1]}×{shape[0]} px image")
     return x, y, width, height
-
-
-def _read_mask(source: ImageSource, shape: tuple[int, ...]) -> np.ndarray | None:
-    if isinstance(source, str | os.PathLike) and Path(source).suffix in annotations.SUFFIXES:
-        source = annotations.read_annotation(Path(source), shape)
-    try:
-        mask = to_grey(read_image((source != 0).view(np.uint8) if isinstance(source, np.ndarray) else source))
-    except ImageError as error:
-        raise ImageError(f"its mask: {error}") from error
-    if mask.shape != shape[:2]:
-        raise ImageError(
-            f"its mask is {mask.shape[1]}×{mask.shape[0]} px, but the image {shape[1]}×{shape[0]}"
-        )
-    # Masks come as 0/1, 0/255 or small class numbers, and some have soft edges.
-    return (mask > mask.max() // 8).view(np.uint8) * np.uint8(255) if mask.any() else None
 
 
 def pixel_hashes(path: Path) -> list[str]:

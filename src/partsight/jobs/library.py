@@ -81,7 +81,7 @@ class JobLibrary:
 
     def _read(self, example: Example, file: str, page: int | None = None) -> np.ndarray:
         try:
-            return read_image(self._shelves.store.file(file), page)
+            return read_image(self._shelves.store.file(file), page or 1)
         except PartsightError as error:
             raise JobError(
                 f"{example}: {error}. Drop it with `partsight forget JOB {example.id}`."

@@ -45,23 +45,30 @@ class JobSettings:
 JOB_KEYS = ("brightness", "idle_minutes")
 
 
-def read_text(folder: Path) -> str | None:
+def read_text(path: Path) -> str | None:
+    """None if there is no such file."""
     try:
-        return (folder / FILE_NAME).read_text("utf-8-sig")
+        return path.read_text("utf-8-sig")
     except FileNotFoundError:
         return None
     except UnicodeDecodeError as error:
-        raise JobError(f"{folder / FILE_NAME} is not UTF-8 text; save it as UTF-8.") from error
+        raise JobError(f"{path} is not UTF-8 text; save it as UTF-8.") from error
     except OSError as error:
-        raise JobError(f"{folder / FILE_NAME}: {error.strerror}.") from error
+        raise JobError(f"{path}: {error.strerror}.") from error
+
+
+def parse_toml(text: str, where: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        escapes = any(word in str(error) for word in ("\\", "hex value", "Unicode")) and "\\" in text
+        hint = " Put text with backslashes in single quotes: 'C:\\parts'." * escapes
+        raise JobError(f"{where}: {error}.{hint}") from error
 
 
 @lru_cache(8)
 def parse(text: str) -> JobSettings:
-    try:
-        top = validate(_Top, tomllib.loads(text), FILE_NAME)
-    except tomllib.TOMLDecodeError as error:
-        raise JobError(f"{FILE_NAME}: {error}.") from error
+    top = validate(_Top, parse_toml(text, FILE_NAME), FILE_NAME)
     if top.brightness and not 0 <= top.brightness[0] < top.brightness[1] <= 65535:
         raise JobError(f"{FILE_NAME}: brightness is [black, white], rising within 0 to 65535.")
     tasks: dict[str, TaskSettings] = {}

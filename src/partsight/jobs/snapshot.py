@@ -13,10 +13,11 @@ from partsight.errors import ImageError, PartsightError
 from partsight.images import ImageSource, page_numbers, read_bytes, read_image, without_idle_colour
 from partsight.jobs.library import ALGORITHM, JobLibrary, Shelves
 from partsight.jobs.settings import JobSettings, parse
+from partsight.jobs.sizes import SizeCheck
 from partsight.jobs.store import Revision
 from partsight.result import Result, TaskResult, worst
 from partsight.sense.backbones.runtime import single_threaded_blas
-from partsight.sense.brightness import Scale, choose_scale
+from partsight.sense.brightness import Scale, choose_scale, require_full_depth
 from partsight.tasks.base import Example, Frame, digest
 from partsight.tasks.step import Step
 
@@ -40,12 +41,18 @@ class Contents:
             return Scale(*self.settings.brightness)
         return choose_scale([each.span for each in self.examples if each.span])
 
+    @cached_property
+    def has_scale(self) -> bool:
+        """Whether anything says what white is in a 16-bit image."""
+        return bool(self.settings.brightness or any(each.span for each in self.examples))
+
     def examples_of(self, task: str) -> tuple[Example, ...]:
         return tuple(each for each in self.examples if each.task == task)
 
 
 def decode(image: ImageSource, page: int | None = None) -> np.ndarray:
-    pixels = read_image(image, page)
+    """`page` is one of the file's `page_numbers`."""
+    pixels = read_image(image, page or 1)
     if min(pixels.shape[:2]) < SMALLEST_SIDE:
         raise ImageError(
             f"{pixels.shape[1]}×{pixels.shape[0]} px is too small; each side needs {SMALLEST_SIDE}"
@@ -61,6 +68,7 @@ class Snapshot:
         self.revision = contents.revision.number
         self._rules = shelves.rules
         self.tasks: dict[str, Step] = {}
+        self._sizes: dict[str, SizeCheck] = {}
         with single_threaded_blas():
             for name, settings in contents.settings.tasks.items():
                 library, before = (
@@ -69,6 +77,9 @@ class Snapshot:
                 )
                 self.tasks[name] = Step(
                     name, settings, contents.examples_of(name), library, self.tasks, before
+                )
+                self._sizes[name] = SizeCheck(
+                    self.tasks[name], library, previous._sizes.get(name) if previous else None
                 )
         self.state = digest(ALGORITHM, [(name, step.key) for name, step in self.tasks.items()])[:16]
         self.measurement_names = tuple(
@@ -87,8 +98,9 @@ class Snapshot:
     def warm_up(self) -> None:
         """Load the networks now, so that the first part is not late and missing weights are named at once."""
         with single_threaded_blas():
-            for step in self.tasks.values():
+            for name, step in self.tasks.items():
                 step.task.warm_up()
+                self._sizes[name].warm_up()
 
     def conflicts(self, suspects: Sequence[Example] = ()) -> list[str]:
         """Examples that the job cannot honour. The `suspects` get a closer look."""
@@ -120,7 +132,10 @@ class Snapshot:
 
     def pixels(self, image: ImageSource, page: int | None = None) -> np.ndarray:
         """The image as the tasks see it."""
-        return self.contents.scale.apply(decode(image, page))
+        pixels = decode(image, page)
+        if not self.contents.has_scale:
+            require_full_depth(pixels)
+        return self.contents.scale.apply(pixels)
 
     def _inspect(self, data: bytes | np.ndarray, page: int | None) -> Result:
         began = time.perf_counter()
@@ -129,10 +144,12 @@ class Snapshot:
             with single_threaded_blas():
                 for name, step in self.tasks.items():
                     if result := step.run(frame, self._rules.get(name)):
-                        frame.results[name] = result
+                        frame.results[name] = self._sizes[name].applied(result, frame.pixels.shape)
             return self._result(began, tuple(frame.results.values()))
         except PartsightError as error:
             return self._result(began, (), str(error))
+        except MemoryError:
+            return self._result(began, (), "there is not enough memory to inspect the image")
         except Exception as error:  # whatever went wrong, this part must get a verdict and not pass
             logging.getLogger(__name__).exception("Inspection failed")
             return self._result(began, (), f"internal error: {error!r}")

@@ -50,13 +50,16 @@ class Store:
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / FILE_NAME
+        self.is_read_only = not all(
+            os.access(each, os.W_OK) for each in (folder, self._path) if each.exists()
+        )
         options = ""
-        if not os.access(folder, os.W_OK):
+        if self.is_read_only:
             # Without its log beside it, a read-only database in WAL mode opens only as immutable.
             options = "?mode=ro" if (folder / f"{FILE_NAME}-wal").exists() else "?immutable=1"
         with self._explained():
             self._db = sqlite3.connect(
-                f"file:{quote(str(self._path.resolve()))}{options}",
+                f"file:{quote(bytes(self._path.resolve()))}{options}",
                 uri=True,
                 timeout=0.2,
                 isolation_level=None,
@@ -84,8 +87,10 @@ class Store:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        self.run("BEGIN IMMEDIATE")
+        if self.is_read_only:
+            raise JobError(f"{self._path.parent} is read-only, so it can inspect but not change.")
         try:
+            self.run("BEGIN IMMEDIATE")
             yield
             self.run("COMMIT")
         finally:
@@ -148,14 +153,34 @@ class Store:
 
     def add_file(self, data: bytes) -> str:
         name = file_hash(data)
-        self.run("INSERT OR IGNORE INTO files VALUES (?, ?)", name, data)
+        # Teaching a file again mends a damaged copy.
+        self.run(
+            """INSERT INTO files VALUES (?1, ?2)
+               ON CONFLICT (hash) DO UPDATE SET bytes = ?2 WHERE bytes IS NOT ?2""",
+            name,
+            data,
+        )
         return name
 
     def file(self, name: str) -> bytes:
         rows = self.run("SELECT bytes FROM files WHERE hash = ?", name)
         if not rows or file_hash(rows[0][0]) != name:
-            raise JobError(f"its image in {self._path} is missing or damaged")
+            raise JobError(f"an image in {self._path} is missing or damaged")
         return rows[0][0]
+
+    def is_whole(self, example: Example) -> bool:
+        try:
+            return all(self.file(name) for name in (example.file, example.mask) if name)
+        except JobError:
+            return False
+
+    def require_whole(self, examples: Sequence[Example]) -> None:
+        """Names all that are lost at once, since the job cannot learn while any of them is left."""
+        if lost := [each for each in examples if not self.is_whole(each)]:
+            raise JobError(
+                f"{self._path} has lost the images of {', '.join(map(str, lost))}. Teach just these files "
+                f"again, or drop them with `partsight forget JOB {' '.join(str(each.id) for each in lost)}`."
+            )
 
     def outdated_settings(self) -> str | None:
         return next((text for (text,) in self.run("SELECT text FROM outdated_settings")), None)

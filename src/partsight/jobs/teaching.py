@@ -11,8 +11,9 @@ from partsight.jobs.anchors import require_same_anchors
 from partsight.jobs.keeper import Keeper
 from partsight.jobs.lessons import Draft, Item, counted
 from partsight.jobs.library import with_progress
-from partsight.jobs.settings import parse
+from partsight.jobs.settings import JOB_KEYS, parse
 from partsight.jobs.snapshot import Snapshot
+from partsight.sense.brightness import depth_of
 from partsight.tasks.base import Example
 from partsight.tasks.kinds import KINDS
 from partsight.tasks.labels import clean_name, is_good, superclass
@@ -32,6 +33,8 @@ def teach(
     values: Mapping[str, Any],
     strict: bool,
 ) -> None:
+    values = dict(values)
+    draft.configure(None, {key: values.pop(key) for key in JOB_KEYS if key in values})
     labels = {clean_name(each.label) for each in items if each.label is not None}
     name = choose_task(draft, task, kind, labels, values)
     settings = parse(draft.settings).tasks[name]
@@ -39,6 +42,7 @@ def teach(
         default = "good" if settings.kind == "measure" else name
         items = [replace(each, label=each.label or default) for each in items]
     fresh = draft.add(name, with_progress(items, "Opening", keeper.shelves.progress), strict)
+    _require_one_depth(draft, fresh)
     known = sum((name, each.image) in draft.examples for each in fresh)
     one_by_one = isinstance(settings, LearningSettings) and settings.rule is not None
     snapshot = (
@@ -120,9 +124,27 @@ def _usual_task(draft: Draft, kind: str | None, labels: set[str]) -> str | None:
     return fitting[0] if fitting else None
 
 
+def _require_one_depth(draft: Draft, fresh: Sequence[Example]) -> None:
+    """On one scale with full 16-bit images, good 12-bit ones would be learned as black."""
+    if parse(draft.settings).brightness or not any(each.span for each in fresh):
+        return
+    depths = {each: depth_of(each.span[1]) for each in (*draft.examples.values(), *fresh) if each.span}
+    deepest = max(depths, key=depths.__getitem__)
+    for example, depth in depths.items():
+        is_new = not (example.id and deepest.id)
+        if is_new and is_good(example.label) and 8 < depth <= depths[deepest] - 4:
+            raise JobError(
+                f"{example.name or 'A good image'} holds {depth}-bit values and {deepest.name or 'another'} "
+                f"{depths[deepest]}-bit ones, so the first would be learned as black. Save all alike or, "
+                f'if it is that dark, add --set "brightness=[0,{2 ** depths[deepest] - 1}]".'
+            )
+
+
 def _tried(snapshot: Snapshot, example: Example) -> Example:
     black, white = snapshot.contents.scale
-    if example.span and not black <= example.span[0] <= example.span[1] <= white:
+    if example.span and not (
+        snapshot.contents.has_scale and black <= example.span[0] <= example.span[1] <= white
+    ):
         return example  # it is about to change the brightness scale
     return snapshot.tasks[example.task].tried_on(example)
 

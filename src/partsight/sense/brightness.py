@@ -23,10 +23,28 @@ class Scale(NamedTuple):
         if strict and np.count_nonzero((pixels < self.black) | (pixels > self.white)) > 0.01 * pixels.size:
             raise ImageError(
                 f"its values, {pixels.min()} to {pixels.max()}, lie outside the job's "
-                f"brightness scale, {self.black} to {self.white}"
+                f"brightness scale, {self.black} to {self.white}; is it saved at another bit depth?"
             )
         gain = 255 / (self.white - self.black)
         return cv2.convertScaleAbs(np.maximum(pixels, self.black), alpha=gain, beta=-gain * self.black)
+
+
+def depth_of(brightest: int) -> int:
+    """The fewest bits of a camera that can give this value."""
+    return next(bits for bits in _CAMERA_DEPTHS if brightest < 2**bits)
+
+
+def require_full_depth(pixels: np.ndarray) -> None:
+    """For a job with no 16-bit example, to which 12-bit data and a dark 16-bit frame look the same."""
+    if pixels.dtype == np.uint8 or (bits := depth_of(brightest := int(pixels.max()))) == 16:
+        return
+    # Data that was stretched to 16 bits shows it in its lowest bits, however dark it is.
+    if (pixels & 3).any() and (pixels % 257).any():
+        raise ImageError(
+            f"its 16-bit values reach only {brightest}, so it is dark or from a camera of fewer bits, "
+            f"and the job has no 16-bit example to tell by. If it has {bits} bits: "
+            f'partsight set JOB "brightness=[0,{2**bits - 1}]"'
+        )
 
 
 def choose_scale(spans: Sequence[tuple[int, int]]) -> Scale:
@@ -34,7 +52,7 @@ def choose_scale(spans: Sequence[tuple[int, int]]) -> Scale:
     if not spans:
         return Scale()
     darkest, brightest = min(low for low, _ in spans), max(high for _, high in spans)
-    white = next(2**bits - 1 for bits in _CAMERA_DEPTHS if brightest < 2**bits)
+    white = 2 ** depth_of(brightest) - 1
     # Thermal and X-ray frames fill a narrow band, which the whole scale would flatten to a few levels.
     step = 1 << max(7, (brightest - darkest).bit_length())
     if 16 * step > white:

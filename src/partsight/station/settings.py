@@ -1,13 +1,12 @@
 """station.toml, and the setup.toml that a job brings to a station."""
 
-import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, IPvAnyNetwork, SecretStr, model_validator
 
 from partsight.errors import JobError
-from partsight.jobs.settings import validate
+from partsight.jobs.settings import parse_toml, read_text, validate
 from partsight.jobs.store import FILE_NAME
 from partsight.station.faults import StationError
 from partsight.tasks.settings import BoxSetting
@@ -168,15 +167,9 @@ def settings_for(target: Path) -> StationSettings:
 def read_table(model: type[T], path: Path) -> T:
     """Paths in the file count from its folder."""
     try:
-        return _checked(model, tomllib.loads(path.read_text("utf-8-sig")), str(path), path.parent)
-    except UnicodeDecodeError as error:
-        raise StationError(f"{path} is not UTF-8 text; save it as UTF-8.") from error
-    except tomllib.TOMLDecodeError as error:
-        escapes = any(word in str(error) for word in ("\\", "hex value", "Unicode"))
-        hint = " Put a Windows path in single quotes: 'C:\\parts'." * escapes
-        raise StationError(f"{path}: {error}.{hint}") from error
-    except OSError as error:
-        raise StationError(f"{path}: {error.strerror}.") from error
+        if (text := read_text(path)) is None:
+            raise JobError(f"There is no {path}.")
+        return _checked(model, parse_toml(text, str(path)), str(path), path.parent)
     except JobError as error:
         raise StationError(str(error)) from None
 

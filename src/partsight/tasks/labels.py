@@ -31,10 +31,11 @@ def clean_name(text: str, what: str = "label") -> str:
     """Trimmed and in one Unicode form, since macOS spells folder names differently from keyboards."""
     if not isinstance(text, str):
         raise JobError(f"A {what} is text, not {type(text).__name__}.")
+    categories = set(map(unicodedata.category, text))
+    if "Cs" in categories:
+        raise JobError(f"{text!r} cannot be a {what}: it is not UTF-8 text, so rename it.")
     parts = [part.strip() for part in unicodedata.normalize("NFC", text).split("/")]
-    if any(part in ("", ".", "..") for part in parts) or any(
-        unicodedata.category(c) in ("Cc", "Cs") for c in text
-    ):
+    if "Cc" in categories or any(part in ("", ".", "..") for part in parts):
         raise JobError(f"{text!r} cannot be a {what}: use words, with `/` only between them.")
     if len(text) > _LONGEST:
         raise JobError(f"A {what} has at most {_LONGEST} characters.")
