@@ -20,6 +20,7 @@ import pytest
 import uvicorn
 from manual.manual_kit import PAGES, blocks_of
 from samples import finish, save, surface
+from station.station_kit import until
 from typer.testing import CliRunner
 
 from partsight import Job
@@ -116,7 +117,13 @@ class Reader:
     def mbpoll(self, words):
         assert MANUAL_MODBUS in words and "127.0.0.1" in words
         port = str(self.station.links[0].port)
-        output_of("mbpoll", *(port if word == MANUAL_MODBUS else word for word in words))
+        words = [port if word == MANUAL_MODBUS else word for word in words]
+        # A person is slower than the station, and finds the part's result when they read the registers.
+        until(lambda: self.station.status().camera == "connected")
+        if "-c" in words:
+            until(lambda: re.search(r"\[109\]:\s+4711\s+\[110\]:\s+5\b", output_of("mbpoll", *words)))
+        else:
+            output_of("mbpoll", *words)
 
     def python(self, code):
         exec(code, self.names)
