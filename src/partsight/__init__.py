@@ -1,11 +1,13 @@
 """A visual inspection station that is taught by example."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
 
 from partsight.errors import ImageError, JobError, PartsightError, WeightsError
 
+TYPE_CHECKING = False  # `typing` is slow to import, and until the command has started Ctrl-C is not caught
 if TYPE_CHECKING:
+    from typing import Any
+
     from partsight.images import read_image
     from partsight.jobs.job import Job
     from partsight.jobs.lessons import Lesson
@@ -27,7 +29,7 @@ __all__ = [
 _HOMES = {"Job": "jobs.job", "Lesson": "jobs.lessons", "Result": "result", "read_image": "images"}
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> "Any":
     if name == "estimators":
         return import_module("partsight.estimators")
     if name in _HOMES:

@@ -81,6 +81,16 @@ def page_numbers(data: bytes) -> list[int | None]:
     return [None] if pages == [1] else [*pages]
 
 
+def require_all_rows(data: bytes, pixels: np.ndarray) -> None:
+    """A camera may end a JPEG early, which decoders fill with mid-grey and take for whole."""
+    corners = np.atleast_3d(pixels)[[0, 0, -1, -1], [0, -1, 0, -1]]
+    if data.startswith(b"\xff\xd8") and (corners == 128).all(axis=1).any():
+        # Without its end marker, only a whole image has the data for its last row.
+        with _opened(data[: data.rfind(b"\xff\xd9")] + bytes(16)) as opened:
+            if not opened.info.get("progressive"):
+                opened.load()
+
+
 def turned_like(data: bytes, drawn: np.ndarray) -> np.ndarray:
     """What was drawn on a file's pixels as they are stored, turned as `read_image` turns them."""
     with _opened(data) as opened:

@@ -134,20 +134,23 @@ def test_a_read_only_job_follows_an_edit_and_an_upgrade(taught, monkeypatch):
 
 INTERRUPTED = """
 import signal, time
-from partsight.cli.interrupts import quiet_interrupts
+from partsight import cli
 
 class Finalised:
     def __del__(self):
         signal.raise_signal(signal.SIGINT)
 
-signal.signal(signal.SIGINT, signal.default_int_handler)
-with quiet_interrupts():
+def command():
     try:
         {moment}
-        time.sleep(0.2)
-        time.sleep(30)
+        for _ in range(1000):
+            time.sleep(0.01)
     finally:
         print("rolled back")
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+cli._run = command
+cli.main()
 """
 
 

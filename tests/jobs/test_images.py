@@ -135,6 +135,17 @@ def test_a_file_cut_anywhere_loses_no_page_unnoticed(data):
             assert np.array_equal(pages, FRAMES), length
 
 
+def test_a_jpeg_that_was_ended_early_is_refused(taught):
+    data = saved(GREY, "JPEG")
+    short = data[:-300] + data[-2:]
+    assert "truncated" in taught.inspect(short).reason
+    with pytest.raises(ImageError, match="truncated"):
+        taught.teach(short, "good")
+    on_grey = Image.fromarray(np.pad(PICTURE, 16, constant_values=128))
+    for options in ({}, {"progressive": True}, {"restart_marker_rows": 1}, {"optimize": True}):
+        assert taught.inspect(saved(on_grey, "JPEG", **options)).verdict != "error"
+
+
 def test_a_png_whose_end_was_never_written_is_refused():
     data = saved(GREY, "PNG")
     with pytest.raises(ImageError, match="damaged"):

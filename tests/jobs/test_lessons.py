@@ -168,6 +168,7 @@ def test_an_edit_in_a_windows_editor_is_a_revision_and_keeps_its_comments(taught
     ("old", "new", "message"),
     [
         ("preset", "presett", "job.toml, task 'surface'.*'presett'.*'preset'"),
+        ("preset", "brightnes", "'brightness', above all tasks"),
         ("surface", "face", "has examples but is gone"),
         ("=", ":", "line"),
     ],

@@ -2,8 +2,6 @@
 
 import sys
 
-from partsight.cli.interrupts import quiet_interrupts
-
 
 def __getattr__(name: str) -> object:
     if name != "app":
@@ -14,23 +12,33 @@ def __getattr__(name: str) -> object:
 
 
 def main() -> None:
-    with quiet_interrupts():
-        import logging
+    try:
+        from partsight.cli.interrupts import quiet_interrupts
 
-        from partsight.cli.commands import app
-        from partsight.errors import PartsightError
+        with quiet_interrupts():
+            _run()
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        sys.exit(130)
 
-        for stream in (sys.stdout, sys.stderr):
-            stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-        try:
-            app()
-        except (PartsightError, OSError) as error:
-            print(f"Error: {error}", file=sys.stderr)
-            sys.exit(2)
-        except MemoryError:
-            print("Error: there is not enough memory.", file=sys.stderr)
-            sys.exit(2)
-        except Exception:
-            # Python's own exit code, 1, would read as "a part did not pass".
-            logging.getLogger(__name__).exception("Partsight failed")
-            sys.exit(2)
+
+def _run() -> None:
+    import logging
+
+    from partsight.cli.commands import app
+    from partsight.errors import PartsightError
+
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app()
+    except (PartsightError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except MemoryError:
+        print("Error: there is not enough memory.", file=sys.stderr)
+        sys.exit(2)
+    except Exception:
+        # Python's own exit code, 1, would read as "a part did not pass".
+        logging.getLogger(__name__).exception("Partsight failed")
+        sys.exit(2)

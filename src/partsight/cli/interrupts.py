@@ -1,4 +1,4 @@
-"""Ctrl-C at any moment: work is rolled back, nothing prints a traceback, and the exit code is 130."""
+"""Ctrl-C at any moment, as one KeyboardInterrupt that nothing swallows or turns into another error."""
 
 import _thread
 import signal
@@ -45,8 +45,7 @@ def quiet_interrupts() -> Iterator[None]:
         if not interrupted:
             raise
     if interrupted:
-        print("Interrupted.", file=sys.stderr)
-        sys.exit(130)
+        raise KeyboardInterrupt
 
 
 def _is_importing(frame: FrameType | None) -> bool:

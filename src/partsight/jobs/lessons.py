@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from partsight.errors import ImageError, JobError
-from partsight.images import ImageSource, encode_png, page_numbers, read_bytes, read_image
+from partsight.images import ImageSource, encode_png, page_numbers, read_bytes, read_image, require_all_rows
 from partsight.jobs import settings
 from partsight.jobs.annotations import read_mask
 from partsight.jobs.library import ALGORITHM, Shelves
@@ -144,6 +144,7 @@ class Draft:
         takes_region = self._takes_region(task, label)
         for page in page_numbers(data):
             pixels = decode(item.image if is_array else data, page)
+            require_all_rows(data, pixels)
             mask = (
                 read_mask(item.mask, data, page, pixels.shape)
                 if item.mask is not None and takes_region

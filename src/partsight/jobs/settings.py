@@ -76,6 +76,9 @@ def parse(text: str) -> JobSettings:
         where = f"{FILE_NAME}, task {name!r}"
         if not isinstance(kind := table.get("kind"), str) or kind not in KINDS:
             raise JobError(f"{where}: kind must be one of {', '.join(KINDS)}, not {kind!r}.")
+        for key in table.keys() - KINDS[kind].Settings.model_fields.keys():
+            for meant in difflib.get_close_matches(key, JOB_KEYS, 1, cutoff=0.8):
+                raise JobError(f"{where}: there is no key {key!r}. Did you mean {meant!r}, above all tasks?")
         settings = validate(KINDS[kind].Settings, table, f"{where} ({kind})")
         for leader in leaders_of(settings):
             if not isinstance(located := tasks.get(leader), LocateSettings) or located.count != 1:

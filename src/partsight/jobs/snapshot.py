@@ -10,7 +10,14 @@ from functools import cached_property
 import numpy as np
 
 from partsight.errors import ImageError, PartsightError
-from partsight.images import ImageSource, page_numbers, read_bytes, read_image, without_idle_colour
+from partsight.images import (
+    ImageSource,
+    page_numbers,
+    read_bytes,
+    read_image,
+    require_all_rows,
+    without_idle_colour,
+)
 from partsight.jobs.library import ALGORITHM, JobLibrary, Shelves
 from partsight.jobs.settings import JobSettings, parse
 from partsight.jobs.sizes import SizeCheck
@@ -141,6 +148,8 @@ class Snapshot:
         began = time.perf_counter()
         try:
             frame = Frame(self.pixels(data, page))
+            if isinstance(data, bytes):
+                require_all_rows(data, frame.pixels)
             with single_threaded_blas():
                 for name, step in self.tasks.items():
                     if result := step.run(frame, self._rules.get(name)):

@@ -100,7 +100,7 @@ class Store:
         return Revision(*self.run("SELECT * FROM revisions ORDER BY number DESC LIMIT 1")[0])
 
     def revision(self, number: int) -> Revision:
-        if not (rows := self.run("SELECT * FROM revisions WHERE number = ?", number)):
+        if abs(number) >= 2**63 or not (rows := self.run("SELECT * FROM revisions WHERE number = ?", number)):
             raise JobError(f"There is no revision {number}.")
         return Revision(*rows[0])
 
