@@ -1,4 +1,21 @@
+import pytest
 from hypothesis import settings
+from simulated_parts import picture
+
+from partsight import Job
+from partsight.simulator.parts import Plate
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def job(tmp_path):
+    with Job.create(tmp_path / "job") as created:
+        yield created
+
+
+@pytest.fixture
+def plate_job(job):
+    job.teach(picture(Plate()), kind="locate")
+    return job

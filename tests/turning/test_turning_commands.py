@@ -3,7 +3,7 @@ import sys
 
 import cv2
 import pytest
-from fixturing.fixturing_kit import partsight, picture
+from simulated_parts import partsight, picture
 
 from partsight import Job
 from partsight.cli import rig

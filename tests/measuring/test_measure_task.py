@@ -1,7 +1,7 @@
 import math
 
 import pytest
-from fixturing.fixturing_kit import SCALE, box_around, partsight, picture, pixel, task_of
+from simulated_parts import SCALE, box_around, partsight, picture, pixel, task_of
 
 from partsight.errors import JobError
 from partsight.images import encode_png

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 import pytest
-from fixturing.fixturing_kit import box_around, picture, shot, task_of
+from simulated_parts import box_around, picture, shot, task_of
 
 from partsight.jobs.lessons import Item
 from partsight.simulator.metal import Flaw

@@ -1,7 +1,7 @@
 import cv2
 import numpy as np
 import pytest
-from fixturing.fixturing_kit import box_around, picture, shot
+from simulated_parts import box_around, picture, shot
 
 from partsight import Job
 from partsight.errors import JobError
