@@ -16,10 +16,11 @@ from asyncua.crypto.security_policies import SecurityPolicyBasic256Sha256
 from cryptography.x509.oid import ExtendedKeyUsageOID
 from station.station_kit import ENGINEER, GOOD_FILE, PATIENCE, bad, free_port, until
 
+from partsight.errors import PartsightError
 from partsight.jobs.job import Job
 from partsight.simulator.line import ARC_OPTICS, SimulatedLine, rings
 from partsight.station.cameras.simulated import SimulatedCamera
-from partsight.station.faults import Fault, StationError
+from partsight.station.faults import Fault
 from partsight.station.settings import JobSetup
 
 OPCUA = '[opcua]\nhost = "127.0.0.1"\nport = 0\nuser = "plc"\npassword = "long enough"\n'
@@ -210,5 +211,5 @@ def test_the_broker_tells_of_a_station_that_dies(start, broker):
 def test_a_missing_extra_names_its_command(start_linked, monkeypatch):
     monkeypatch.delitem(sys.modules, "partsight.station.links.modbus", raising=False)
     monkeypatch.setitem(sys.modules, "pymodbus.constants", None)
-    with pytest.raises(StationError, match=re.escape('pip install ".[modbus]"')):
+    with pytest.raises(PartsightError, match=re.escape('pip install ".[modbus]"')):
         start_linked()

@@ -1,22 +1,19 @@
 """The command that inspects files."""
 
 import json
-from collections import Counter
-from contextlib import ExitStack
-from itertools import chain, count
+import sys
+from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from partsight.cli.terminal import JobPath, progress_display
+from partsight.cli.terminal import JobPath, option, progress_display
 from partsight.errors import JobError
 
 if TYPE_CHECKING:
-    from partsight.jobs.snapshot import Snapshot
     from partsight.result import Result
 
-_SUFFIX = ".overlay.png"
 _COLOURS = {"pass": "green", "fail": "red", "review": "yellow", "error": "magenta"}
 
 
@@ -24,52 +21,57 @@ def inspect(
     job: JobPath,
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Images, or folders of them.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object an image.")] = False,
-    csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a spreadsheet.")] = None,
-    overlays: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Save pictures of the results.")
+    csv: Annotated[Path | None, option("--csv", "FILE", "Also write a spreadsheet.")] = None,
+    overlays: Annotated[Path | None, option("--overlays", "DIR", "Save pictures of the results.")] = None,
+    parquet: Annotated[
+        Path | None, option("--parquet", "DIR", "Also write Parquet, and skip the images already in it.")
+    ] = None,
+    workers: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="Processes. By default 1, or one a core in a long run."),
+    ] = None,
+    ray: Annotated[str | None, option("--ray", "ADDRESS", "Run on a Ray cluster: HOST:PORT or auto.")] = None,
+    revision: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Use this revision instead of the newest.")
     ] = None,
     learn: Annotated[
         bool, typer.Option("--learn", help="Treat the images as a running line: see self_teach.")
     ] = False,
 ) -> None:
     """Inspect images. Exits 0 if every part passed, 1 if not, and 2 if it could not run."""
-    from partsight.jobs.folders import find_images
+    from partsight.archive.run import Options, Run
     from partsight.jobs.job import Job
-    from partsight.render.spreadsheet import result_sheet
 
-    own = overlays.resolve() if overlays else None
-    # Overlays inside an inspected folder are not parts.
-    images = (
-        each
-        for each in find_images(paths)
-        if not (own and each.name.endswith(_SUFFIX) and each.resolve().parent == own)
-    )
-    if (first := next(images, None)) is None:
-        raise JobError(f"There are no images in {', '.join(map(str, paths))}.")
-    verdicts: Counter[str] = Counter()
-    used: set[str] = set()
+    if learn and (parquet or revision or ray is not None or (workers or 1) > 1):
+        raise typer.BadParameter(
+            "it takes one image after another, without --workers, --ray, --parquet or --revision",
+            param_hint="--learn",
+        )
+    if workers and ray is not None:
+        raise typer.BadParameter("a cluster runs one worker on each of its CPUs", param_hint="--workers")
+    run = Run(paths, Options(csv, overlays, parquet, workers, ray, learn))
     with ExitStack() as stack:
         with progress_display() as progress:
             opened = stack.enter_context(Job.open(job, progress=progress))
-            snapshot = opened.snapshot()
+            snapshot = opened.snapshot_at(revision) if revision else opened.snapshot()
         if not snapshot.tasks:
             raise JobError(f"{job} has not been taught anything yet.")
-        sheet = stack.enter_context(result_sheet(csv, snapshot)) if csv else None
-        if overlays:
-            overlays.mkdir(parents=True, exist_ok=True)
-        if not as_json:
-            typer.secho(f"{'verdict':<8}{'bin':>4}{'ms':>7}  {'result':<44}  image", bold=True)
-        for path in chain([first], images):
-            for result in snapshot.inspect_pages(path):
-                verdicts[result.verdict] += 1
-                typer.echo(json.dumps(result.to_dict()) if as_json else _row(result))
-                if sheet:
-                    sheet.add(result)
-                if overlays and result.tasks:
-                    _save_overlay(snapshot, path, result, overlays, used)
-                if learn and opened.observe(path, result).drift:
-                    typer.echo(f"Drift at {path}: parts no longer look like the examples.", err=True)
-            snapshot = opened.snapshot() if learn else snapshot
+        out = None
+        if ray:  # it prints the cluster's news on standard output, which is for results alone
+            out = sys.stdout
+            stack.enter_context(redirect_stdout(sys.stderr))
+
+        def show(result: "Result") -> None:
+            if not as_json and run.verdicts.total() == 1:
+                typer.secho(f"{'verdict':<8}{'bin':>4}{'ms':>7}  {'result':<44}  image", out, bold=True)
+            typer.echo(json.dumps(result.to_dict()) if as_json else _row(result), out)
+            if learn and result.image and opened.observe(Path(result.image), result).drift:
+                typer.echo(f"Drift at {result.image}: parts no longer look like the examples.", err=True)
+
+        run.inspect(opened, snapshot, show)
+    verdicts = run.verdicts + run.earlier
+    if run.earlier:
+        typer.echo(f"Resumed: {run.earlier.total()} were already in {parquet}.", err=True)
     if not as_json:
         counts = ", ".join(f"{verdicts[each]} {each}" for each in _COLOURS if verdicts[each])
         typer.echo(f"{verdicts.total()} inspected: {counts}")
@@ -85,16 +87,3 @@ def _row(result: "Result") -> str:
     verdict = typer.style(f"{result.verdict:<8}", fg=_COLOURS[result.verdict], bold=True)
     page = f", page {result.page}" if result.page else ""
     return f"{verdict}{result.bin or '':>4}{result.ms:>7.1f}  {text:<44}  {result.image}{page}"
-
-
-def _save_overlay(snapshot: "Snapshot", path: Path, result: "Result", folder: Path, used: set[str]) -> None:
-    from partsight.images import encode_png
-    from partsight.render.overlay import draw_overlay
-
-    stem = path.stem[:200] + (f"-page{result.page}" if result.page else "")
-    names = chain([stem, f"{path.parent.name}-{stem}"], (f"{stem}-{number}" for number in count(2)))
-    name = next(each for each in names if each.casefold() not in used)
-    used.add(name.casefold())
-    (folder / f"{name}{_SUFFIX}").write_bytes(
-        encode_png(draw_overlay(snapshot.pixels(path, result.page), result))
-    )

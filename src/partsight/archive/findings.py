@@ -1,0 +1,76 @@
+"""The work on one file, which is the same wherever it is done."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+from threadpoolctl import threadpool_limits
+
+from partsight.errors import JobError
+from partsight.images import encode_png
+from partsight.jobs.job import Job
+from partsight.jobs.snapshot import Snapshot
+from partsight.result import Result
+
+_THREAD_VARIABLES = ("PARTSIGHT_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+
+
+class Finding(NamedTuple):
+    result: Result
+    overlay: bytes | None = None  # a PNG file
+
+
+@dataclass(frozen=True)
+class Order:
+    """What a run asks of every worker."""
+
+    job: Path
+    revision: int
+    state: str
+    draw: bool
+
+    def open(self) -> Snapshot:
+        """The revision that the run began with, whatever has been taught since."""
+        snapshot = Job.open(self.job).snapshot_at(self.revision)
+        if snapshot.state != self.state:
+            raise JobError(
+                f"A worker does not find revision {self.revision} as the run began with it: it runs "
+                "another version of Partsight, or self-teaching has dropped an example since."
+            )
+        return snapshot
+
+    def crashed_on(self, path: Path) -> list[Finding]:
+        reason = "the worker process died on this file, and again when it was retried"
+        return [
+            Finding(
+                Result(
+                    image=str(path),
+                    verdict="error",
+                    reason=reason,
+                    revision=self.revision,
+                    state=self.state,
+                    ms=0.0,
+                )
+            )
+        ]
+
+
+def inspect_file(snapshot: Snapshot, path: Path, draw: bool) -> Iterator[Finding]:
+    """One finding a page."""
+    for result in snapshot.inspect_pages(path):
+        if draw and result.tasks:
+            from partsight.render.overlay import draw_overlay
+
+            yield Finding(result, encode_png(draw_overlay(snapshot.pixels(path, result.page), result)))
+        else:
+            yield Finding(result)
+
+
+def use_one_thread() -> None:
+    """For a worker, which has one core to itself."""
+    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))  # for the libraries that are yet to load
+    threadpool_limits(1)
+    cv2.setNumThreads(1)

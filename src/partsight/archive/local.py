@@ -1,0 +1,57 @@
+"""Inspecting on this machine: in this process, until the run proves long enough to repay workers."""
+
+import time
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+
+import cv2
+
+from partsight.archive.findings import Finding, Order, inspect_file
+from partsight.jobs.snapshot import Snapshot
+
+_TRIAL_SECONDS = 1.0
+# A run is long if what is left would take half a minute, or is many files and more than a moment.
+_LONG_SECONDS = 30.0
+_MANY_FILES, _MOMENT_SECONDS = 1000, 5.0
+
+
+def inspect_here(
+    snapshot: Snapshot, order: Order, paths: Iterator[Path], workers: int | None
+) -> Generator[Iterable[Finding]]:
+    """Each file's findings, in the files' order. With `workers` of 1 it all stays in this process."""
+    count = workers or cv2.getNumberOfCPUs()
+    if count == 1:
+        yield from (inspect_file(snapshot, path, order.draw) for path in paths)
+        return
+    ahead: deque[Path] = deque()
+    if not workers:
+        yield from _while_short(snapshot, order, paths, ahead)
+        if not ahead:
+            return
+    from partsight.archive.workers import inspect_in_workers
+
+    yield from inspect_in_workers(order, chain(ahead, paths), count)
+
+
+def _files_that_repay_workers(seconds_each: float) -> int:
+    return int(min(_LONG_SECONDS / seconds_each, max(_MANY_FILES, _MOMENT_SECONDS / seconds_each))) + 1
+
+
+def _while_short(
+    snapshot: Snapshot, order: Order, paths: Iterator[Path], ahead: deque[Path]
+) -> Iterator[Iterable[Finding]]:
+    """Stops early if the run is long, and leaves the files that it has counted in `ahead`."""
+    began, timed = None, 0
+    while (path := ahead.popleft() if ahead else next(paths, None)) is not None:
+        yield inspect_file(snapshot, path, order.draw)
+        if began is None:  # the first file pays for imports, and says little about the rest
+            began = time.perf_counter()
+            continue
+        timed += 1
+        if (elapsed := time.perf_counter() - began) >= _TRIAL_SECONDS:
+            enough = max(2, _files_that_repay_workers(elapsed / timed))
+            ahead.extend(islice(paths, max(0, enough - len(ahead))))
+            if len(ahead) >= enough:
+                return
