@@ -13,6 +13,7 @@ from samples import real_data, score, surface
 
 from partsight import ImageError, JobError, read_image
 from partsight.images import encode_png, page_numbers, to_grey
+from partsight.jobs.lessons import Item
 
 PICTURE = surface(90, "pit").image
 
@@ -173,6 +174,13 @@ def test_an_8_bit_job_takes_deep_images_but_does_not_guess_their_depth(taught):
     assert 'set JOB "brightness=[0,4095]"' in taught.inspect(twelve_bits).reason
     taught.configure(brightness=[0, 4095])
     assert score(taught, twelve_bits) == expected
+
+
+def test_a_job_of_12_bit_images_takes_the_same_bits_at_the_top(blank):
+    *examples, probe = (np.round(surface(seed).image * (4095 / 255)).astype(np.uint16) for seed in range(10))
+    blank.teach_all([Item(each, "good") for each in examples], features="pixels")
+    assert score(blank, probe << 4) == pytest.approx(score(blank, probe), rel=0.05)
+    assert "outside the job's brightness scale" in blank.inspect((probe << 4) + 1).reason
 
 
 def test_images_of_two_depths_are_not_learned_on_one_scale(blank):

@@ -180,6 +180,13 @@ def test_a_wrong_edit_names_its_cause(taught, old, new, message):
         Job.open(taught.path)
 
 
+@pytest.mark.parametrize("text", ['tasks = {surface = {kind = "defects"}}', 'tasks.surface.kind = "defects"'])
+def test_a_task_can_be_added_however_the_others_are_written(blank, text):
+    (blank.path / "job.toml").write_text(text)
+    blank.configure("type", kind="classify")
+    assert list(blank.contents.settings.tasks) == ["surface", "type"]
+
+
 def test_a_lost_settings_file_comes_back(taught):
     text = (taught.path / "job.toml").read_text()
     (taught.path / "job.toml").unlink()

@@ -8,7 +8,7 @@ from unicodedata import normalize
 
 import typer
 
-from partsight.cli.terminal import JobPath, TaskName, change_job, option, parse_box
+from partsight.cli.terminal import JobPath, TaskName, change_job, option, parse_box, parse_passing
 from partsight.errors import JobError
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ def teach(
     if box:
         items = [replace(each, box=parse_box(box, "--box"), mask=None) for each in items]
     options = {
-        "passing": "all" if passing and "all" in passing else passing and list(map(clean_name, passing)),
+        "passing": parse_passing(passing),
         "bins": {clean_name(name): number for name, number in map(_parse_bin, bins)} if bins else None,
         "false_rejects": false_rejects,
         "ignore": [parse_box(each, "--ignore") for each in ignore] if ignore else None,
@@ -67,12 +67,7 @@ def teach(
     settings: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
     settings |= dict(map(_parse_setting, keys or []))
     kind = settings.pop("kind", kind)
-    lesson = change_job(
-        job, lambda opened: opened.teach_all(items, task=task, kind=kind, **settings), create=True
-    )
-    for reason in lesson.skipped:
-        typer.echo(f"Skipped {reason}", err=True)
-    raise typer.Exit(1 if lesson.skipped else 0)
+    change_job(job, lambda opened: opened.teach_all(items, task=task, kind=kind, **settings), create=True)
 
 
 def undo(

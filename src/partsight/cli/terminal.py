@@ -24,8 +24,8 @@ def option(name: str, metavar: str, help: str) -> Any:
     return typer.Option(name, metavar=metavar, help=help)
 
 
-def change_job(path: Path, action: "Callable[[Job], Lesson]", create: bool = False) -> "Lesson":
-    """Make one change, and say what came of it."""
+def change_job(path: Path, action: "Callable[[Job], Lesson]", create: bool = False) -> None:
+    """Make one change, and say what came of it. Exits 1 if images were skipped."""
     from partsight.jobs.job import Job
 
     with progress_display() as progress, Job(path, create=create, progress=progress) as job:
@@ -33,7 +33,10 @@ def change_job(path: Path, action: "Callable[[Job], Lesson]", create: bool = Fal
         lines = describe_task(job.snapshot(), lesson.task) if lesson.task else []
     conflicts = [f"Conflict: {each}" for each in lesson.conflicts]
     typer.echo("\n".join([f"Revision {lesson.revision}: {lesson.summary}.", *lines, *conflicts]))
-    return lesson
+    for reason in lesson.skipped:
+        typer.echo(f"Skipped {reason}", err=True)
+    if lesson.skipped:
+        raise typer.Exit(1)
 
 
 def describe_task(snapshot: "Snapshot", name: str) -> list[str]:
@@ -50,6 +53,12 @@ def describe_task(snapshot: "Snapshot", name: str) -> list[str]:
         f"Task {name} ({kind}): {counted(task.examples) or 'no examples'}",
         *(f"  {line}" for line in lines),
     ]
+
+
+def parse_passing(labels: list[str] | None) -> str | list[str] | None:
+    from partsight.tasks.labels import clean_name
+
+    return labels and ("all" if "all" in labels else [clean_name(each) for each in labels])
 
 
 def parse_box(text: str, option: str) -> tuple[int, int, int, int]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from partsight.cli.terminal import JobPath, TaskName, change_job, option, progress_display
+from partsight.cli.terminal import JobPath, TaskName, change_job, option, parse_passing, progress_display
 from partsight.errors import JobError
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ def collect(
     with _explained():
         bands = _bands(label, band, period, arc)
     options = {
-        "passing": "all" if passing and "all" in passing else passing,
+        "passing": parse_passing(passing),
         "period": period,
         "preset": preset,
     }
@@ -81,10 +81,7 @@ def collect(
         items = [_kept(each, out) for each in turn_and_capture(*rig, bands, per_band)]
     typer.echo(f"Took {len(items)} frames in {len(bands)} bands" + (f", saved in {out}." if out else "."))
     if job:
-        lesson = change_job(job, lambda opened: opened.teach_all(items, task=task, **settings))
-        for reason in lesson.skipped:
-            typer.echo(f"Skipped {reason}", err=True)
-        raise typer.Exit(1 if lesson.skipped else 0)
+        change_job(job, lambda opened: opened.teach_all(items, task=task, **settings))
 
 
 def align(

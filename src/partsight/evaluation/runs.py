@@ -14,7 +14,7 @@ from partsight.evaluation.memory import learned_bytes
 from partsight.evaluation.parts import MOST_COMPARED, REPEAT_NAME, name_pattern, part_name, same_parts
 from partsight.evaluation.summary import Evaluation
 from partsight.evaluation.trials import Examiner, Trial, with_picture
-from partsight.images import ImageSource, page_numbers, read_bytes, read_image
+from partsight.images import ImageSource, page_numbers, read_bytes
 from partsight.jobs import settings
 from partsight.jobs.folders import find_examples
 from partsight.jobs.job import Job
@@ -63,7 +63,7 @@ def evaluate(job: Job, items: Sequence[Item], options: Options | None = None) ->
                 trials.append(replace(trial, taught=pixel_hash(pixels) in taught))
                 names.append(part_name(item.name or str(item), pattern))
                 if len(items) <= MOST_COMPARED and trial.verdict != "error":
-                    grains.append(grain(snapshot.contents.scale.apply(pixels)))
+                    grains.append(grain(snapshot.contents.as_8_bit(pixels)))
         except ImageError as error:
             # Counted as rejects, unreadable files would flatter the job.
             skipped.append(f"{item}: {error}")
@@ -167,11 +167,8 @@ def _deal(examples: Sequence[Example], parts: np.ndarray, folds: int, keep_lone:
 
 
 def _item(job: Job, example: Example) -> Item:
-    data = job.file(example.file)
-    image = data if example.page is None else read_image(data, example.page)
-    return Item(
-        image, example.label, example.box, job.file(example.mask) if example.mask else None, example.name
-    )
+    mask = job.file(example.mask) if example.mask else None
+    return Item(job.image_of(example), example.label, example.box, mask, example.name)
 
 
 def _pages(item: Item) -> Iterator[tuple[str, ImageSource, np.ndarray]]:

@@ -84,6 +84,8 @@ class Autonomy:
         # A part that another task rejected is no example of a good one, and a rule may overrule the label.
         agreed = said.verdict == result.verdict == ("pass" if settings.passes(said.label or "") else "fail")
         sure = agreed and step.task.ready and step.task.worth_learning(said)
+        if sure and (contents := self._keeper.contents()).has_scale:
+            sure = not contents.is_realigned(decode(image, result.page))  # it would change the whole scale
         stale = _stale(step.examples, settings)
         if not (sure or stale):
             return None

@@ -26,14 +26,12 @@ def export_examples(job: Job, folder: Path) -> int:
 
 
 def _export(job: Job, example: Example, home: Path) -> None:
-    name, data = Path(example.name or "example.png"), job.file(example.file)
+    name, data = Path(example.name or "example.png"), job.image_of(example)
     mask = job.file(example.mask) if example.mask else None
     if example.box and not mask:
-        drawn = np.zeros(read_image(data, example.page or 1).shape[:2], np.uint8)
+        drawn = np.zeros(read_image(data, 1).shape[:2], np.uint8)
         drawn[box_slices(example.box)] = 255
         mask = encode_png(drawn)
-    # The file's other pages may have other labels.
-    data = encode_png(read_image(data, example.page)) if example.page else data
     suffix = name.suffix if name.suffix.casefold() in SUFFIXES and not example.page else ".png"
     stem = f"{example.id:05}_{_safe(name.stem)[:60]}"
     home.mkdir(parents=True, exist_ok=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from partsight.errors import JobError
-from partsight.images import ImageSource
+from partsight.images import ImageSource, encode_png, read_image
 from partsight.jobs import queue, teaching
 from partsight.jobs.anchors import require_same_anchors
 from partsight.jobs.autonomy import Autonomy, Observation
@@ -84,6 +84,11 @@ class Job:
         """The stored bytes that an example's `file` or `mask` names."""
         with self._lock:
             return self._store.file(name)
+
+    def image_of(self, example: Example) -> bytes:
+        """A file that holds only this example, which may have been taught as one page of several."""
+        data = self.file(example.file)
+        return encode_png(read_image(data, example.page)) if example.page else data
 
     def require_images(self) -> None:
         """Raises, with their names, if any examples' stored images are missing or damaged."""

@@ -63,6 +63,8 @@ def parse_toml(text: str, where: str) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         escapes = any(word in str(error) for word in ("\\", "hex value", "Unicode")) and "\\" in text
         hint = " Put text with backslashes in single quotes: 'C:\\parts'." * escapes
+        if any(each in text for each in "\u00a0“”‘’"):
+            hint += " Look for curly quotes or no-break spaces, which come with pasted text."
         raise JobError(f"{where}: {error}.{hint}") from error
 
 
@@ -112,7 +114,9 @@ def changed(text: str, task: str | None, values: Mapping[str, Any] | None) -> st
 
     None removes a key, or in place of `values` the task.
     """
-    document = tomlkit.parse(text)
+    # tomlkit cannot add a task beside ones that are written inline or as dotted keys.
+    is_flat = re.search(r"^\s*tasks\s*[.=]", text, re.MULTILINE)
+    document = tomlkit.parse(tomlkit.dumps(tomllib.loads(text)) if is_flat else text)
     table: Any = document
     if task is not None:
         tasks = document.setdefault("tasks", tomlkit.table(is_super_table=True))

@@ -24,7 +24,7 @@ from partsight.jobs.sizes import SizeCheck
 from partsight.jobs.store import Revision
 from partsight.result import Result, TaskResult, worst
 from partsight.sense.backbones.runtime import single_threaded_blas
-from partsight.sense.brightness import Scale, choose_scale, require_full_depth
+from partsight.sense.brightness import Scale, choose_scale, depth_of, is_stretched, require_full_depth
 from partsight.tasks.base import Example, Frame, digest
 from partsight.tasks.step import Step
 
@@ -52,6 +52,21 @@ class Contents:
     def has_scale(self) -> bool:
         """Whether anything says what white is in a 16-bit image."""
         return bool(self.settings.brightness or any(each.span for each in self.examples))
+
+    def as_8_bit(self, pixels: np.ndarray) -> np.ndarray:
+        if not self.has_scale:
+            require_full_depth(pixels)
+        return (Scale() if self.is_realigned(pixels) else self.scale).apply(pixels)
+
+    def is_realigned(self, pixels: np.ndarray) -> bool:
+        """Whether an image has its 10 or 12 bits at the top, where the examples have theirs at the bottom."""
+        if pixels.dtype == np.uint8 or self.settings.brightness or self.scale not in ((0, 1023), (0, 4095)):
+            return False
+        return (
+            depth_of(int(pixels.max())) == 16
+            and is_stretched(pixels)
+            and not is_stretched(np.array([each.span for each in self.examples if each.span]))
+        )
 
     def examples_of(self, task: str) -> tuple[Example, ...]:
         return tuple(each for each in self.examples if each.task == task)
@@ -139,10 +154,7 @@ class Snapshot:
 
     def pixels(self, image: ImageSource, page: int | None = None) -> np.ndarray:
         """The image as the tasks see it."""
-        pixels = decode(image, page)
-        if not self.contents.has_scale:
-            require_full_depth(pixels)
-        return self.contents.scale.apply(pixels)
+        return self.contents.as_8_bit(decode(image, page))
 
     def _inspect(self, data: bytes | np.ndarray, page: int | None) -> Result:
         began = time.perf_counter()

@@ -34,12 +34,16 @@ def depth_of(brightest: int) -> int:
     return next(bits for bits in _CAMERA_DEPTHS if brightest < 2**bits)
 
 
+def is_stretched(values: np.ndarray) -> bool:
+    """Data that was brought to 16 bits from fewer shows it in its lowest bits, however dark it is."""
+    return not ((values & 3).any() and (values % 257).any())
+
+
 def require_full_depth(pixels: np.ndarray) -> None:
     """For a job with no 16-bit example, to which 12-bit data and a dark 16-bit frame look the same."""
     if pixels.dtype == np.uint8 or (bits := depth_of(brightest := int(pixels.max()))) == 16:
         return
-    # Data that was stretched to 16 bits shows it in its lowest bits, however dark it is.
-    if (pixels & 3).any() and (pixels % 257).any():
+    if not is_stretched(pixels):
         raise ImageError(
             f"its 16-bit values reach only {brightest}, so it is dark or from a camera of fewer bits, "
             f"and the job has no 16-bit example to tell by. If it has {bits} bits: "
