@@ -1,9 +1,12 @@
 from itertools import islice
 
+import cv2
 from playwright.sync_api import expect
 from screen.screen_kit import drag, drop, press, running, says, visit
+from station.station_kit import good, striped
 
 from partsight.jobs.job import Job
+from partsight.jobs.lessons import Item
 from partsight.simulator.line import SimulatedLine, faulty_plate, plates
 from partsight.simulator.parts import Plate
 from partsight.simulator.scene import photograph
@@ -95,3 +98,27 @@ def test_the_demo_signs_in_once_by_its_link_and_marks_a_stale_picture(open_page,
         expect(page.locator(".verdict")).to_contain_text("ERROR")
         press(page, "Unplug camera")
         expect(page.locator(".stale-mark")).to_be_hidden()
+
+
+def test_more_examples_of_a_stopped_type_do_not_make_it_pass(api, engineer):
+    with Job.open(api.jobs / api.job) as job:
+        types = [Item(make(seed), make.__name__) for make in (good, striped) for seed in range(4)]
+        job.teach_all(types, task="type", kind="classify", features="pixels", passing="good")
+    api("POST", f"/jobs/{api.job}/activate")
+    visit(engineer, "/setup")
+    drop(engineer, [striped(9)])
+    engineer.get_by_label("Type of these parts").fill("striped")
+    press(engineer, "Teach 1 image as good")
+    says(engineer, "Revision")
+    with Job.open(api.jobs / api.job) as job:
+        assert job.contents.settings.tasks["type"].passing == ("good",)
+
+
+def test_a_page_of_a_file_is_shown_as_the_example(api, engineer, tmp_path):
+    cv2.imwritemulti(str(tmp_path / "pages.tif"), [good(20), good(21)])
+    with Job.open(api.jobs / api.job) as job:
+        job.teach(tmp_path / "pages.tif", "good")
+    api("POST", f"/jobs/{api.job}/activate")
+    visit(engineer, "/setup")
+    expect(engineer.locator(".caption")).to_have_text("Example 14: good")
+    expect(engineer.locator(".picture svg image")).to_be_visible()

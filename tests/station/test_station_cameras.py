@@ -74,6 +74,15 @@ def test_a_videos_strips_are_joined_in_order_until_it_ends(tmp_path):
         feed.capture(JobSetup())
 
 
+def test_a_strip_without_colour_joins_coloured_ones(tmp_path):
+    writer = cv2.VideoWriter(str(tmp_path / "v.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 10, (64, 16))
+    for colour in ((0, 0, 0), (40, 90, 200)):
+        writer.write(np.full((16, 64, 3), colour, np.uint8))
+    writer.release()
+    frame = opened(kind="video", path=tmp_path / "v.avi", strips=2).capture(JobSetup())
+    assert np.allclose(frame[8::16, 0], [(0, 0, 0), (200, 90, 40)], atol=6)
+
+
 @pytest.fixture
 def stream():
     class Mjpeg(BaseHTTPRequestHandler):

@@ -4,9 +4,13 @@ import sqlite3
 
 import cv2
 import pytest
+from partsight.station.observer import Observer
 from station.station_kit import ENGINEER, GOOD_FILE, bad, good, until
 
+from partsight.jobs.autonomy import Observation
+from partsight.jobs.job import Job
 from partsight.jobs.snapshot import Snapshot
+from partsight.learn.drift import WINDOW
 from partsight.station.faults import Fault
 from partsight.station.history.parts import Filter
 
@@ -137,3 +141,20 @@ def test_a_stop_gives_the_parts_in_flight_a_result(start_linked, stall):
     part.outcome.add_done_callback(lambda _: stall.set())
     station.stop()
     assert part.outcome.result(0).record.verdict == "error" and part.outcome.result(0).record.id
+
+
+def test_the_drift_alarm_rings_once_and_clears_after_a_run_of_familiar_parts(station, monkeypatch):
+    def is_ringing_after(drift):
+        monkeypatch.setattr(Job, "observe", lambda *_: Observation(drift))
+        observer.offer(station.jobs.active, good(), result)
+        observer.step()
+        return "drift" in [each.name for each in station.alarms.standing()]
+
+    observer, result = Observer(station.alarms), station.jobs.active.job.inspect(good())
+    assert all(is_ringing_after(drift) for drift in [True, False] * 5)
+    assert len(station.audit.entries(action="alarm")) == 1
+    assert [is_ringing_after(False) for _ in range(WINDOW - 1)] == [True] * (WINDOW - 2) + [False]
+    assert is_ringing_after(True)
+    station.jobs.create(ENGINEER, "other")
+    station.jobs.switch(ENGINEER, "other")
+    assert not is_ringing_after(False)

@@ -109,6 +109,17 @@ def test_a_release_can_be_withdrawn_while_job_toml_is_broken(start_linked, job_p
     assert until(station.loop.hindrance).fault == Fault.NOT_RELEASED
 
 
+def test_a_release_can_be_withdrawn_while_the_newest_revision_cannot_be_learned(start_linked, monkeypatch):
+    def out_of_memory(job):
+        raise MemoryError
+
+    station = start_linked()
+    monkeypatch.setattr(Job, "snapshot", out_of_memory)
+    until(lambda: "job" in [each.name for each in station.alarms.standing()])
+    station.releases.withdraw(ENGINEER, "plate")
+    assert until(station.loop.hindrance).fault == Fault.NOT_RELEASED
+
+
 def test_an_operators_defect_applies_at_once_but_their_good_waits(station):
     teaching = station.teaching
     assert teaching.teach(OPERATOR, bad(), "blot", (30, 30, 30, 20)).in_effect
@@ -122,7 +133,7 @@ def test_an_operators_defect_applies_at_once_but_their_good_waits(station):
     with pytest.raises(Forbidden):
         teaching.approve(OPERATOR, waiting)
     teaching.approve(ENGINEER, waiting)
-    assert station.loop.inspect(striped()).record.verdict == "pass" and not teaching.pending()
+    assert station.loop.inspect(striped()).record.verdict == "pass" and not station.corrections.waiting()
     assert station.audit.entries(1, action="lesson")[0].author == "op, approved by eng"
 
 

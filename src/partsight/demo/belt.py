@@ -13,7 +13,7 @@ from partsight.simulator.line import PLATE_FAULTS, SimulatedLine, faulty_plate
 from partsight.simulator.optics import Light
 from partsight.simulator.parts import Part, Plate, Ring
 from partsight.station.cameras.simulated import SimulatedCamera
-from partsight.station.history.images import Frame
+from partsight.station.frames import Frame
 
 NEW_FLAW = "faint pit"
 _DIM = 0.55

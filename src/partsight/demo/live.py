@@ -17,8 +17,8 @@ from partsight.screen.app import add_screen
 from partsight.screen.visit import Truth, Visit
 from partsight.screen.widgets import button, set_class, text
 from partsight.station.access import Person
+from partsight.station.frames import Frame
 from partsight.station.history.audit import STATION
-from partsight.station.history.images import Frame
 from partsight.station.serving import serve, sign_in_link
 from partsight.station.settings import HttpSettings, StationSettings
 from partsight.station.station import Station

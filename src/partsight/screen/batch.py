@@ -1,6 +1,7 @@
 """Saying what the images in the tray are."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 
 from nicegui import ui
@@ -21,8 +22,9 @@ from partsight.tasks.labels import clean_name, is_good
 class BatchForm:
     def __init__(self, visit: Visit, job: str, tray: Tray, on_taught: Callable[[], Awaitable[None]]) -> None:
         self._visit, self._job, self._tray, self._on_taught = visit, job, tray, on_taught
+        self._stopped_types: set[str] = set()
         with group("spread") as self._type_row:
-            self._type = field("Type of these parts").classes("grow")
+            self._type = field("Type of these parts").classes("grow").on_value_change(self._untick_if_stopped)
             self._passes = ui.checkbox("It passes", value=True)
         self._good = button("", partial(self._teach, None), "thumb_up", "primary")
         with group("spread even"):
@@ -42,7 +44,11 @@ class BatchForm:
             button("Close", self._dialog.close)
 
     def show(self, snapshot: Snapshot) -> None:
-        self._type_row.visible = bool(first_task(snapshot.contents, "classify"))
+        sorter = first_task(snapshot.contents, "classify")
+        self._type_row.visible, self._stopped_types = bool(sorter), set()
+        if sorter and isinstance(settings := snapshot.tasks[sorter].settings, ClassifySettings):
+            labels = {each.label for each in snapshot.tasks[sorter].examples}
+            self._stopped_types = {each for each in labels if not settings.passes(each)}
 
     def count_captures(self) -> None:
         waiting = len(self._tray.captures)
@@ -50,13 +56,19 @@ class BatchForm:
         for each in (self._good, *self._others):
             each.enabled = bool(waiting)
 
+    def _untick_if_stopped(self) -> None:
+        """The box starts ticked, so more examples of a type that is stopped would make it pass."""
+        with suppress(JobError):  # no name yet
+            if clean_name(self._type.value or "") in self._stopped_types:
+                self._passes.value = False
+
     async def _discard(self) -> None:
         await self._tray.remove([self._tray.chosen] if self._tray.chosen else [])
 
     async def _teach(self, defect: str | None) -> None:
-        captures, teaching = self._tray.captures, self._visit.station.teaching
+        captures = self._tray.captures
         lesson = partial(_teach, captures, defect, self._type.value or "", bool(self._passes.value))
-        if await self._visit.teach(lambda by: teaching.change(by, partial(lesson, by.name), self._job)):
+        if await self._visit.change(self._job, lesson):
             await self._finish(captures)
 
     async def _keep_as_checks(self, good: bool) -> None:
@@ -75,7 +87,7 @@ class BatchForm:
         await self._on_taught()
 
 
-def _teach(captures: list[Capture], defect: str | None, type: str, passes: bool, by: str, job: Job) -> Lesson:
+def _teach(captures: list[Capture], defect: str | None, type: str, passes: bool, job: Job, by: str) -> Lesson:
     def teach(label: str, task: str | None, kind: str, **settings: list[str]) -> Lesson:
         items = [Item(each.data, label, name=each.name) for each in captures]
         return job.teach_all(items, task=task, kind=kind, by=by, strict=True, **settings)

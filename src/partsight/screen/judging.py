@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from nicegui import ui
+from nicegui import events, ui
 
 from partsight.jobs.counterparts import nearest_good
 from partsight.jobs.snapshot import Snapshot
@@ -131,8 +131,8 @@ class Judging:
                 typed.on("keydown.enter", lambda: self.say(typed.value or ""))
                 button("Teach", lambda: self.say(typed.value or ""), look="primary")
 
-    def _change_task(self, event: object) -> None:
-        self._task = event.value  # type: ignore[attr-defined]
+    def _change_task(self, event: events.ValueChangeEventArguments) -> None:
+        self._task = event.value
         self.offer()
 
     def _take_box(self, box: Box) -> None:

@@ -17,7 +17,7 @@ from partsight.render.overlay import COLOURS, marks
 from partsight.result import Box, Result
 from partsight.screen.verdicts import plain
 from partsight.sense.resampling import corners, resize
-from partsight.station.history.images import Frame
+from partsight.station.frames import Frame
 
 LARGE, SMALL = 1600, 192
 _MOST_KEPT_BYTES = 20_000_000
@@ -34,11 +34,11 @@ class Shown:
 
 def shown(frame: Frame | None, side: int = LARGE) -> Shown | None:
     """None if there is no image, or it cannot be read."""
-    try:
-        pixels = read_image(frame) if frame is not None else None
-    except PartsightError:
+    if frame is None:
         return None
-    if pixels is None:
+    try:
+        pixels = read_image(frame)
+    except PartsightError:
         return None
     height, width = pixels.shape[:2]
     if (zoom := side / max(height, width)) < 1:

@@ -7,13 +7,14 @@ from nicegui import ui
 
 from partsight.jobs.job import Job
 from partsight.jobs.lessons import Lesson
+from partsight.screen.visit import ChangeBy
 from partsight.screen.widgets import button, group, text
 from partsight.tasks.classify.settings import ClassifySettings
 from partsight.tasks.defects.settings import DefectsSettings
 from partsight.tasks.measure.settings import MeasureSettings
 from partsight.tasks.step import Step
 
-Apply = Callable[[Callable[[Job, str], Lesson]], Awaitable[None]]
+Apply = Callable[[ChangeBy], Awaitable[None]]
 
 
 def fill_sheet(step: Step, description: list[str], apply: Apply, close: Callable[[], object]) -> None:

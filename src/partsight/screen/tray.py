@@ -12,7 +12,7 @@ from partsight.screen.pictures import SMALL, Shown, shown, thumbnail
 from partsight.screen.visit import Visit
 from partsight.screen.widgets import button, group, text
 from partsight.station.access import Person
-from partsight.station.history.audit import storable
+from partsight.station.text import storable
 
 _MOST_BYTES = 500_000_000
 

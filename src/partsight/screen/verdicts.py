@@ -5,8 +5,8 @@ import re
 from nicegui import ui
 
 from partsight.render.overlay import summary
-from partsight.result import Result, TaskResult
-from partsight.screen.widgets import SHAPES, WORDS, group, text
+from partsight.result import Result, TaskResult, Verdict
+from partsight.screen.widgets import SHAPES, WORDS, badge, group, text
 from partsight.tasks.defects.judge import UNKNOWN
 
 _MOST_MEASUREMENTS = 6
@@ -24,6 +24,13 @@ def banner(result: Result) -> None:
             text(WORDS[result.verdict])
         sorted_to = f"to bin {result.bin}" if result.bin else ""
         text(plain(result.reason) or sorted_to, "reason")
+
+
+def row(verdict: Verdict, reason: str) -> ui.element:
+    with group("spread") as element:
+        badge(verdict)
+        text(plain(reason), "grow")
+    return element
 
 
 def task_rows(result: Result) -> None:

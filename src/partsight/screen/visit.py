@@ -8,17 +8,20 @@ from typing import Protocol, TypeVar
 from nicegui import run, ui
 
 from partsight.errors import PartsightError
+from partsight.jobs.job import Job
+from partsight.jobs.lessons import Lesson
 from partsight.jobs.snapshot import Snapshot
 from partsight.result import Box
 from partsight.station.access import Person
 from partsight.station.api.guard import SIGN_IN
 from partsight.station.faults import Forbidden
-from partsight.station.history.audit import storable
-from partsight.station.history.images import Frame
+from partsight.station.frames import Frame
 from partsight.station.station import Station
 from partsight.station.teaching import Taught
+from partsight.station.text import storable
 
 T = TypeVar("T")
+ChangeBy = Callable[[Job, str], Lesson]  # given the job, and the name of who changes it
 
 
 @dataclass(frozen=True)
@@ -89,6 +92,11 @@ class Visit:
             self.say(sentence(taught.notice), "warning")
         return taught
 
+    async def change(self, job: str, change: ChangeBy) -> Taught | None:
+        """As `teach`, for what only an engineer may do."""
+        teaching = self.station.teaching
+        return await self.teach(lambda by: teaching.change(by, lambda opened: change(opened, by.name), job))
+
     def say(self, text: str, kind: str = "positive") -> None:
         if not self.client.is_deleted:
             with self.client:
@@ -100,7 +108,7 @@ class Visit:
             ui.navigate.to(address)
 
     def snapshot(self, job: str) -> Snapshot:
-        if (active := self.station.jobs.active) and active.name == job:
+        if active := self.station.jobs.if_active(job):
             return active.newest
         with self.station.jobs.opened(job) as opened:
             return opened.snapshot()

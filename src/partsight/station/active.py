@@ -4,14 +4,14 @@ import threading
 from dataclasses import dataclass
 from datetime import datetime
 
-from partsight.errors import PartsightError
 from partsight.jobs.job import Job
 from partsight.jobs.snapshot import Snapshot
 from partsight.station.database import Database
+from partsight.station.evidence import Evidence
 from partsight.station.exposure import Exposure, Exposures
+from partsight.station.heap import return_free_memory
 from partsight.station.history.audit import Audit
-from partsight.station.memory import return_free_memory
-from partsight.station.release import Evidence, Release, Releases
+from partsight.station.release import Release, Releases
 from partsight.station.settings import JobSetup
 
 
@@ -45,8 +45,10 @@ class ActiveJob:
         with self.lock:
             try:
                 newest = self.job.snapshot()
-            except PartsightError:
-                if self._basis:  # a mistake in job.toml must not keep a withdrawn release standing
+            except Exception:
+                if (
+                    self._basis
+                ):  # a revision that cannot be learned must not keep a withdrawn release standing
                     self._adopt(self.newest)
                 raise
             self._adopt(newest)

@@ -17,9 +17,10 @@ from partsight.station.access import Person
 from partsight.station.active import ActiveJob
 from partsight.station.cameras.feed import Feed
 from partsight.station.database import Database
+from partsight.station.evidence import Evidence
 from partsight.station.faults import NotFound, PartFault, StationError
 from partsight.station.history.audit import Audit
-from partsight.station.release import Evidence, Releases
+from partsight.station.release import Releases
 from partsight.station.settings import JobSetup, StationSettings, read_table
 
 SETUP_FILE = "setup.toml"
@@ -55,6 +56,9 @@ class Catalog:
             raise StationError("No job is active. Make one, or switch to one.")
         return active
 
+    def if_active(self, name: str) -> ActiveJob | None:
+        return active if (active := self.active) and active.name == name else None
+
     def names(self) -> list[str]:
         return sorted(each.parent.name for each in self._settings.jobs.glob(f"*/{FILE_NAME}"))
 
@@ -66,7 +70,7 @@ class Catalog:
                 number = self.setup(name).number
             except StationError as error:
                 problem = str(error)
-            active = bool(self.active and self.active.name == name)
+            active = bool(self.if_active(name))
             found.append(Listing(name, number, active, release.revision if release else None, problem))
         return found
 
@@ -82,7 +86,7 @@ class Catalog:
             values = setup.model_dump(exclude_none=True)
             replace_file(self._folder(name) / SETUP_FILE, tomlkit.dumps(values).encode(), durable=True)
             self._audit.add(by.name, "setup", ", ".join(f"{key} {values[key]}" for key in values), name)
-            if self.active and self.active.name == name:
+            if self.if_active(name):
                 self.switch(by, name)
 
     def create(self, by: Person, name: str) -> None:
@@ -124,7 +128,7 @@ class Catalog:
     @contextmanager
     def opened(self, name: str) -> Iterator[Job]:
         """Any job. If it is the active one, a change is in effect when the block ends."""
-        if (active := self.active) and active.name == name:
+        if active := self.if_active(name):
             with active.lock:
                 yield active.job
                 active.refresh()
@@ -135,7 +139,7 @@ class Catalog:
     @contextmanager
     def reading(self, name: str) -> Iterator[Job]:
         """Any job, without holding up its lessons."""
-        if (active := self.active) and active.name == name:
+        if active := self.if_active(name):
             yield active.job
         else:
             with Job.open(self._folder(name)) as job:
@@ -180,7 +184,6 @@ class Catalog:
 
     def _name_of(self, number: int) -> str:
         if len(names := self._numbered(number)) != 1:
-            raise NotFound(
-                f"{' and '.join(names) or 'No job has'} {'share ' * bool(names)}the number {number}."
-            )
+            who = f"{' and '.join(names)} share" if names else "No job has"
+            raise NotFound(f"{who} the number {number}.")
         return names[0]

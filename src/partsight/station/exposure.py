@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from partsight.images import to_grey
+from partsight.jobs.counterparts import pixels_of
 from partsight.jobs.job import Job
 from partsight.jobs.snapshot import Snapshot
 from partsight.sense.resampling import resize
@@ -64,7 +65,7 @@ class Exposures:
     def _of(self, example: Example, snapshot: Snapshot) -> Exposure:
         if (key := f"exposure of {example.image} at {snapshot.contents.scale}") not in self._known:
             if not (values := self._database.recall(key)):
-                values = astuple(Exposure.of(snapshot.pixels(self._job.file(example.file), example.page)))
+                values = astuple(Exposure.of(pixels_of(self._job, snapshot, example)))
                 self._database.remember(key, values)
             self._known[key] = Exposure(*values)
         return self._known[key]

@@ -1,8 +1,6 @@
 """What can go wrong at a station, as exceptions for people and as codes for a PLC."""
 
 from enum import IntEnum
-from importlib import import_module
-from types import ModuleType
 
 from partsight.errors import PartsightError
 
@@ -72,13 +70,3 @@ class PartFault(StationError):
     def __init__(self, fault: Fault, reason: str = "") -> None:
         super().__init__(reason or fault.text)
         self.fault = fault
-
-
-def import_extra(module: str, extra: str) -> ModuleType:
-    try:
-        return import_module(module)
-    except ModuleNotFoundError as error:
-        raise StationError(
-            f"{error.name} is not installed. In Partsight's folder, run: "
-            f'pip install ".[{extra}]" (or: uv sync --extra {extra})'
-        ) from error

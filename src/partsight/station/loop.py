@@ -11,7 +11,6 @@ from contextlib import suppress
 
 import numpy as np
 
-from partsight.act.search import search_landmark
 from partsight.devices import Stage
 from partsight.errors import PartsightError
 from partsight.station.active import ActiveJob
@@ -21,8 +20,8 @@ from partsight.station.catalog import Catalog
 from partsight.station.faults import Fault, PartFault, StationError
 from partsight.station.recorder import Inspected, Part, Recorder, as_error
 from partsight.station.settings import JobSetup, StationSettings
+from partsight.station.turning import turn_into_place
 from partsight.station.workers import Workers
-from partsight.tasks.locate import LocateTask
 
 _IDLE = 0.05  # seconds between heartbeats when no part comes
 _DEADLINE_WITHOUT_PLC = 60.0
@@ -162,23 +161,9 @@ class Loop:
 
     def _take_frame(self, active: ActiveJob) -> np.ndarray:
         frame = self._feed().capture(active.setup, new_part=True)
-        if not active.setup.search_arc:
-            return frame
-        if not self.stage:
-            raise PartFault(Fault.SEARCH, "the job has a search_arc, but no PLC is there to turn the part")
-        camera, snapshot = _SearchCamera(self._feed(), active.setup, frame), active.in_use.snapshot
-
-        locate = next((each.task for each in snapshot.tasks.values() if each.settings.kind == "locate"), None)
-        if not (isinstance(locate, LocateTask) and locate.locator):
-            raise PartFault(Fault.SEARCH, "the job has a search_arc, but no locate task to search with")
-
-        def look(frame: np.ndarray) -> float | None:
-            return locate.angle_in(snapshot.pixels(frame))
-
-        outcome = search_landmark(camera, self.stage, look, active.setup.search_arc)
-        if not outcome.centred:
-            raise PartFault(Fault.SEARCH, outcome.reason)
-        return camera.last
+        if arc := active.setup.search_arc:
+            return turn_into_place(active, self._feed(), self.stage, frame, arc)
+        return frame
 
     def _inspect_next(self) -> None:
         self.heartbeat += 1  # here and nowhere else, so that it stands still if this thread hangs
@@ -216,17 +201,3 @@ class Loop:
         for part in self._in_flight.copy():
             if part.age > part.deadline:
                 self._recorder.fail(part, Fault.LATE)
-
-
-class _SearchCamera:
-    """Starts with the frame of the trigger, and remembers the last."""
-
-    def __init__(self, feed: Feed, setup: JobSetup, first: np.ndarray) -> None:
-        self._feed, self._setup, self.last = feed, setup, first
-        self._looked = False
-
-    def capture(self) -> np.ndarray:
-        if self._looked:
-            self.last = self._feed.capture(self._setup)
-        self._looked = True
-        return self.last

@@ -16,9 +16,11 @@ from partsight.station.active import ActiveJob
 from partsight.station.alarms import Alarms
 from partsight.station.database import Database
 from partsight.station.faults import Fault, NotFound, StorageError
-from partsight.station.history.images import Frame, Images, as_file, size_of
+from partsight.station.frames import Frame, as_file, size_of
+from partsight.station.history.images import Images
 from partsight.station.history.parts import History
 from partsight.station.history.records import Record, cause_of, spots_of
+from partsight.station.observer import Observer
 from partsight.station.settings import LineSettings
 
 _MOST_RECENT, _MOST_RECENT_BYTES = 50, 200_000_000
@@ -59,14 +61,19 @@ class Recent:
 
 class Recorder:
     def __init__(
-        self, settings: LineSettings, database: Database, history: History, images: Images, alarms: Alarms
+        self,
+        settings: LineSettings,
+        database: Database,
+        history: History,
+        images: Images,
+        observer: Observer,
+        alarms: Alarms,
     ) -> None:
         self._settings, self._database, self._history = settings, database, history
-        self._images, self._alarms = images, alarms
+        self._images, self._observer, self._alarms = images, observer, alarms
         self._lock = threading.RLock()
         self._unsaved: deque[tuple[Record, str | None]] = deque(maxlen=_MOST_UNSAVED)
         self._to_keep: queue.Queue[Recent] = queue.Queue(_MOST_WAITING_FRAMES)
-        self._to_observe: queue.Queue[tuple[ActiveJob, Recent]] = queue.Queue(_MOST_WAITING_FRAMES)
         self._rejects_in_a_row = 0
         self.recent: tuple[Recent, ...] = ()
         """Newest first, with their frames, whether or not those are kept."""
@@ -124,6 +131,11 @@ class Recorder:
             raise NotFound(f"The image of part {id} was not kept.")
         return data
 
+    def ids_with_images(self, job: str, most: int) -> list[int]:
+        """Newest first."""
+        recent = [id for each in self.recent if each.record.job == job and (id := each.record.id)]
+        return sorted({*recent, *self._images.ids(job, most)}, reverse=True)[:most]
+
     def save_unsaved(self) -> None:
         """The parts that met a full disk join the history once there is room."""
         while self._unsaved:
@@ -140,14 +152,6 @@ class Recorder:
                     self._images.add(recent.record.id, recent.record.job, recent.frame)
                 except StorageError as error:
                     self._alarms.ring("images", str(error))
-
-    def observe(self) -> None:
-        """Lets the job queue doubtful parts and notice drift. Parts are skipped if it cannot keep up."""
-        with suppress(queue.Empty):
-            active, recent = self._to_observe.get(timeout=0.1)
-            assert recent.frame is not None
-            drift = active.job.observe(recent.frame, recent.result).drift
-            self._alarms.set("drift", "Parts no longer look like the examples." if drift else "")
 
     def _record(self, part: Part, result: Result, fault: Fault) -> Record:
         return Record(
@@ -189,8 +193,7 @@ class Recorder:
             except queue.Full:
                 self._alarms.ring("images", "Images come faster than they can be stored; some were not kept.")
         if part.active and not recent.record.fault:
-            with suppress(queue.Full):
-                self._to_observe.put_nowait((part.active, recent))
+            self._observer.offer(part.active, recent.frame, recent.result)
 
 
 def as_error(result: Result, reason: str) -> Result:

@@ -14,7 +14,7 @@ from partsight.station.access import FIRST_ACCOUNT, TOKEN_VARIABLE, Person
 from partsight.station.api.app import create_app
 from partsight.station.api.guard import SIGN_IN
 from partsight.station.faults import StationError
-from partsight.station.memory import share_one_heap
+from partsight.station.heap import share_one_heap
 from partsight.station.settings import HttpSettings
 from partsight.station.station import Station
 

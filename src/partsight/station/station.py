@@ -8,20 +8,23 @@ from typing import TYPE_CHECKING, Literal, Self
 from filelock import FileLock, Timeout
 
 from partsight.errors import PartsightError
+from partsight.extras import import_extra
 from partsight.station.access import Accounts, Person
 from partsight.station.alarms import Alarm, Alarms
 from partsight.station.cameras.device import Device
 from partsight.station.cameras.feed import Feed, device_for
 from partsight.station.cameras.folder import WatchedFolder
 from partsight.station.catalog import Catalog
+from partsight.station.corrections import Corrections
 from partsight.station.database import Database
-from partsight.station.faults import StationError, import_extra
+from partsight.station.faults import StationError
 from partsight.station.history.audit import STATION, Audit
 from partsight.station.history.images import Images
 from partsight.station.history.parts import LAST_ID, History
 from partsight.station.links.handshake import Handshake
 from partsight.station.links.server import LinkServer
 from partsight.station.loop import Loop
+from partsight.station.observer import Observer
 from partsight.station.recorder import Recorder
 from partsight.station.release import Releases
 from partsight.station.settings import LOCK_FILE, StationSettings
@@ -67,14 +70,18 @@ class Station:
         self.accounts = Accounts(database, self.audit, master_token)
         self.history = History(database)
         self.images = Images(settings.data / "images.sqlite", settings.history)
-        self.recorder = Recorder(settings.line, database, self.history, self.images, self.alarms)
+        self._observer = Observer(self.alarms)
+        self.recorder = Recorder(
+            settings.line, database, self.history, self.images, self._observer, self.alarms
+        )
         self.releases = Releases(database, self.audit)
         self.camera = self._camera(device)
         self.feed = self.camera if isinstance(self.camera, Feed) else None
         self.jobs = Catalog(settings, database, self.audit, self.releases, self.feed)
         self.loop = Loop(settings, self.jobs, self.camera, self.recorder)
+        self.corrections = Corrections(database, self.audit)
         self.teaching = Teaching(
-            *(self.jobs, self.recorder, self.history, self.images, database, self.audit),
+            *(self.jobs, self.recorder, self.history, self.corrections, database),
             settings.line.operators_teach_good,
         )
         self.handshake = Handshake(settings, self.loop, self.jobs, self.alarms) if settings.has_plc else None
@@ -154,7 +161,7 @@ class Station:
         workers.repeat("job", self._follow_job, pause=0.2)
         workers.repeat("disk", self._tidy, pause=1)
         workers.repeat("archive", self.recorder.keep_images)
-        workers.repeat("observation", self.recorder.observe)
+        workers.repeat("observation", self._observer.step)
         self._start_camera(triggers := Workers(self.alarms))
         self._started.callback(triggers.stop)
 

@@ -1,33 +1,26 @@
 """Lessons from people at the station: who may teach what, and what a lesson would change."""
 
-import json
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from partsight.jobs.job import Job
 from partsight.jobs.lessons import Item, Lesson
-from partsight.result import Box, Verdict
+from partsight.result import Box
 from partsight.station.access import Person
 from partsight.station.catalog import Catalog
+from partsight.station.corrections import Corrections, Pending
 from partsight.station.database import Database
-from partsight.station.faults import Fault, Forbidden, NotFound, StationError
-from partsight.station.history.audit import Audit
-from partsight.station.history.images import Frame, Images, as_file
-from partsight.station.history.parts import LAST_ID, History
-from partsight.station.labels import lets_through
+from partsight.station.faults import Forbidden, NotFound, StationError
+from partsight.station.frames import Frame, as_file
+from partsight.station.history.parts import History
+from partsight.station.preview import Preview, judge_again
 from partsight.station.recorder import Recorder
 from partsight.tasks.labels import clean_name
+from partsight.tasks.settings import LearningSettings
 
 Change = Callable[[Job], Lesson]
-
-_MOST_PENDING = 200
-_SCHEMA = """
-CREATE TABLE IF NOT EXISTS pending (id INTEGER PRIMARY KEY AUTOINCREMENT, time REAL NOT NULL,
-    author TEXT NOT NULL, job TEXT NOT NULL, task TEXT, label TEXT NOT NULL, part INTEGER, box TEXT NOT NULL,
-    image BLOB NOT NULL);
-"""
 
 
 @dataclass(frozen=True)
@@ -40,33 +33,6 @@ class Taught:
     notice: str = ""
 
 
-@dataclass(frozen=True)
-class Pending:
-    id: int
-    time: float
-    author: str
-    job: str
-    task: str | None
-    label: str
-    part: int | None
-    box: Box | None
-
-
-@dataclass(frozen=True)
-class Changed:
-    id: int
-    part_id: str | None
-    was: Verdict
-    becomes: Verdict
-    reason: str
-
-
-@dataclass(frozen=True)
-class Preview:
-    checked: int  # only parts whose image is at hand can be
-    changed: tuple[Changed, ...]
-
-
 class Teaching:
     """Each method works on the active job unless it is given another's name."""
 
@@ -75,14 +41,13 @@ class Teaching:
         jobs: Catalog,
         recorder: Recorder,
         history: History,
-        images: Images,
+        corrections: Corrections,
         database: Database,
-        audit: Audit,
         operators_teach_good: bool,
     ) -> None:
-        self._jobs, self._recorder, self._history, self._images = jobs, recorder, history, images
-        self._database, self._audit, self._operators_teach_good = database, audit, operators_teach_good
-        database.define(_SCHEMA)
+        self._jobs, self._recorder, self._history = jobs, recorder, history
+        self._database, self._corrections = database, corrections
+        self._operators_teach_good = operators_teach_good
 
     def teach(
         self,
@@ -100,7 +65,9 @@ class Teaching:
             lesson = lesson_of(image, label, box, task, by.name, part)
             if not by.is_engineer and self._needs_approval(opened, task, label):
                 opened.rehearse(lesson)  # a bad image is refused now, while its sender is there
-                return self._put_aside(Pending(0, time.time(), by.name, name, task, label, part, box), image)
+                wanted = Pending(0, time.time(), by.name, name, task, label, part, box)
+                id = self._corrections.add(wanted, as_file(image))
+                return Taught(pending=id, notice="It waits for an engineer's approval.")
             made = lesson(opened)
             if made.added:
                 self._database.remember(f"last lesson of {name}", [by.name, made.revision])
@@ -142,55 +109,35 @@ class Teaching:
         """An operator can take back their own lesson, while it is the newest."""
         name = job or self._jobs.current().name
         with self._jobs.opened(name) as opened:
-            if to is not None or self._database.recall(f"last lesson of {name}") != [
-                by.name,
-                opened.revision,
-            ]:
+            is_own = self._database.recall(f"last lesson of {name}") == [by.name, opened.revision]
+            if to is not None or not is_own:
                 by.must_be_engineer("undo anything but their own last lesson")
             made = opened.undo(to, by=by.name)
         return self._taught(name, made)
 
-    def pending(self) -> list[Pending]:
-        rows = self._database.read("SELECT id, time, author, job, task, label, part, box FROM pending")
-        return [replace(Pending(*row), box=tuple(json.loads(row[-1])) or None) for row in rows]
-
-    def pending_image(self, id: int) -> bytes:
-        rows = self._database.read("SELECT image FROM pending WHERE id = ?", min(max(id, 0), LAST_ID))
-        if not rows:
-            raise NotFound(f"No correction {id} is waiting.")
-        return rows[0][0]
-
     def approve(self, by: Person, id: int) -> Taught:
         by.must_be_engineer("approve a correction")
-        wanted, image = self._pending(id), self.pending_image(id)
+        wanted, image = self._corrections.get(id), self._corrections.image(id)
         author = f"{wanted.author}, approved by {by.name}"
         lesson = lesson_of(image, wanted.label, wanted.box, wanted.task, author, wanted.part)
         taught = self.change(by, lesson, wanted.job)
-        self._settle(by, wanted, "approved")  # after a crash in between, approving again changes nothing
+        # After a crash in between, approving again changes nothing.
+        self._corrections.settle(by, wanted, "approved")
         return taught
 
     def decline(self, by: Person, id: int) -> None:
-        if (wanted := self._pending(id)).author != by.name:
+        if (wanted := self._corrections.get(id)).author != by.name:
             by.must_be_engineer("decline another's correction")
-        self._settle(by, wanted, "declined")
+        self._corrections.settle(by, wanted, "declined")
 
     def preview(self, change: Change, most: int = 200, job: str | None = None) -> Preview:
         """Which of the newest `most` parts with an image would get another verdict. Nothing is kept."""
         name = job or self._jobs.current().name
         with self._jobs.opened(name) as opened:
             snapshot = opened.rehearse(change)
-        recent = [each.record.id for each in self._recorder.recent if each.record.job == name]
-        checked, changed = 0, []
-        for id in sorted(filter(None, {*recent, *self._images.ids(name, most)}), reverse=True)[:most]:
-            try:
-                record, image = self._history.get(id), self._recorder.image(id)
-            except NotFound:
-                continue
-            if record.fault == Fault.NONE:  # a late or dark part stays so, whatever the job learns
-                checked += 1
-                if (result := snapshot.inspect(image)).verdict != record.verdict:
-                    changed.append(Changed(id, record.part_id, record.verdict, result.verdict, result.reason))
-        return Preview(checked, tuple(changed))
+        return judge_again(
+            snapshot, self._recorder.ids_with_images(name, most), self._history, self._recorder
+        )
 
     def preview_lesson(
         self, image: Frame, label: str, box: Box | None = None, task: str | None = None, most: int = 200
@@ -200,33 +147,12 @@ class Teaching:
 
     def _needs_approval(self, job: Job, task: str | None, label: str) -> bool:
         settings = job.contents.settings.tasks.get(task or "")
-        if settings is None or (passes := lets_through(settings, label)) is None:
+        if not isinstance(settings, LearningSettings):
             raise Forbidden("Only an engineer can add a task, or teach one that locates or measures.")
-        return passes and not self._operators_teach_good
-
-    def _put_aside(self, wanted: Pending, image: Frame) -> Taught:
-        if len(self.pending()) >= _MOST_PENDING:
-            raise StationError(f"{_MOST_PENDING} corrections are waiting for an engineer already.")
-        values = (*list(vars(wanted).values())[1:-1], json.dumps(wanted.box or []), as_file(image))
-        with self._database.writing():
-            ((id,),) = self._database.write(
-                "INSERT INTO pending VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id", *values
-            )
-            self._audit.add(wanted.author, "correction", f"asked for {id}: {wanted.label}", wanted.job)
-        return Taught(pending=id, notice="It waits for an engineer's approval.")
-
-    def _pending(self, id: int) -> Pending:
-        if not (wanted := next((each for each in self.pending() if each.id == id), None)):
-            raise NotFound(f"No correction {id} is waiting.")
-        return wanted
-
-    def _settle(self, by: Person, wanted: Pending, how: str) -> None:
-        with self._database.writing():
-            self._database.write("DELETE FROM pending WHERE id = ?", wanted.id)
-            self._audit.add(by.name, "correction", f"{how} {wanted.id}: {wanted.label}", wanted.job)
+        return settings.passes(label) and not self._operators_teach_good
 
     def _taught(self, name: str, lesson: Lesson) -> Taught:
-        if not (active := self._jobs.active) or active.name != name:
+        if not (active := self._jobs.if_active(name)):
             return Taught(lesson)
         in_use = active.in_use
         return Taught(

@@ -8,7 +8,7 @@ from partsight.screen import verdicts
 from partsight.screen.judging import Judging
 from partsight.screen.pictures import shown
 from partsight.screen.visit import Visit
-from partsight.screen.widgets import badge, button, card, group, link_button, note, nothing_here, text, when
+from partsight.screen.widgets import button, card, group, link_button, note, nothing_here, text, when
 from partsight.station.access import Person
 from partsight.station.faults import NotFound, StationError
 from partsight.station.history.records import Record
@@ -32,9 +32,7 @@ async def show(visit: Visit, request: Request) -> None:
 
 def _as_recorded(record: Record) -> None:
     text(f"On the line at {when(record.time)}, by revision {record.result['revision']}", "title")
-    with group("spread"):
-        badge(record.verdict)
-        text(verdicts.plain(record.result["reason"]), "grow")
+    verdicts.row(record.verdict, record.result["reason"])
 
 
 class _Correct:
@@ -64,9 +62,7 @@ class _Correct:
             self._judging.point_out(truth.box, f"simulated {truth.flaw}")
         with self._now.clear():
             text(f"Judged now, by revision {snapshot.revision}", "title")
-            with group("spread"):
-                badge(result.verdict)
-                text(verdicts.plain(result.reason), "grow")
+            verdicts.row(result.verdict, result.reason)
 
     async def compare(self) -> None:
         if self._result:

@@ -1,19 +1,18 @@
 """The Examples page: what the job was taught, and its revisions."""
 
 from collections import Counter
-from collections.abc import Callable
 from functools import partial
 
 from fastapi import Request
 from nicegui import run, ui
 
-from partsight.images import read_image
+from partsight.jobs.counterparts import pixels_of
 from partsight.jobs.job import Job
 from partsight.jobs.lessons import Item, Lesson
 from partsight.jobs.store import Revision
 from partsight.jobs.suspects import likely_wrong
 from partsight.screen.pictures import LARGE, SMALL, Picture, Shown, album, box_mark, thumbnail
-from partsight.screen.visit import Visit
+from partsight.screen.visit import ChangeBy, Visit
 from partsight.screen.widgets import (
     button,
     card,
@@ -28,6 +27,7 @@ from partsight.screen.widgets import (
     when,
 )
 from partsight.station.active import ActiveJob
+from partsight.station.frames import example_file
 from partsight.tasks.base import Example
 from partsight.tasks.labels import clean_name
 
@@ -107,7 +107,7 @@ class _Examples:
 
     def _picture(self, example: Example, side: int) -> Shown | None:
         key = "example", example.file, example.page
-        return album.get(key, side, lambda: self._snapshot.pixels(self._job.file(example.file), example.page))
+        return album.get(key, side, lambda: pixels_of(self._job, self._snapshot, example))
 
     async def _open(self, example: Example) -> None:
         picture = await run.io_bound(self._picture, example, LARGE)
@@ -131,9 +131,8 @@ class _Examples:
                 button("Close", self._dialog.close)
         self._dialog.open()
 
-    async def _change(self, change: Callable[[Job, str], Lesson]) -> None:
-        teaching, name = self._visit.station.teaching, self._active.name
-        if await self._visit.teach(lambda by: teaching.change(by, lambda job: change(job, by.name), name)):
+    async def _change(self, change: ChangeBy) -> None:
+        if await self._visit.change(self._active.name, change):
             self._dialog.close()
             await self.load()
 
@@ -168,8 +167,5 @@ class _Examples:
 
 
 def _relabel(example: Example, label: str, job: Job, by: str) -> Lesson:
-    data = job.file(example.file)
-    image = data if example.page is None else read_image(data, example.page)
-    return job.teach_all(
-        [Item(image, clean_name(label), name=example.name)], task=example.task, by=by, strict=True
-    )
+    item = Item(example_file(job, example), clean_name(label), name=example.name)
+    return job.teach_all([item], task=example.task, by=by, strict=True)

@@ -12,11 +12,12 @@ from partsight.screen import verdicts
 from partsight.screen.judging import Judging
 from partsight.screen.pictures import SMALL, Picture, Shown, album, box_mark, marks_of, shown, thumbnail
 from partsight.screen.visit import Visit
-from partsight.screen.widgets import badge, button, card, count, group, no_job, nothing_here, text, when
+from partsight.screen.widgets import button, card, count, group, no_job, nothing_here, text, when
 from partsight.station.access import Person
 from partsight.station.active import ActiveJob
+from partsight.station.corrections import Pending
 from partsight.station.faults import StationError
-from partsight.station.teaching import Pending, Taught
+from partsight.station.teaching import Taught
 
 _IN_STRIP = 12
 Waiting = Pending | Doubt
@@ -61,9 +62,7 @@ class _Review:
             stage = group("stage")
             with group("side"):
                 with card(f"{self._index + 1} of {count(len(self._waiting), 'part')} to review", "now"):
-                    with group("spread"):
-                        badge(result.verdict)
-                        text(verdicts.plain(result.reason), "grow")
+                    with verdicts.row(result.verdict, result.reason):
                         text(when(item.time), "quiet")
                     verdicts.task_rows(result)
                 if isinstance(item, Pending):
@@ -82,11 +81,11 @@ class _Review:
                 ui.timer(0, partial(judging.compare, self._active.name, image, result), once=True)
 
     def _list(self) -> list[Waiting]:
-        return [*self._teaching.pending(), *self._active.job.queue()]
+        return [*self._visit.station.corrections.waiting(), *self._active.job.queue()]
 
     def _image(self, item: Waiting) -> bytes:
         if isinstance(item, Pending):
-            return self._teaching.pending_image(item.id)
+            return self._visit.station.corrections.image(item.id)
         return self._active.job.queued_image(item.id)
 
     def _small(self, item: Waiting) -> Shown | None:

@@ -1,24 +1,22 @@
 """From a new job's name to its release: capture, draw, teach, and see what is proven."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
 from fastapi import Request
 from nicegui import run, ui
 
 from partsight.jobs.counterparts import located, placement_of
 from partsight.jobs.drawing import Tool, draw, master_example
-from partsight.jobs.job import Job
-from partsight.jobs.lessons import Lesson
 from partsight.jobs.readiness import Finding, findings
 from partsight.jobs.snapshot import Snapshot
 from partsight.result import Box
 from partsight.screen.batch import BatchForm
-from partsight.screen.pictures import Mark, Picture, Shown, box_mark, marks_of, outline, shown
+from partsight.screen.pictures import Mark, Picture, Shown, marks_of, outline, shown
 from partsight.screen.task_settings import fill_sheet
 from partsight.screen.tray import Tray
-from partsight.screen.visit import Visit, sentence
+from partsight.screen.visit import ChangeBy, Visit, sentence
 from partsight.screen.widgets import (
     address_of,
     button,
@@ -33,7 +31,8 @@ from partsight.screen.widgets import (
 )
 from partsight.sense.resampling import corners, transform
 from partsight.station.access import Person
-from partsight.station.release import Evidence
+from partsight.station.evidence import Evidence
+from partsight.station.frames import example_file
 from partsight.tasks.settings import LearningSettings
 
 _TOOLS: dict[Tool, tuple[str, str]] = {
@@ -145,7 +144,7 @@ class _Setup:
     async def _run(self, revision: int) -> None:
         def release(by: Person) -> None:
             self._jobs.release(by, self._job, revision)
-            if not self._jobs.active or self._jobs.active.name != self._job:
+            if not self._jobs.if_active(self._job):
                 self._jobs.switch(by, self._job)
 
         if await self._visit.do(release):
@@ -185,7 +184,7 @@ class _Setup:
             data, caption = chosen.data, "Not taught yet"
         elif example:
             with self._jobs.reading(self._job) as job:
-                data, caption = job.file(example.file), f"Example {example.id}: {example.label}"
+                data, caption = example_file(job, example), f"Example {example.id}: {example.label}"
         else:
             return None
         return _Canvas(data, shown(data), _task_marks(snapshot, data), caption)
@@ -194,11 +193,8 @@ class _Setup:
         if (tool := self._tool) and (canvas := self._canvas):
             await self._apply(lambda job, by: draw(job, tool, canvas.data, box, by))
 
-    async def _apply(self, change: Callable[[Job, str], Lesson]) -> None:
-        teaching = self._visit.station.teaching
-        if await self._visit.teach(
-            lambda by: teaching.change(by, lambda job: change(job, by.name), self._job)
-        ):
+    async def _apply(self, change: ChangeBy) -> None:
+        if await self._visit.change(self._job, change):
             self._dialog.close()
             self._hold(None)
             await self.load()
@@ -218,11 +214,11 @@ def _task_marks(snapshot: Snapshot, data: bytes) -> list[Mark]:
         if isinstance(step.settings, LearningSettings):
             if not (placed := placement_of(snapshot, name, pixels)).problem:
                 marks.append(outline(transform(placed.to_image, corners((0, 0, *placed.size))), name, "pass"))
-            for box in getattr(step.settings, "ignore", ()):
-                if (
-                    to_image := located(snapshot, name, pixels).placed.get(step.settings.follows or "")
-                ) is not None:
-                    marks.append(outline(transform(to_image, corners(box)), "ignored", "review"))
-                elif not step.settings.follows:
-                    marks.append(box_mark(box, "ignored", "review"))
+            if ignored := getattr(step.settings, "ignore", ()):
+                leader = step.settings.follows
+                to_image = located(snapshot, name, pixels).placed.get(leader) if leader else np.eye(3)
+                if to_image is not None:
+                    marks += [
+                        outline(transform(to_image, corners(box)), "ignored", "review") for box in ignored
+                    ]
     return marks

@@ -9,8 +9,8 @@ from partsight.errors import PartsightError
 from partsight.station.api import accounts, history, jobs, lessons, line
 from partsight.station.api.guard import Guard
 from partsight.station.faults import Forbidden, NotFound, PartFault, StorageError
-from partsight.station.history.audit import storable
 from partsight.station.station import Station
+from partsight.station.text import storable
 
 _STATUS_CODES = {Forbidden: 403, NotFound: 404, PartFault: 503, StorageError: 507}
 

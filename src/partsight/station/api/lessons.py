@@ -8,7 +8,9 @@ from fastapi.responses import JSONResponse
 
 from partsight.station.api.guard import Caller, TheStation
 from partsight.station.api.inputs import IMAGE_BODY, BoxQuery, Id, ImageBody, Most, Number, image_response
-from partsight.station.teaching import Pending, Preview, Taught, settings_change
+from partsight.station.corrections import Pending
+from partsight.station.preview import Preview
+from partsight.station.teaching import Taught, settings_change
 from partsight.tasks.base import Example
 
 router = APIRouter(prefix="/api", tags=["lessons"])
@@ -86,12 +88,12 @@ def dismiss(station: TheStation, caller: Caller, id: Id) -> None:
 
 @router.get("/corrections")
 def waiting_corrections(station: TheStation) -> list[Pending]:
-    return station.teaching.pending()
+    return station.corrections.waiting()
 
 
 @router.get("/corrections/{id}/image")
 def correction_image(station: TheStation, id: Id) -> Response:
-    return image_response(station.teaching.pending_image(id))
+    return image_response(station.corrections.image(id))
 
 
 @router.post("/corrections/{id}/approve")

@@ -1,19 +1,15 @@
 """Inspecting, and the state of the line."""
 
-from collections.abc import Iterator
-
 from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
-from prometheus_client import CONTENT_TYPE_LATEST, Metric, generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, SummaryMetricFamily
-from prometheus_client.registry import Collector
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.concurrency import run_in_threadpool
 
 from partsight.images import encode_png
 from partsight.station.api.guard import Caller, TheStation
 from partsight.station.api.inputs import IMAGE_BODY, ImageBody, Name, image_response
-from partsight.station.history.totals import Counts
-from partsight.station.station import Station, StationStatus
+from partsight.station.api.metrics import Metrics
+from partsight.station.station import StationStatus
 
 router = APIRouter(tags=["line"])
 
@@ -60,36 +56,4 @@ def acknowledge(station: TheStation, caller: Caller) -> None:
 @router.get("/metrics")
 def metrics(station: TheStation) -> Response:
     """For Prometheus. Counters run from the station's start."""
-    return Response(generate_latest(_Metrics(station)), media_type=CONTENT_TYPE_LATEST)
-
-
-class _Metrics(Collector):
-    def __init__(self, station: Station) -> None:
-        self._station = station
-
-    def collect(self) -> Iterator[Metric]:
-        station, status = self._station, self._station.status()
-        verdicts = Counts.of([]).verdicts | dict(station.recorder.verdicts)
-        for name, label, counts in (
-            ("parts", "verdict", verdicts),
-            ("faults", "fault", station.recorder.faults),
-        ):
-            family = CounterMetricFamily(f"partsight_{name}", f"Parts by {label}.", labels=[label])
-            for value, count in dict(counts).items():
-                family.add_metric([value], count)
-            yield family
-        yield SummaryMetricFamily(
-            "partsight_cycle_seconds",
-            "Trigger to result.",
-            sum(verdicts.values()),
-            station.recorder.cycle_seconds,
-        )
-        for name, meaning, level in (
-            ("ready", "Whether a part could be judged.", status.ready),
-            ("error_code", "Why not, as the PLC reads it.", status.error_code),
-            ("alarms", "Standing alarms.", len(status.alarms)),
-            ("revision", "The job's revision in use.", status.revision or 0),
-            ("image_bytes", "The size of the kept images.", station.images.bytes_used),
-            ("mqtt_waiting", "Results yet to reach the broker.", station.mqtt.waiting if station.mqtt else 0),
-        ):
-            yield GaugeMetricFamily(f"partsight_{name}", meaning, level)
+    return Response(generate_latest(Metrics(station)), media_type=CONTENT_TYPE_LATEST)

@@ -1,16 +1,16 @@
 """A camera that joins its strips, follows the job's settings, and comes back after it is lost."""
 
 import threading
-import time
 from contextlib import suppress
 
 import numpy as np
 
+from partsight.extras import import_extra
 from partsight.simulator.line import SimulatedLine, plates
 from partsight.station.cameras.device import Device
 from partsight.station.cameras.opencv import LiveStream, VideoFile
 from partsight.station.cameras.simulated import SimulatedCamera
-from partsight.station.faults import Fault, PartFault, import_extra
+from partsight.station.faults import Fault, PartFault
 from partsight.station.settings import CameraSettings, JobSetup
 
 
@@ -26,8 +26,6 @@ class Feed:
     def __init__(self, device: Device, strips: int = 1) -> None:
         self.device, self._strips = device, strips
         self.problem = "the camera is being opened"
-        self.latest: tuple[float, np.ndarray] | None = None
-        """The time and pixels of the last frame."""
         self._lock = threading.Lock()
         self._applied: JobSetup | None = None
 
@@ -39,11 +37,9 @@ class Feed:
                 self._apply(setup)
                 if new_part:
                     self.device.next_part()
-                frame = self.device.crop(np.concatenate(self.device.frames(self._strips)))
+                return self.device.crop(np.concatenate(self.device.frames(self._strips)))
             except Exception as error:
                 raise self._lost(error) from error
-        self.latest = time.time(), frame
-        return frame
 
     def maintain(self, setup: JobSetup) -> None:
         """Open the camera if it is lost, and have it ready for this job."""

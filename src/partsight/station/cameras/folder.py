@@ -10,8 +10,8 @@ from partsight.errors import ImageError, PartsightError
 from partsight.images import page_numbers, read_bytes, read_image
 from partsight.jobs.folders import find_images
 from partsight.station.faults import Fault, PartFault
-from partsight.station.history.audit import storable
 from partsight.station.settings import CameraSettings
+from partsight.station.text import storable
 
 
 @dataclass(frozen=True)

@@ -38,8 +38,11 @@ def _open(settings: CameraSettings) -> cv2.VideoCapture:
     return capture
 
 
-def _as_rgb(frame: np.ndarray) -> np.ndarray:
-    return without_idle_colour(cv2.cvtColor(frame, cv2.COLOR_BGR2RGB) if frame.ndim == 3 else frame)
+def _as_rgb(strips: list[np.ndarray]) -> list[np.ndarray]:
+    """Grey only if all are, or they could not be joined."""
+    rgb = [cv2.cvtColor(each, cv2.COLOR_BGR2RGB) if each.ndim == 3 else each for each in strips]
+    plain = [without_idle_colour(each) for each in rgb]
+    return plain if all(each.ndim == 2 for each in plain) else rgb
 
 
 class VideoFile(Device):
@@ -64,7 +67,7 @@ class VideoFile(Device):
         self._ended = not all(ok for ok, _ in read)
         if self._ended:
             raise StationError("the video has ended")
-        return [_as_rgb(frame) for _, frame in read]
+        return _as_rgb([frame for _, frame in read])
 
 
 @dataclass
@@ -126,8 +129,8 @@ class LiveStream(Device):
                 raise StationError("no fresh frame came in time") from None
             if frame is None:
                 raise StationError("the stream has stopped")
-            frames.append(_as_rgb(frame))
-        return frames
+            frames.append(frame)
+        return _as_rgb(frames)
 
     def _drain(self, capture: cv2.VideoCapture, closing: threading.Event) -> None:
         most_buffered = _DRIVER_BUFFERS if self._settings.kind == "usb" else math.inf

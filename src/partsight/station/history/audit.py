@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass
 
 from partsight.station.database import Database
+from partsight.station.text import storable
 
 STATION = "(station)"  # no account can have such a name
 _SCHEMA = """
@@ -49,8 +50,3 @@ class Audit:
             most,
         )
         return [Entry(*row) for row in rows]
-
-
-def storable(text: str) -> str:
-    """A file's name need not be valid Unicode, but what SQLite and JSON hold must be."""
-    return text.encode(errors="backslashreplace").decode()

@@ -3,15 +3,11 @@
 import shutil
 from pathlib import Path
 
-import numpy as np
-
-from partsight.images import encode_png
 from partsight.result import Result
 from partsight.station.database import Database
 from partsight.station.faults import StorageError
+from partsight.station.frames import Frame, as_file
 from partsight.station.settings import HistorySettings
-
-Frame = bytes | np.ndarray
 
 _RESERVE = 200_000_000  # bytes of the disk that are left for records and lessons
 _NEAR_LIMIT = 0.8  # of the way from a typical part to the limit
@@ -22,16 +18,7 @@ CREATE INDEX IF NOT EXISTS images_by_job ON images (job, id, size);
 """
 
 
-def as_file(frame: Frame) -> bytes:
-    """Lossless, so that a kept image scores as the live one did."""
-    return encode_png(frame) if isinstance(frame, np.ndarray) else frame
-
-
-def size_of(frame: Frame | None) -> int:
-    return frame.nbytes if isinstance(frame, np.ndarray) else len(frame or b"")
-
-
-def is_near_limit(result: Result) -> bool:
+def _is_near_limit(result: Result) -> bool:
     for task in result.tasks:
         if any(each.values.max() > _NEAR_LIMIT for each in task.heat):
             return True
@@ -62,7 +49,7 @@ class Images:
         self._database.close()
 
     def wants(self, id: int, result: Result) -> bool:
-        return result.verdict != "pass" or id % self._settings.sample_every == 0 or is_near_limit(result)
+        return result.verdict != "pass" or id % self._settings.sample_every == 0 or _is_near_limit(result)
 
     def add(self, id: int, job: str, frame: Frame) -> None:
         data, budget = as_file(frame), self._settings.images_mb * 10**6

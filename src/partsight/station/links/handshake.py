@@ -32,13 +32,8 @@ class Handshake:
         alarms: Alarms,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        self._settings, self._loop, self._jobs, self._alarms, self._clock = (
-            settings,
-            loop,
-            jobs,
-            alarms,
-            clock,
-        )
+        self._settings, self._loop, self._jobs = settings, loop, jobs
+        self._alarms, self._clock = alarms, clock
         self._changed = threading.Condition()
         self._commands = Commands()
         self._results: deque[tuple[int, Part]] = deque()

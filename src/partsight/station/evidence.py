@@ -1,0 +1,92 @@
+"""How a revision does on parts that are known to be good or bad."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from partsight.evaluation.metrics import Rate
+from partsight.jobs.job import Job
+from partsight.jobs.snapshot import Snapshot
+from partsight.jobs.store import file_hash
+from partsight.result import Verdict
+from partsight.station.frames import example_file
+from partsight.tasks.base import Example
+from partsight.tasks.settings import LearningSettings
+
+# Every revision waits for these, so a large job is sampled.
+_MOST_GOOD_EXAMPLES, _MOST_BAD_EXAMPLES = 8, 32
+
+
+@dataclass(frozen=True)
+class KnownPart:
+    hash: str
+    name: str
+    good: bool
+    taught: bool  # it is one of the job's own examples, which says less than a part it has not seen
+    image: bytes
+
+
+@dataclass(frozen=True)
+class Check:
+    hash: str
+    name: str
+    good: bool
+    taught: bool
+    verdict: Verdict
+    reason: str
+
+
+@dataclass(frozen=True)
+class Evidence:
+    revision: int
+    checks: tuple[Check, ...]
+    summary: tuple[str, ...]
+    objection: str  # why it cannot drive the gate; empty if it can
+
+
+def own_examples(job: Job, snapshot: Snapshot) -> Iterator[KnownPart]:
+    tasks, examples = snapshot.contents.settings.tasks, snapshot.contents.examples
+    bad = {
+        each.image: each
+        for each in examples
+        if isinstance(task := tasks[each.task], LearningSettings) and not task.passes(each.label)
+    }
+    good = {each.image: each for each in examples if each.image not in bad}
+    for group, most in ((bad, _MOST_BAD_EXAMPLES), (good, _MOST_GOOD_EXAMPLES)):
+        for example in _newest_of_each_label(list(group.values()))[:most]:
+            data = example_file(job, example)
+            yield KnownPart(file_hash(data), f"{example.label}: {example}", group is good, True, data)
+
+
+def _newest_of_each_label(examples: list[Example]) -> list[Example]:
+    """Labels take turns, so that a sample leaves none out."""
+    by_label: dict[str, list[Example]] = {}
+    for example in reversed(examples):
+        by_label.setdefault(example.label, []).append(example)
+    turns = [(turn, each) for group in by_label.values() for turn, each in enumerate(group)]
+    return [each for _, each in sorted(turns, key=lambda pair: pair[0])]
+
+
+def weigh(snapshot: Snapshot, parts: list[KnownPart]) -> Evidence:
+    checks = []
+    for part in parts:
+        result = snapshot.inspect(part.image)
+        checks.append(Check(part.hash, part.name, part.good, part.taught, result.verdict, result.reason))
+    good, bad = ([each for each in checks if each.good == side] for side in (True, False))
+    escapes = [each.name for each in bad if each.verdict == "pass"]
+    passed = sum(each.verdict == "pass" for each in good)
+    summary = [f"{passed} of {len(good)} known good parts pass."]
+    if bad:
+        summary.append(f"{len(bad) - len(escapes)} of {len(bad)} known bad parts are stopped.")
+    else:
+        summary.append("It has never met a bad part, so nothing shows that it would stop one.")
+    if unseen := [each for each in bad if not each.taught]:
+        rate = Rate(sum(each.verdict == "pass" for each in unseen), len(unseen))
+        summary.append(f"Escapes among bad parts that were added as checks: {rate}.")
+    elif bad:
+        summary.append("It was taught all of those bad parts; add others as known parts to prove more.")
+    objection = ""
+    if escapes:
+        objection = f"it passes {len(escapes)} of the known bad parts, such as {escapes[0]}"
+    elif not passed:
+        objection = "it passes no known good part" + (f" ({good[0].reason})" if good else "")
+    return Evidence(snapshot.revision, tuple(checks), tuple(summary), objection)
