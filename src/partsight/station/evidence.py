@@ -8,7 +8,6 @@ from partsight.jobs.job import Job
 from partsight.jobs.snapshot import Snapshot
 from partsight.jobs.store import file_hash
 from partsight.result import Verdict
-from partsight.station.frames import example_file
 from partsight.tasks.base import Example
 from partsight.tasks.settings import LearningSettings
 
@@ -53,7 +52,7 @@ def own_examples(job: Job, snapshot: Snapshot) -> Iterator[KnownPart]:
     good = {each.image: each for each in examples if each.image not in bad}
     for group, most in ((bad, _MOST_BAD_EXAMPLES), (good, _MOST_GOOD_EXAMPLES)):
         for example in _newest_of_each_label(list(group.values()))[:most]:
-            data = example_file(job, example)
+            data = job.image_of(example)
             yield KnownPart(file_hash(data), f"{example.label}: {example}", group is good, True, data)
 
 

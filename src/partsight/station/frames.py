@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from partsight.images import encode_png, read_image
-from partsight.jobs.job import Job
-from partsight.tasks.base import Example
+from partsight.images import encode_png
 
 Frame = bytes | np.ndarray
 
@@ -16,9 +14,3 @@ def as_file(frame: Frame) -> bytes:
 
 def size_of(frame: Frame | None) -> int:
     return frame.nbytes if isinstance(frame, np.ndarray) else len(frame or b"")
-
-
-def example_file(job: Job, example: Example) -> bytes:
-    """A file that holds only this example, which may have been taught as one page of several."""
-    data = job.file(example.file)
-    return encode_png(read_image(data, example.page)) if example.page else data

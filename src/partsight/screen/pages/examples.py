@@ -27,7 +27,6 @@ from partsight.screen.widgets import (
     when,
 )
 from partsight.station.active import ActiveJob
-from partsight.station.frames import example_file
 from partsight.tasks.base import Example
 from partsight.tasks.labels import clean_name
 
@@ -167,5 +166,5 @@ class _Examples:
 
 
 def _relabel(example: Example, label: str, job: Job, by: str) -> Lesson:
-    item = Item(example_file(job, example), clean_name(label), name=example.name)
+    item = Item(job.image_of(example), clean_name(label), name=example.name)
     return job.teach_all([item], task=example.task, by=by, strict=True)

@@ -27,7 +27,6 @@ from partsight.screen.widgets import (
 from partsight.station.access import Person
 from partsight.station.active import ActiveJob
 from partsight.station.faults import StationError
-from partsight.station.frames import example_file
 from partsight.station.history.parts import Filter
 from partsight.station.preview import Preview
 from partsight.station.teaching import Taught, settings_change
@@ -101,9 +100,7 @@ class _Limit:
     async def _score_defects(self) -> None:
         bad = [each for each in self._task.examples if not is_good(each.label)][-_MOST_DEFECTS:]
         job, snapshot = self._active.job, self._snapshot
-        if results := await self._visit.ask(
-            lambda _: [snapshot.inspect(example_file(job, each)) for each in bad]
-        ):
+        if results := await self._visit.ask(lambda _: [snapshot.inspect(job.image_of(each)) for each in bad]):
             self._defects = [
                 task.score or 0 for each in results for task in each.tasks if task.name == self._name
             ]

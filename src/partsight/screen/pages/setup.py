@@ -32,7 +32,6 @@ from partsight.screen.widgets import (
 from partsight.sense.resampling import corners, transform
 from partsight.station.access import Person
 from partsight.station.evidence import Evidence
-from partsight.station.frames import example_file
 from partsight.tasks.settings import LearningSettings
 
 _TOOLS: dict[Tool, tuple[str, str]] = {
@@ -184,7 +183,7 @@ class _Setup:
             data, caption = chosen.data, "Not taught yet"
         elif example:
             with self._jobs.reading(self._job) as job:
-                data, caption = example_file(job, example), f"Example {example.id}: {example.label}"
+                data, caption = job.image_of(example), f"Example {example.id}: {example.label}"
         else:
             return None
         return _Canvas(data, shown(data), _task_marks(snapshot, data), caption)
