@@ -4,6 +4,7 @@ import os
 import secrets
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -15,7 +16,8 @@ from typing import NamedTuple
 import psutil
 import pytest
 from archive.archive_kit import by_name, finish, rows, start, until
-from samples import partsight
+
+from partsight import PartsightError
 
 # Loaded by the nodes' Python, so that opening a file with this name kills the process, as a decoder might.
 POISON = """
@@ -109,6 +111,13 @@ def test_every_page_gets_one_row_though_the_driver_a_node_and_workers_die(
 
 
 @pytest.mark.usefixtures("cluster")
-def test_it_never_starts_a_cluster_itself(job, images):
-    done = partsight("inspect", job, images, "--ray", "auto", RAY_ADDRESS="somewhere", **ON_LOOPBACK)
-    assert done.returncode == 2 and "HOST:PORT of a running cluster" in done.stderr
+def test_it_joins_only_a_running_cluster_and_never_starts_one(monkeypatch):
+    from partsight.archive.cluster import inspect_on_cluster
+
+    monkeypatch.setattr("ray.init", pytest.fail)
+    monkeypatch.setenv("RAY_ADDRESS", "local")
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        for address in ("local", "auto", "", f"127.0.0.1:{deaf.getsockname()[1]}"):
+            with pytest.raises(PartsightError, match=r"HOST:PORT of a running cluster|Cannot join"):
+                next(inspect_on_cluster(address, None, [], iter([])))

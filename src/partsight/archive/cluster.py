@@ -27,7 +27,7 @@ from partsight.jobs.snapshot import Snapshot
 _BATCH, _BATCH_WITH_OVERLAYS = 64, 8  # files in one task
 _BATCHES_A_CORE, _LEAST_BATCHES = 32, 1024  # in one dataset; the driver holds the names of no more
 _MOST_LOST_BATCHES = 20  # beyond this the cluster is at fault, not a file
-_CLEANING_SECONDS = 10
+_PATIENCE = 10  # seconds
 
 _opened: dict[str, Snapshot] = {}  # in a worker, which Ray keeps from task to task
 
@@ -46,15 +46,18 @@ class _Errand:
         try:
             snapshot = self._snapshot()
             outcome = [self._inspect(snapshot, Path(each)) for each in pickle.loads(row["paths"])]
+            self._require_folders()
         except (PartsightError, OSError) as error:  # Ray would take it for a fault of the batch, and skip it
             outcome = PartsightError(f"On the node {socket.gethostname()}: {error}")
         return {"number": row["number"], "outcome": pickle.dumps(outcome)}
 
-    def _snapshot(self) -> Snapshot:
-        # Without this, a node that lacks the share would give each of its images an `error` row for good.
+    def _require_folders(self) -> None:
+        """A node that lacks the share, or has just lost it, would give its images `error` rows for good."""
         for folder in self.folders:
             if not _has_files(folder):
                 raise PartsightError(f"{folder} is missing or empty. Every node needs the images there.")
+
+    def _snapshot(self) -> Snapshot:
         if self.parcel.name not in _opened:
             use_one_thread()
             _opened[self.parcel.name] = replace(self.order, job=self.parcel.unpack()).open()
@@ -112,14 +115,17 @@ def _connected(address: str) -> Iterator[None]:
     if address == "auto":
         address = os.environ.get("RAY_ADDRESS") or address
     # Given `local`, Ray would start a head node, which asks the network what cloud it is in.
-    if not re.fullmatch(r"auto|[^/]+:\d+", address):
+    if not re.fullmatch(r"auto|[^/]+:\d{1,5}", address):
         raise PartsightError(f"--ray takes the HOST:PORT of a running cluster, or auto, not {address!r}.")
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     try:
+        if address != "auto":  # Ray would try a wrong address for minutes
+            host, _, port = address.rpartition(":")
+            socket.create_connection((host.strip("[]"), int(port)), _PATIENCE).close()
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-    except (ConnectionError, RuntimeError, ValueError, RayError) as error:
+    except (OSError, RuntimeError, ValueError, RayError) as error:
         raise PartsightError(
-            f"Cannot join the Ray cluster at {address}. Run this on one of its nodes. Ray says: {error}"
+            f"Cannot join the Ray cluster at {address} ({error}). Run this on one of its nodes."
         ) from error
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
     context = ray.data.DataContext.get_current()
@@ -142,7 +148,7 @@ def _shipped(job: Path) -> Iterator[Parcel]:
         yield parcel
     finally:
         removals = _on_every_node(parcel.remove)
-        ray.wait(removals, num_returns=len(removals), timeout=_CLEANING_SECONDS)
+        ray.wait(removals, num_returns=len(removals), timeout=_PATIENCE)
 
 
 def _on_every_node(action: Callable[[], None]) -> list[Any]:

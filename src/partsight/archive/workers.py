@@ -16,8 +16,8 @@ from pathlib import Path
 from partsight.archive.findings import Finding, Order, inspect_file, use_one_thread
 from partsight.errors import PartsightError
 
-_QUEUED = 4  # files a worker holds, so that it never waits for the next
-_AHEAD = 16  # files a worker may be ahead of a slow one; this bounds the memory
+_QUEUED = 8  # files a worker holds, so that it never waits for the next
+_AHEAD = 32  # files a worker may be ahead of a slow one; this bounds the memory
 
 
 @dataclass
