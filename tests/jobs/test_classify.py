@@ -57,13 +57,13 @@ def test_every_learner_adds_classes_and_survives_reopening_and_undo(blank, recip
     "recipe", [{"features": "dense-lira"}, {"features": "lira", "learner": "lira"}], ids=str
 )
 def test_lira_needs_no_weights(blank, recipe, monkeypatch):
-    monkeypatch.setattr(networks, "_session", lambda name: pytest.fail(f"{name} was loaded"))
+    monkeypatch.setattr(networks, "session", lambda name, *_, **__: pytest.fail(f"{name} was loaded"))
     blank.teach_all(finishes(2), passing="all", **recipe)
     assert blank.inspect(finish("turned", 1)).tasks[0].label == "turned"
 
 
 def test_dense_lira_finds_defects_without_weights(blank, monkeypatch):
-    monkeypatch.setattr(networks, "_session", lambda name: pytest.fail(f"{name} was loaded"))
+    monkeypatch.setattr(networks, "session", lambda name, *_, **__: pytest.fail(f"{name} was loaded"))
     blank.teach_all([Item(good(seed), "good") for seed in range(10)], features="dense-lira")
     assert blank.inspect(cv2.circle(good(50).copy(), (80, 80), 9, 20, -1)).verdict == "fail"
 

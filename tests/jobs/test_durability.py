@@ -10,8 +10,8 @@ import pytest
 from samples import good, goods
 
 from partsight import Job, JobError
+from partsight.cache import Cache
 from partsight.jobs import journal
-from partsight.jobs.cache import Cache
 
 TEACHER = """
 import sys

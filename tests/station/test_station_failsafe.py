@@ -4,7 +4,6 @@ import sqlite3
 
 import cv2
 import pytest
-from partsight.station.observer import Observer
 from station.station_kit import ENGINEER, GOOD_FILE, bad, good, until
 
 from partsight.jobs.autonomy import Observation
@@ -13,6 +12,7 @@ from partsight.jobs.snapshot import Snapshot
 from partsight.learn.drift import WINDOW
 from partsight.station.faults import Fault
 from partsight.station.history.parts import Filter
+from partsight.station.observer import Observer
 
 
 def assert_error(status, part_id, fault):

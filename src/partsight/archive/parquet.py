@@ -23,8 +23,8 @@ from filelock import FileLock, Timeout
 from partsight.archive.findings import Order
 from partsight.archive.overlays import OverlayFolder
 from partsight.archive.scratch import ScratchTable
+from partsight.cache import replace_file
 from partsight.errors import PartsightError
-from partsight.jobs.cache import replace_file
 from partsight.result import Result
 
 _MOST_ROWS = 10_000

@@ -6,9 +6,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from partsight.cache import replace_file
 from partsight.errors import JobError
 from partsight.jobs import settings
-from partsight.jobs.cache import replace_file
 from partsight.jobs.library import ALGORITHM
 from partsight.jobs.snapshot import Contents
 from partsight.jobs.store import FILE_NAME, Revision, Store, now

@@ -6,10 +6,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from partsight.cache import Cache
 from partsight.errors import JobError, PartsightError
 from partsight.images import read_image, without_idle_colour
-from partsight.jobs.cache import Cache
 from partsight.jobs.store import Store
+from partsight.sense.backbones.runtime import backbone_provider
 from partsight.sense.brightness import Scale
 from partsight.sense.resampling import box_slices
 from partsight.tasks.base import Example, Frame, digest
@@ -19,7 +20,7 @@ T = TypeVar("T")
 Progress = Callable[[str, int, int], None]  # what is being done, how many are done, and of how many
 
 # Raise this whenever the same examples would give other scores. Jobs then relearn, as a new revision.
-ALGORITHM = 1
+ALGORITHM = 2
 _MOST_FEATURE_BYTES = 2**30
 _MOST_STATES = 3
 
@@ -44,7 +45,7 @@ class JobLibrary:
     def __init__(self, shelves: Shelves, task: str, scale: Scale) -> None:
         self._shelves, self._task, self._scale = shelves, task, scale
         self._states = Cache(shelves.folder / f"task-{digest(task)[:8]}", most_files=_MOST_STATES)
-        self.key = digest(ALGORITHM, tuple(scale))
+        self.key = digest(ALGORITHM, backbone_provider(), tuple(scale))
 
     def frame(self, example: Example) -> Frame:
         decoded = self._shelves.decoded

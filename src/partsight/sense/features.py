@@ -71,3 +71,12 @@ FEATURES: dict[str, Callable[[], Features]] = {
 def features_named(names: str) -> tuple[Features, ...]:
     """One name, or several joined by `+`."""
     return tuple(FEATURES[name]() for name in names.split("+"))
+
+
+@cache
+def cell_features_named(names: str) -> tuple[Features, ...]:
+    """Beside DINOv2's tokens, EfficientNet's deepest cells add nothing but time."""
+    features = features_named(names)
+    if not any(isinstance(each, Dinov2) for each in features):
+        return features
+    return tuple(EfficientNet(last_stage=3) if isinstance(each, EfficientNet) else each for each in features)

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import tomlkit
 
+from partsight.cache import replace_file
 from partsight.errors import PartsightError
-from partsight.jobs.cache import replace_file
 from partsight.jobs.job import Job
 from partsight.jobs.store import FILE_NAME
 from partsight.station.access import Person

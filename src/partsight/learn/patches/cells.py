@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
-from typing import Any
+from functools import cached_property
 
 import cv2
 import numpy as np
 
-from partsight.sense.backbones.runtime import start_session
+from partsight.sense.backbones.sessions import session
 
 ZERO = 64  # seven bits cannot overflow the 16-bit sums of CPUs without VNNI
 LEVELS = 63
@@ -63,43 +62,35 @@ class Cells:
 
         `barred` gives a group for each query and each cell; no query is matched within its group.
         """
-        rows, closeness = np.zeros(len(queries), np.intp), np.full(len(queries), -np.inf, np.float32)
+        rows, nearness = np.zeros(len(queries), np.intp), np.full(len(queries), -np.inf, np.float32)
         step = _PAIRS_A_CALL // min(_BLOCK, len(self))
         for first, block in zip(range(0, len(self), _BLOCK), self._searchable[branch], strict=True):
             for part in (slice(start, start + step) for start in range(0, len(queries), step)):
-                (table,) = _product().run(None, block | {"queries": queries[part]})
+                table = closeness(queries[part], block)
                 if barred:
                     theirs, ours = barred[0][part], barred[1][first : first + _BLOCK]
                     for group in np.intersect1d(theirs, ours):
                         table[np.ix_(theirs == group, ours == group)] = -np.inf
                 best = table.argmax(axis=1)
                 found = table[np.arange(len(table)), best]
-                rows[part] = np.where(found > closeness[part], first + best, rows[part])
-                closeness[part] = np.maximum(found, closeness[part])
-        return rows, closeness
+                rows[part] = np.where(found > nearness[part], first + best, rows[part])
+                nearness[part] = np.maximum(found, nearness[part])
+        return rows, nearness
 
     @cached_property
     def _searchable(self) -> list[list[dict[str, np.ndarray]]]:
         return [
-            [_as_block(each[first : first + _BLOCK]) for first in range(0, len(self), _BLOCK)]
+            [searchable(each[first : first + _BLOCK]) for first in range(0, len(self), _BLOCK)]
             for each in self.codes
         ]
 
 
-def _as_block(codes: np.ndarray) -> dict[str, np.ndarray]:
+def searchable(codes: np.ndarray) -> dict[str, np.ndarray]:
     signed = codes.view(np.int8) - np.int8(ZERO)
     values = signed.astype(np.float32)
     return {"columns": cv2.transpose(signed), "offsets": -0.5 * np.vecdot(values, values)}
 
 
-@cache
-def _product() -> Any:
-    from partsight.sense.backbones.graph import CONTRIB, Graph
-
-    graph = Graph()
-    queries = graph.input("queries", np.uint8, ["queries", "length"])
-    columns = graph.input("columns", np.int8, ["length", "cells"])
-    offsets = graph.input("offsets", np.float32, ["cells"])
-    one, zero = np.array(1, np.float32), np.array(ZERO, np.uint8)
-    table = graph.op("MatMulIntegerToFloat", queries, columns, one, one, zero, "", offsets, domain=CONTRIB)
-    return start_session(graph.serialise([table]))
+def closeness(queries: np.ndarray, block: dict[str, np.ndarray]) -> np.ndarray:
+    """(queries, cells): half of each query's squared length, less half its squared distance to the cell."""
+    return session("closeness", None, ZERO).run(None, block | {"queries": queries})[0]

@@ -1,4 +1,4 @@
-"""The graphs of EfficientNet-B0 and DINOv2-S, built from their makers' tensors."""
+"""The graphs of EfficientNet-B0 and DINOv2-S, built from their makers' tensors, and of the cell search."""
 
 from collections.abc import Mapping
 
@@ -16,14 +16,17 @@ def efficientnet(tensors: Tensors, stages: tuple[int, ...]) -> bytes:
     """From a normalised (1, 3, H, W) image to the (1, C, h, w) output of each of `stages`."""
     graph = Graph()
 
-    def convolve(x: str, name: str, norm: str, stride: int = 1) -> str:
-        weight = tensors[f"{name}.weight"]
+    def folded(name: str, norm: str) -> tuple[np.ndarray, np.ndarray]:
         gain = tensors[f"{norm}.weight"] / np.sqrt(tensors[f"{norm}.running_var"] + 1e-5)
         bias = tensors[f"{norm}.bias"] - gain * tensors[f"{norm}.running_mean"]
+        return tensors[f"{name}.weight"] * gain[:, None, None, None], bias
+
+    def convolve(x: str, name: str, norm: str, stride: int = 1) -> str:
+        weight, bias = folded(name, norm)
         return graph.op(
             "Conv",
             x,
-            weight * gain[:, None, None, None],
+            weight,
             bias,
             strides=[stride] * 2,
             pads=[weight.shape[-1] // 2] * 4,
@@ -33,20 +36,24 @@ def efficientnet(tensors: Tensors, stages: tuple[int, ...]) -> bytes:
     def silu(x: str) -> str:
         return graph.op("Mul", x, graph.op("Sigmoid", x))
 
-    def excite(x: str, name: str) -> str:
+    def excite_and_project(x: str, name: str, layer: str, norm: str) -> str:
         def dense(x: str, layer: str) -> str:
             return graph.op("Conv", x, tensors[f"{name}.{layer}.weight"], tensors[f"{name}.{layer}.bias"])
 
-        gate = dense(silu(dense(graph.op("GlobalAveragePool", x), "conv_reduce")), "conv_expand")
-        return graph.op("Mul", x, graph.op("Sigmoid", gate))
+        gate = dense(silu(dense(graph.op("GlobalAveragePool", x), "se.conv_reduce")), "se.conv_expand")
+        weight, bias = folded(f"{name}.{layer}", f"{name}.{norm}")
+        # Gating the weights in place of the maps saves two passes over the maps.
+        return graph.op(
+            "Conv", x, graph.op("Mul", weight, graph.op("Sigmoid", gate)), bias, kernel_shape=[1, 1]
+        )
 
     def block(x: str, name: str, stride: int) -> str:
         if f"{name}.conv_pwl.weight" not in tensors:
             x = silu(convolve(x, f"{name}.conv_dw", f"{name}.bn1", stride))
-            return convolve(excite(x, f"{name}.se"), f"{name}.conv_pw", f"{name}.bn2")
+            return excite_and_project(x, name, "conv_pw", "bn2")
         x = silu(convolve(x, f"{name}.conv_pw", f"{name}.bn1"))
         x = silu(convolve(x, f"{name}.conv_dw", f"{name}.bn2", stride))
-        return convolve(excite(x, f"{name}.se"), f"{name}.conv_pwl", f"{name}.bn3")
+        return excite_and_project(x, name, "conv_pwl", "bn3")
 
     x = silu(convolve(graph.input("image", np.float32, [1, 3, "H", "W"]), "conv_stem", "bn1", 2))
     ends = []
@@ -58,15 +65,35 @@ def efficientnet(tensors: Tensors, stages: tuple[int, ...]) -> bytes:
     return graph.serialise([ends[stage] for stage in stages])
 
 
-def dinov2(tensors: Tensors, depth: int) -> bytes:
-    """From a normalised (1, 3, H, W) image to the (1, tokens, 384) output of the first `depth` blocks."""
+def dinov2(tensors: Tensors, depth: int, portable: bool = False) -> bytes:
+    """From a normalised (1, 3, H, W) image and its positions to (1, tokens, 384), after `depth` blocks.
+
+    The `portable` graph has standard operators on floats, in place of the CPU provider's own on bytes.
+    """
     graph = Graph()
 
     def linear(x: str, weight: np.ndarray, bias: np.ndarray) -> str:
+        if portable:
+            return graph.op("Add", graph.op("MatMul", x, weight.T.copy()), bias)
         # Seven-bit weights cannot overflow the 16-bit sums of CPUs without VNNI.
         scale = np.abs(weight).max(axis=1) / 63
         rounded = np.round(weight / scale[:, None]).astype(np.int8).T.copy()
         return graph.op("DynamicQuantizeMatMul", x, rounded, scale, "", bias, domain=CONTRIB)
+
+    def attend(query: str, key: str, value: str) -> str:
+        if not portable:
+            return graph.op("MultiHeadAttention", query, key, value, num_heads=_HEADS, domain=CONTRIB)
+
+        def by_head(x: str, order: list[int]) -> str:
+            return graph.op("Transpose", graph.op("Reshape", x, _indices(1, -1, _HEADS, width)), perm=order)
+
+        width = _TOKEN_WIDTH // _HEADS
+        logits = graph.op("MatMul", by_head(query, [0, 2, 1, 3]), by_head(key, [0, 2, 3, 1]))
+        shares = graph.op("Softmax", graph.op("Mul", logits, np.array(width**-0.5, np.float32)))
+        mixed = graph.op("MatMul", shares, by_head(value, [0, 2, 1, 3]))
+        return graph.op(
+            "Reshape", graph.op("Transpose", mixed, perm=[0, 2, 1, 3]), _indices(1, -1, _TOKEN_WIDTH)
+        )
 
     def normalise(x: str) -> str:
         return graph.op("LayerNormalization", x, np.ones(_TOKEN_WIDTH, np.float32), epsilon=1e-6)
@@ -87,31 +114,51 @@ def dinov2(tensors: Tensors, depth: int) -> bytes:
             linear(normal, *after_norm("norm1", f"attention.attention.{part}"))
             for part in ("query", "key", "value")
         ]
-        attended = graph.op("MultiHeadAttention", *heads, num_heads=_HEADS, domain=CONTRIB)
-        x = graph.op("Add", x, linear(attended, *scaled("attention.output.dense", "layer_scale1")))
+        x = graph.op("Add", x, linear(attend(*heads), *scaled("attention.output.dense", "layer_scale1")))
         hidden = graph.op("Gelu", linear(normalise(x), *after_norm("norm2", "mlp.fc1")))
         return graph.op("Add", x, linear(hidden, *scaled("mlp.fc2", "layer_scale2")))
-
-    def indices(*values: int) -> np.ndarray:
-        return np.array(values, np.int64)
 
     projection = "embeddings.patch_embeddings.projection"
     image = graph.input("image", np.float32, [1, 3, "H", "W"])
     grid = graph.op(
         "Conv", image, tensors[f"{projection}.weight"], tensors[f"{projection}.bias"], strides=[14, 14]
     )
-    positions = tensors["embeddings.position_embeddings"]
-    square = positions[0, 1:].reshape(1, 37, 37, _TOKEN_WIDTH).transpose(0, 3, 1, 2).copy()
-    # The same bicubic resize as two matrix products, which takes a fraction of the time.
-    identity = np.eye(37, dtype=np.float32)
-    height, width = (graph.op("Shape", grid, start=axis, end=axis + 1) for axis in (2, 3))
-    rows, columns = (
-        graph.op("Resize", identity, "", "", graph.op("Concat", *size, axis=0), mode="cubic")
-        for size in ((height, indices(37)), (indices(37), width))
-    )
-    grid = graph.op("Add", grid, graph.op("MatMul", rows, graph.op("MatMul", square, columns)))
-    tokens = graph.op("Transpose", graph.op("Reshape", grid, indices(1, _TOKEN_WIDTH, -1)), perm=[0, 2, 1])
-    x = graph.op("Concat", tokens, tensors["embeddings.cls_token"] + positions[:, :1], axis=1)
+    tokens = graph.op("Transpose", graph.op("Reshape", grid, _indices(1, _TOKEN_WIDTH, -1)), perm=[0, 2, 1])
+    tokens = graph.op("Add", tokens, graph.input("positions", np.float32, [1, "tokens", _TOKEN_WIDTH]))
+    summary = tensors["embeddings.cls_token"] + tensors["embeddings.position_embeddings"][:, :1]
+    x = graph.op("Concat", tokens, summary, axis=1)
     for index in range(depth):
         x = block(x, f"encoder.layer.{index}")
-    return graph.serialise([graph.op("Slice", normalise(x), indices(0), indices(-1), indices(1))])
+    return graph.serialise([graph.op("Slice", normalise(x), _indices(0), _indices(-1), _indices(1))])
+
+
+def dinov2_positions(tensors: Tensors) -> bytes:
+    """From a grid's (1,) `rows` and `columns` to its (1, tokens, 384) position embeddings."""
+    graph = Graph()
+    square = tensors["embeddings.position_embeddings"][0, 1:].reshape(1, 37, 37, -1).transpose(0, 3, 1, 2)
+    # The makers' bicubic resize as two matrix products, which takes a fraction of the time.
+    identity = np.eye(37, dtype=np.float32)
+    height, width = (graph.input(name, np.int64, [1]) for name in ("rows", "columns"))
+    rows, columns = (
+        graph.op("Resize", identity, "", "", graph.op("Concat", *size, axis=0), mode="cubic")
+        for size in ((height, _indices(37)), (_indices(37), width))
+    )
+    grid = graph.op("MatMul", rows, graph.op("MatMul", square.copy(), columns))
+    flat = graph.op("Reshape", grid, _indices(1, _TOKEN_WIDTH, -1))
+    return graph.serialise([graph.op("Transpose", flat, perm=[0, 2, 1])])
+
+
+def closeness(zero: int) -> bytes:
+    """From (queries, length) codes about `zero` to their products with signed `columns`, plus `offsets`."""
+    graph = Graph()
+    queries = graph.input("queries", np.uint8, ["queries", "length"])
+    columns = graph.input("columns", np.int8, ["length", "cells"])
+    offsets = graph.input("offsets", np.float32, ["cells"])
+    one, middle = np.array(1, np.float32), np.array(zero, np.uint8)
+    return graph.serialise(
+        [graph.op("MatMulIntegerToFloat", queries, columns, one, one, middle, "", offsets, domain=CONTRIB)]
+    )
+
+
+def _indices(*values: int) -> np.ndarray:
+    return np.array(values, np.int64)

@@ -12,10 +12,18 @@ from threadpoolctl import ThreadpoolController
 
 from partsight.errors import PartsightError
 
+CPU = "CPUExecutionProvider"
 _MOST_THREADS = 8
 
 
-def start_session(model: bytes) -> Any:
+@cache
+def backbone_provider() -> str:
+    """Read once, since all that a process learns must come from the same features."""
+    name = os.environ.get("PARTSIGHT_PROVIDER") or CPU
+    return name if name.endswith("ExecutionProvider") else f"{name}ExecutionProvider"
+
+
+def start_session(model: bytes, provider: str) -> Any:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when the library loads
     import onnxruntime
 
@@ -30,7 +38,16 @@ def start_session(model: bytes) -> Any:
     options.add_session_config_entry("session.force_spinning_stop", "1")
     # A pattern is kept for every input shape, which grows without end on images of varying size.
     options.enable_mem_pattern = False
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    if provider not in (installed := onnxruntime.get_available_providers()):
+        raise PartsightError(
+            f"PARTSIGHT_PROVIDER: {provider} is not installed; choose from {', '.join(installed)}."
+        )
+    started = onnxruntime.InferenceSession(model, options, providers=[provider])
+    # The runtime would go on with the CPU, and scores would no longer match what was learned.
+    started.disable_fallback()
+    if provider not in started.get_providers():
+        raise PartsightError(f"PARTSIGHT_PROVIDER: {provider} did not start; check its drivers.")
+    return started
 
 
 class _BlasLimit:

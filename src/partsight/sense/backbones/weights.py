@@ -50,6 +50,14 @@ def read_weights(name: str, download: bool = False) -> bytes:
     return data
 
 
+def source_of(name: str) -> tuple[object, ...]:
+    """Changes with the place that the weights come from, so that a wrong one is named at once."""
+    if not (folder := os.environ.get(FOLDER_VARIABLE)):
+        return name, os.environ.get("HF_HOME")
+    path = Path(folder, file_name(name))
+    return name, path, path.exists() and path.stat().st_mtime_ns
+
+
 def load_tensors(name: str) -> dict[str, np.ndarray]:
     return safetensors.numpy.load(read_weights(name))
 

@@ -1,0 +1,34 @@
+"""Running sessions of the graphs. Built graphs are kept on disk, since building is most of a cold start."""
+
+import hashlib
+from collections.abc import Hashable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from platformdirs import user_cache_path
+
+from partsight.cache import Cache
+from partsight.sense.backbones.runtime import CPU, start_session
+from partsight.sense.backbones.weights import load_tensors, source_of
+
+_MOST_GRAPHS = 24
+_RECIPES = ("architectures.py", "graph.py", "weights.py")
+
+
+@cache
+def session(architecture: str, weights: str | None, *options: Hashable, provider: str = CPU) -> Any:
+    """`architecture` is a function in `architectures`, given the tensors of `weights` and `options`."""
+    recipes = [Path(__file__).with_name(each).read_bytes() for each in _RECIPES]
+    key = hashlib.sha256(
+        repr((architecture, weights and source_of(weights), options, recipes)).encode()
+    ).hexdigest()
+    graphs = Cache(user_cache_path("partsight", appauthor=False) / "graphs", most_files=_MOST_GRAPHS)
+    if (graph := graphs.load(key)) is None:
+        from partsight.sense.backbones import architectures  # onnx is slow to import
+
+        tensors = [load_tensors(weights)] if weights else []
+        graph = np.frombuffer(getattr(architectures, architecture)(*tensors, *options), np.uint8)
+        graphs.save(key, graph)
+    return start_session(graph.tobytes(), provider)
