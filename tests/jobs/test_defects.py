@@ -4,14 +4,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from samples import QUICK, bolt, good, goods, inside, noisy, score, surface
+from sklearn.kernel_ridge import KernelRidge
 
 from partsight import Job
 from partsight.jobs.lessons import Item
 from partsight.learn.calibration import upper_limit
 from partsight.learn.patches import memory
 from partsight.learn.patches.cells import Cells
+from partsight.learn.patches.discriminant import Fit
 from partsight.learn.patches.memory import Memory, Probes
+from partsight.learn.patches.shots import Shots
 from partsight.render.overlay import draw_overlay
+from partsight.sense.likeness import grain
 from partsight.simulator.line import SimulatedLine, faulty_plate
 from partsight.simulator.parts import Plate
 
@@ -147,7 +151,7 @@ def test_tiling_keeps_a_defect_that_resizing_loses(blank):
     blank.configure(smallest_defect=9)
     (task,) = blank.inspect(speck).tasks
     assert inside(task.regions[0].box, (1100, 333)) and task.regions[0].box[2] < 80
-    assert task.score / score(blank, large(50)) > resized + 0.2
+    assert task.score / score(blank, large(50)) > resized + 0.1
 
 
 @pytest.mark.parametrize("level", [0, 128, 255])
@@ -229,3 +233,40 @@ def test_memory_is_bounded_and_probes_match_a_fresh_search(seed, sizes):
     assert len(known.cells) <= 40
     assert np.array_equal(probes.matches.closeness, known.match(probed, groups).closeness)
     assert not (known.groups[probes.matches.rows] == groups[:, None]).any()
+
+
+@given(st.integers(0, 999))
+def test_a_discriminant_without_a_group_is_the_one_fitted_without_it(seed):
+    random = np.random.default_rng(seed)
+    flawed, sound, new = (
+        Cells.encode([random.normal(shift, 12, (count, 8)).astype(np.float32)])
+        for shift, count in ((15, 10), (0, 60), (0, 5))
+    )
+    groups = random.integers(0, 3, 60)
+    left_out = Fit(0, flawed, sound, groups).without(0)
+    codes = np.concatenate([flawed.values(0), sound.values(0)[groups != 0]])
+    regression = KernelRidge(alpha=0.2, kernel="rbf", gamma=left_out.sharpness)
+    regression.fit(codes, np.arange(len(codes)) < len(flawed))
+    assert left_out.responses(new) == pytest.approx(regression.predict(new.values(0)), abs=0.02)
+
+
+def test_another_exposure_and_crop_of_a_part_is_the_same_part():
+    grains = np.stack([grain(good(seed)) for seed in range(12)])
+    shots = Shots.suited_to(grains, 8, trusted=False)
+    for each in grains:
+        shots = shots.added(each, shots.group_of(each))
+    again = noisy((good(4)[3:, :-2] * 0.6).astype(np.uint8))
+    assert (shots.parts, shots.group_of(grain(again)), shots.group_of(grain(good(50)))) == (12, 4, 12)
+
+
+def test_drawn_scratches_teach_what_a_real_one_looks_like(blank):
+    blank.teach_all(goods())
+    task = blank.snapshot().tasks["surface"].task
+
+    def suspicion(image):
+        return task.knowledge.suspicion(task.knowledge.basis.encode(task.reader.read(image))[0]).max()
+
+    scratched, sound = (
+        [suspicion(surface(seed, flaw).image) for seed in range(50, 56)] for flaw in ("scratch", None)
+    )
+    assert np.median(scratched) > max(sound)

@@ -46,7 +46,7 @@ def _of_surface(task: DefectsTask) -> Iterator[Finding]:
     if task.missing or not task.knowledge:
         yield Finding("missing", f"show it at least {_more_good(task.missing)}, each a different one.")
         return
-    tried, parts = task.held_out_scores, task.knowledge.groups
+    tried, parts = task.held_out_scores, task.knowledge.shots.parts
     passed = int((tried <= task.judge.limit).sum())
     yield Finding(
         "proven", f"{passed} of {len(tried)} good parts pass when each is left out of the teaching."

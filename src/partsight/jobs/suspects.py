@@ -5,7 +5,7 @@ import numpy as np
 from partsight.jobs.counterparts import pixels_of, placement_of
 from partsight.jobs.job import Job
 from partsight.jobs.snapshot import Snapshot
-from partsight.sense.likeness import grain, likeness
+from partsight.sense.likeness import grain
 from partsight.tasks.classify.task import ClassifyTask
 from partsight.tasks.defects.task import DefectsTask
 from partsight.tasks.labels import is_good, superclass
@@ -45,11 +45,13 @@ def _outliers(job: Job, snapshot: Snapshot, task: DefectsTask) -> list[int]:
     worst = [each for each in np.argsort(-excess)[:_MOST_TRACED] if excess[each] > least]
     goods, ids = [each for each in task.examples if is_good(each.label)], []
     for group in (known.held_out[each].group for each in worst):
-        # Groups are numbered as they were taught, so only repeated shots put an example later than its group.
-        for example in goods[group:][:_MOST_TWINS] if group < len(known.grains) else ():
+        if group not in known.shots.groups:
+            continue
+        first = int((known.shots.groups == group).argmax())  # later, if examples before it were not learned
+        for example in goods[first:][:_MOST_TWINS]:
             pixels = pixels_of(job, snapshot, example)
             view = placement_of(snapshot, task.name, pixels).crop(pixels)
-            if likeness(grain(view), known.grains[group][None])[0] > known.basis.twin_likeness:
+            if known.shots.group_of(grain(view)) == group:
                 ids.append(example.id)
                 break
     return ids

@@ -31,6 +31,11 @@ class Encoding:
             units.append(max(2, np.median(np.linalg.norm(second.values(branch) - partners, axis=1))))
         return cls(maps, gains, np.array(units, np.float32))
 
+    @property
+    def plain_branch(self) -> int | None:
+        """The first that is not whitened. Whitened cells have tails too heavy for a kernel."""
+        return next((branch for branch, each in enumerate(self.maps) if each.ndim == 1), None)
+
     def encode(self, branches: Sequence[np.ndarray]) -> tuple[Cells, np.ndarray]:
         """An image's cells less their mean, which light changes most; and its overall look, in units."""
         values = [_apply(each, _centred(raw)) for each, raw in zip(self.maps, branches, strict=True)]

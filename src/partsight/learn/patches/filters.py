@@ -76,9 +76,10 @@ class FilterBank:
         return min(self.excess(each).max() for each in defect.checks)
 
 
-def peak(responses: np.ndarray) -> np.ndarray:
-    """The mean of the two strongest cells: one alone is often noise."""
-    return np.partition(responses, -2, axis=0)[-2:].mean(axis=0) if len(responses) > 1 else responses[0]
+def peak(responses: np.ndarray, count: int = 2) -> np.ndarray:
+    """The mean of the strongest cells: one alone is often noise."""
+    count = min(count, len(responses))
+    return np.partition(responses, -count, axis=0)[-count:].mean(axis=0)
 
 
 def fit_filters(
@@ -111,7 +112,7 @@ def fit_filters(
     reached = np.array([each.least_excess(defects[index]) for each, index in zip(alone, missed, strict=True)])
     usual = limits(peaks, 0.1)
     # A limit comes down to catch its defect, but never into the good parts: that is a conflict.
-    lowest = np.maximum(upper_limit(peaks, rate / 4, _LEAST_SPREAD), peaks.max(axis=0))
+    lowest = np.maximum(limits(peaks, 1), peaks.max(axis=0))
     wanted = np.clip(usual, reached / 2, np.maximum(reached / _MARGIN, lowest))
     own_limits = np.where(reached > lowest, wanted, usual)
     bank = FilterBank(np.concatenate([bank.filters, extra]), np.concatenate([bank.limits, own_limits]))

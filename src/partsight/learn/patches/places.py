@@ -12,7 +12,7 @@ from partsight.learn.patches.filters import peak
 
 _MOST_CELLS = 10_000
 _LEAST_IMAGES = 4
-_LEAST_EXPLAINED = 0.4  # of the cells' variance, by their place alone
+_LEAST_EXPLAINED = 0.35  # of the cells' variance, by their place alone
 _FALSE_ALARMS = 0.003
 
 

@@ -6,17 +6,19 @@ import cv2
 import numpy as np
 
 from partsight.learn.patches.cells import Cells
+from partsight.learn.patches.discriminant import Discriminant
 from partsight.learn.patches.encoding import Encoding
 from partsight.learn.patches.filters import Clutter, Paired
 from partsight.learn.patches.memory import NO_GROUP, Matches, Memory, Probes
 from partsight.learn.patches.places import Places
+from partsight.learn.patches.shots import Shots
 from partsight.sense.framing import Framing
-from partsight.sense.likeness import contrast, likeness
+from partsight.sense.likeness import contrast
 from partsight.tasks.defects.reading import Reading
 
+LEAST_GOOD = 8
 _MOST_HELD_OUT = 64  # images
 _MOST_PROBES = 512  # cells of one held-out image
-_MOST_GRAINS = 128
 _MOST_LOOKS = 256
 _MOST_DEFECTS = 1000
 _CELLS_AT_ONCE = 512
@@ -35,7 +37,6 @@ class Basis:
     saliency: dict[str, np.ndarray] | None
     encoding: Encoding
     weights: np.ndarray  # turn the branches' distances into one novelty, about 1 on good cells
-    twin_likeness: float  # above this, two images are shots of one part
     cell_size: float
     aligned: bool
 
@@ -52,7 +53,7 @@ class HeldOut:
     group: int
     novelty: np.ndarray  # (rows, columns), as when it was taught
     probed: np.ndarray
-    flattery: np.ndarray  # for each probe and branch, by which its distance falls short
+    factors: np.ndarray  # on the distance of each probe and branch: its suspicion, and what whitening hid
     look: np.ndarray
 
 
@@ -90,8 +91,7 @@ class Knowledge:
     basis: Basis
     memory: Memory
     looks: Looks
-    grains: np.ndarray  # of the first image in each of the first groups
-    groups: int
+    shots: Shots
     least_contrast: float
     good_probes: Probes
     defect_probes: Probes
@@ -99,31 +99,36 @@ class Knowledge:
     stride: int = 1  # every stride-th group is held out
     defects: tuple[Defect, ...] = ()
     clutter: Clutter | None = None
+    scratches: Discriminant | None = None  # learned from drawn ones
     places: Places | None = None
     unusable: tuple[tuple[str, str], ...] = ()  # images, each with the reason
 
     @classmethod
-    def of_first(cls, basis: Basis, reading: Reading) -> "Knowledge":
+    def of_first(cls, basis: Basis, shots: Shots, reading: Reading) -> "Knowledge":
         cells, look = basis.encode(reading)
         seed = cells[_chunks(reading)[0][:1]]
         memory = Memory(seed, np.zeros(1, int), np.ones(1, np.float32), np.zeros_like(seed.stretch))
         none = Probes(seed, memory.groups, memory.match(seed))[:0]
         looks = Looks(look[None], memory.groups, np.array([np.inf]))
-        return cls(basis, memory, looks, reading.grain[None], 1, np.inf, none, none).with_good(reading, 0)
+        return cls(basis, memory, looks, shots, np.inf, none, none).with_good(reading, 0)
 
     def novelty(self, distances: np.ndarray) -> np.ndarray:
         return distances @ self.basis.weights
 
+    def suspicion(self, cells: Cells) -> np.ndarray:
+        """A factor on each cell's novelty: what is new counts for more if it also looks like a scratch."""
+        return 1 + self.scratches.responses(cells) if self.scratches else np.ones(len(cells), np.float32)
+
     def places_for(self, reading: Reading) -> Places | None:
         return self.places if self.places and self.places.reach.shape == reading.shape else None
 
-    def group_of(self, reading: Reading) -> int:
-        """The group of an earlier shot of the same part, or else the next free one."""
-        alike = likeness(reading.grain, self.grains)
-        return int(alike.argmax()) if alike.max() > self.basis.twin_likeness else self.groups
-
     def with_good(
-        self, reading: Reading, group: int, corrects: bool = False, hold_out: bool = False
+        self,
+        reading: Reading,
+        group: int,
+        corrects: bool = False,
+        hold_out: bool = False,
+        is_copy: bool = False,
     ) -> "Knowledge":
         cells, look = self.basis.encode(reading)
         known = self.holding_out(reading, group) if hold_out else self
@@ -142,17 +147,13 @@ class Knowledge:
                 good_probes=known.good_probes.following(memory, after, kept),
                 defect_probes=known.defect_probes.following(memory, after, kept),
             )
-        is_new = group == self.groups
         return replace(
             known,
             looks=self.looks.added(look, group),
             places=places.widened(cells, reading.watched)
             if (places := self.places_for(reading))
             else self.places,
-            groups=self.groups + is_new,
-            grains=np.vstack([self.grains, reading.grain[None]])
-            if is_new and group < _MOST_GRAINS
-            else self.grains,
+            shots=self.shots if is_copy else self.shots.added(reading.grain, group),
             least_contrast=min(self.least_contrast, contrast(reading.grain)),
         )
 
@@ -181,6 +182,7 @@ class Knowledge:
                 cells.values(branch) - self.memory.cells.values(branch, each) for branch, each in rows
             ]
             flattery = self.basis.encoding.flattery(cells, residuals, one_of)
+        flattery *= self.suspicion(cells)[:, None]
         novelty = (self.novelty(probes.matches.distances * flattery) * reading.watched).reshape(reading.shape)
         by_novelty = np.argsort(-cv2.dilate(novelty, np.ones((3, 3))).ravel(), kind="stable")
         probed = np.sort(by_novelty[reading.watched[by_novelty]][:_MOST_PROBES])
@@ -197,6 +199,9 @@ class Knowledge:
     def paired(self, cells: Cells, matches: Matches) -> Paired:
         return self.memory.paired(cells, matches, self.basis.encoding.units)
 
+    def by_held_out_image(self, of_probes: np.ndarray) -> list[np.ndarray]:
+        return np.split(of_probes, np.cumsum([len(each.probed) for each in self.held_out])[:-1])
+
     def _thinned(self) -> "Knowledge":
         stride = 2 * self.stride
         held_out = tuple(each for each in self.held_out if each.group % stride == 0)
@@ -210,9 +215,11 @@ STORED = (
     HeldOut,
     Defect,
     Looks,
+    Shots,
     Framing,
     Encoding,
     Clutter,
+    Discriminant,
     Places,
     Memory,
     Probes,

@@ -12,7 +12,7 @@ from partsight.sense.resampling import box_slices, coverage, grid_shape, resize,
 
 TILE_SIDE = 18  # cells
 CELLS_PER_DEFECT = 0.6  # a defect this many cells long still stands out
-_FAST_SIDE = 16
+_FAST_SIDE = 14
 _OVERLAP = 2
 _MOST_CELLS = 120_000
 
@@ -42,6 +42,10 @@ class Layout:
     def cell_size(self) -> float:
         """In the view's pixels, in the first field."""
         return (self.fields[0][2] * self.fields[0][3] / (self.block[0] * self.block[1])) ** 0.5
+
+    @property
+    def is_tiled(self) -> bool:
+        return _needs_tiles(self.block)
 
     def blocks(self) -> Iterator[tuple[slice, np.ndarray]]:
         """For each field its rows of the grid, and the map from its cells to the view."""
@@ -73,8 +77,12 @@ class Layout:
         return np.concatenate(list(rows))[:-1]
 
 
+def _needs_tiles(shape: tuple[int, int]) -> bool:
+    return shape[0] * shape[1] >= 1.5 * TILE_SIDE**2
+
+
 def _tiled(view: np.ndarray, shape: tuple[int, int], features: Sequence[Features]) -> list[np.ndarray]:
-    if shape[0] * shape[1] < 1.5 * TILE_SIDE**2:
+    if not _needs_tiles(shape):
         return [each.cells(view, *shape) for each in features]
     side = 16
     whole = resize(view, (side * shape[1], side * shape[0]))

@@ -10,7 +10,7 @@ from partsight.act.attention import choose_fields
 from partsight.errors import ImageError
 from partsight.images import to_grey
 from partsight.result import Box
-from partsight.sense.features import features_named
+from partsight.sense.features import cell_features_named
 from partsight.sense.framing import Framing, Placement
 from partsight.sense.likeness import grain, tint
 from partsight.sense.resampling import box_slices, shaken
@@ -89,7 +89,7 @@ class Reader:
         if shake:
             x, y = (round(each * layout.cell_size) for each in shake)
             view = shaken(view, x, y, seed=round(1000 + 100 * shake[0] + 500 * shake[1]))
-        branches = layout.cells(view, features_named(self.settings.feature_names))
+        branches = layout.cells(view, cell_features_named(self.settings.feature_names))
         flat = tuple(each.reshape(watched.size, -1) for each in branches)
         return Reading(layout, flat, watched.ravel(), grain(view), tint(view), placement)
 

@@ -13,11 +13,11 @@ from partsight.sense.likeness import contrast
 from partsight.sense.resampling import corners, enclosing_box, transform
 from partsight.tasks.base import TEST_CARD, Example, Frame, Library, Task
 from partsight.tasks.defects.judge import UNKNOWN, Judge, Scores
-from partsight.tasks.defects.knowledge import Knowledge
+from partsight.tasks.defects.knowledge import LEAST_GOOD, Knowledge
 from partsight.tasks.defects.layout import CELLS_PER_DEFECT
 from partsight.tasks.defects.reading import Reader, Reading, Shake
 from partsight.tasks.defects.settings import DefectsSettings
-from partsight.tasks.defects.teaching import CHECKED_SHAKE, LEAST_GOOD, learn
+from partsight.tasks.defects.teaching import CHECKED_SHAKE, learn
 from partsight.tasks.growth import Grown
 from partsight.tasks.labels import is_good, look_up
 
@@ -46,7 +46,7 @@ class DefectsTask(Task):
             known = self._known = self._grown.state
             self.reader = Reader(settings, known.basis.framing, known.basis.saliency)
             self.judge = Judge(known, settings.false_rejects)
-            self.missing = max(0, LEAST_GOOD - known.groups)
+            self.missing = max(0, LEAST_GOOD - known.shots.parts)
             self.ready, self.held_out_scores = not self.missing, self.judge.held_out_scores
 
     @property

@@ -13,21 +13,21 @@ from partsight.learn.patches.cells import Cells
 from partsight.learn.patches.encoding import Encoding
 from partsight.learn.patches.filters import Clutter
 from partsight.learn.patches.places import Places, are_aligned
-from partsight.sense.features import features_named
-from partsight.sense.likeness import likeness
+from partsight.learn.patches.shots import Shots
+from partsight.sense.features import cell_features_named
 from partsight.sense.resampling import shift, warp
 from partsight.tasks.base import Example, Library
-from partsight.tasks.defects.knowledge import STORED, Basis, Defect, Knowledge
+from partsight.tasks.defects.knowledge import LEAST_GOOD, STORED, Basis, Defect, Knowledge
+from partsight.tasks.defects.priming import learn_scratches
 from partsight.tasks.defects.reading import Reader, Reading, Shake, paint_over
 from partsight.tasks.defects.settings import DefectsSettings
 from partsight.tasks.growth import Grown, grow
 from partsight.tasks.labels import is_good
 from partsight.tasks.sightings import framing_for
 
-LEAST_GOOD = 8
 _REFIT_AT = (1, 2, 4, 8, 12, 16, 32)  # good examples
 _SALIENCY_IMAGES = 4
-_ALIGNED_BOOST = 2.5
+_ALIGNED_BOOST = 5
 _SAMPLE = 512  # cells of each image that the encoding is fitted on
 # Half a cell is the worst shift there is; a whole one gives the same features one cell on.
 _LEARNED_SHAKE: Shake = (0.5, 0.5)
@@ -75,19 +75,23 @@ def _start(settings: DefectsSettings, goods: Sequence[Example], library: Library
     }
     usable = [each for each in goods if not samples[each].problem] or list(goods)
     basis = _fit_basis(reader, [samples[each] for each in usable])
-    known = Knowledge.of_first(basis, reader.read_example(usable[0], library))
+    grains = np.stack([samples[each].grain for each in usable])
+    shots = Shots.suited_to(grains, LEAST_GOOD, trusted=len(usable) > _REFIT_AT[-2])
+    known = Knowledge.of_first(basis, shots, reader.read_example(usable[0], library))
     known, leaders = _with_copies(known, reader, usable[0], 0, library), {0: usable[0]}
     for example in library.progress(usable[1:], "Learning"):
         reading = reader.read_example(example, library)
-        group = known.group_of(reading)
+        group = known.shots.group_of(reading.grain)
         leaders.setdefault(group, example)
         known = _with_copies(known.with_good(reading, group), reader, example, group, library)
     if len(leaders) > 1:
+        scratches, unaware = learn_scratches(known, reader, list(leaders.values()), library)
         for group, example in library.progress(list(leaders.items()), "Calibrating"):
+            known = replace(known, scratches=unaware[group])
             known = known.holding_out(reader.read_example(example, library), group, len(leaders))
         probes = known.good_probes
         values = known.paired(probes.cells, probes.matches).values
-        known = replace(known, clutter=Clutter.fit(values, probes.groups))
+        known = replace(known, scratches=scratches, clutter=Clutter.fit(values, probes.groups))
     if basis.aligned:
         known = replace(known, places=_fit_places(basis, reader, list(leaders.values()), usable, library))
     return replace(
@@ -124,47 +128,44 @@ def _learn_saliency(
 
 
 def _sample(reading: Reading) -> Reading:
-    rows = np.random.default_rng(0).permutation(np.flatnonzero(reading.watched))[:_SAMPLE]
-    return replace(reading, branches=tuple(each[rows] for each in reading.branches))
+    return replace(reading, branches=tuple(each[_sampled_rows(reading)] for each in reading.branches))
+
+
+def _sampled_rows(reading: Reading) -> np.ndarray:
+    return np.random.default_rng(0).permutation(np.flatnonzero(reading.watched))[:_SAMPLE]
+
+
+def _are_aligned(samples: list[Reading]) -> bool:
+    first = samples[0]
+    if len({(each.shape, len(each.layout.fields), len(each.branches[0])) for each in samples}) > 1:
+        return False
+    # A network's padding gives the cells at the edge a look of their own, on any surface.
+    inner = np.zeros(first.shape, bool)
+    inner[1:-1, 1:-1] = True
+    rows = inner.ravel()[_sampled_rows(first)] | (min(first.shape) < 3)
+    return (
+        len(first.layout.fields) == 1
+        and bool(rows.any())
+        and are_aligned([each.branches[0][rows] for each in samples])
+    )
 
 
 def _fit_basis(reader: Reader, samples: list[Reading]) -> Basis:
-    features = features_named(reader.settings.feature_names)
+    features = cell_features_named(reader.settings.feature_names)
     encoding = Encoding.fit([each.branches for each in samples], [each.whiten for each in features])
-    on_one_grid = len({(each.shape, len(each.layout.fields), len(each.branches[0])) for each in samples}) == 1
-    aligned = (
-        on_one_grid
-        and len(samples[0].layout.fields) == 1
-        and are_aligned([each.branches[0] for each in samples])
-    )
+    aligned = _are_aligned(samples)
     # Whitened features are the sharper ones once the part always lies the same way.
     boost = _ALIGNED_BOOST if aligned else 1
     weights = np.array([each.weight * (boost if each.whiten else 1) for each in features], np.float32)
-    twin_likeness = _twin_likeness(np.stack([each.grain for each in samples]))
     cell_size = float(np.median([each.layout.cell_size for each in samples]))
     return Basis(
         reader.framing,
         reader.saliency,
         encoding,
         weights / weights.sum() / encoding.units,
-        twin_likeness,
         cell_size,
         aligned,
     )
-
-
-def _twin_likeness(grains: np.ndarray) -> float:
-    """Finely made parts all look alike; among them only much closer images count as one part."""
-
-    def groups(threshold: float) -> int:
-        leaders = [0]
-        for index in range(1, len(grains)):
-            if likeness(grains[index], grains[leaders]).max() <= threshold:
-                leaders.append(index)
-        return len(leaders)
-
-    enough = (each for each in (0.8, 0.95, 0.98) if groups(each) >= LEAST_GOOD)
-    return next(enough, 0.9999 if len(grains) > _REFIT_AT[-2] else 0.98)
 
 
 def _step(settings: DefectsSettings, library: Library, known: Knowledge, example: Example) -> Knowledge:
@@ -177,8 +178,8 @@ def _step(settings: DefectsSettings, library: Library, known: Knowledge, example
         return known if reading.problem else known.with_own_good(reading)
     if reading.problem:
         return replace(known, unusable=(*known.unusable, (example.image, reading.problem)))
-    group = known.group_of(reading)
-    known = known.with_good(reading, group, corrects=example.corrects, hold_out=group == known.groups)
+    group = known.shots.group_of(reading.grain)
+    known = known.with_good(reading, group, corrects=example.corrects, hold_out=group == known.shots.parts)
     return _with_copies(known, reader, example, group, library)
 
 
@@ -186,7 +187,9 @@ def _with_copies(
     known: Knowledge, reader: Reader, example: Example, group: int, library: Library
 ) -> Knowledge:
     for shake in _CORRECTION_SHAKES if example.corrects else ():
-        known = known.with_good(reader.read_example(example, library, shake), group, corrects=True)
+        known = known.with_good(
+            reader.read_example(example, library, shake), group, corrects=True, is_copy=True
+        )
     return known
 
 
