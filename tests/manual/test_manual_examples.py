@@ -13,9 +13,9 @@ import subprocess
 import sys
 import threading
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pytest
 import uvicorn
 from manual.manual_kit import PAGES, blocks_of
@@ -59,20 +59,10 @@ def desk(tmp_path_factory):
     taught = CliRunner().invoke(app, ["teach", str(folder / "my-job"), str(folder / "photos")])
     assert taught.exit_code == 0, taught.output
     with Job.open(folder / "my-job") as job:
-        save(folder / "new-photos/0413.png", borderline(job))
+        # As if it had been on a line, and in doubt about a part.
+        result = job.inspect(doubtful := folder / "new-photos/0412.png")
+        job.observe(doubtful, replace(result, tasks=(replace(result.tasks[0], verdict="review"),)))
     return folder
-
-
-def borderline(job):
-    """A scratch that is faded until it scores at the limit, so that the queue gets a part."""
-    clean, scratched = (surface(91, flaw, SIDE).image.astype(float) for flaw in (None, "scratch"))
-    dither = np.random.default_rng(0).random(clean.shape)  # or the score would jump with each grey level
-    depth = 0.5
-    for step in range(2, 14):
-        image = (clean + depth * (scratched - clean) + dither).astype("uint8")
-        said = job.inspect(image).tasks[0]
-        depth += 2**-step if said.score < said.limit else -(2**-step)
-    return image
 
 
 class Reader:
