@@ -1,20 +1,15 @@
-"""Accuracy, speed and memory of ordinary jobs on real images.
+"""Ordinary jobs on real images: bad examples, strangers and lessons. `compare.py` has the peers.
 
 PARTSIGHT_DATA=... python benchmarks/jobs.py defects|classes|lessons
-PARTSIGHT_DATA=... python benchmarks/jobs.py speed|patchcore --peer-python PYTHON_WITH_ANOMALIB
 """
 
 import argparse
-import json
-import os
 import resource
-import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -24,9 +19,6 @@ from partsight import Job, Result
 from partsight.evaluation.metrics import auroc
 from partsight.jobs.lessons import Item
 
-DEFECT_SETS = ("screw", "kolektor", "magnetic-tile", "bottle")
-Peer = Callable[..., dict[str, list[float]]]
-
 
 @contextmanager
 def taught(items: Sequence[Item], **settings: Any) -> Iterator[Job]:
@@ -34,22 +26,6 @@ def taught(items: Sequence[Item], **settings: Any) -> Iterator[Job]:
     with tempfile.TemporaryDirectory() as folder, Job.create(folder) as job:
         job.teach_all(items, **settings, **passing)
         yield job
-
-
-@contextmanager
-def peers(python: str) -> Iterator[Peer]:
-    # Without the threshold, PatchCore's coreset step can take all of the machine's memory.
-    environment = os.environ | {"MALLOC_MMAP_THRESHOLD_": "4000000", "HF_HUB_DISABLE_TELEMETRY": "1"}
-    command = [python, str(Path(__file__).with_name("peers.py"))]
-
-    def ask(test: Sequence[Item], peer: str = "", teach: Sequence[Item] = ()) -> dict[str, list[float]]:
-        lesson = {"peer": peer, "teach": [str(each) for each in teach]} if peer else {}
-        print(json.dumps(lesson | {"test": [str(each) for each in test]}), file=process.stdin, flush=True)
-        return json.loads(process.stdout.readline())
-
-    pipe = subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=environment) as process:
-        yield ask
 
 
 def row(*cells: object) -> None:
@@ -83,30 +59,27 @@ def defect_figures(job: Job, name: str) -> list[float]:
     ]
 
 
-def defects(options: argparse.Namespace) -> None:
-    row("set", "taught", "AUROC", "false rejects %", "escapes %")
-    runs: list[tuple[str, int, bool, str]] = [
-        (name, 0, True, preset) for preset in ("default", "fast") for name in DEFECT_SETS
-    ]
-    runs += [
-        ("kolektor", 5, True, "default"),
-        ("kolektor", 5, False, "default"),
-        ("kolektor", 5, True, "fast"),
-    ]
-    for name, bad, masks, preset in runs:
+def defects() -> None:
+    row("set", "good", "bad", "", "AUROC", "false rejects %", "escapes %")
+    for name, good, bad, how in (
+        ("kolektor", 16, 5, ""),
+        ("kolektor", 16, 5, "no masks"),
+        ("kolektor", 16, 5, "fast"),
+        ("magnetic-tile", 16, 10, ""),
+        ("magnetic-tile", None, 136, ""),
+    ):
         figures = []
-        for draw in range(options.draws):
-            items = [each if masks else replace(each, mask=None) for each in drawn(name, 16, bad, draw)]
-            with taught(items, preset=preset) as job:
+        for draw in range(3 if good else 1):
+            items = [
+                replace(each, mask=None) if how == "no masks" else each
+                for each in drawn(name, good, bad, draw)
+            ]
+            with taught(items, preset="fast" if how == "fast" else "default") as job:
                 figures.append(defect_figures(job, name))
-        row(
-            name,
-            f"16 good, {bad} bad{'' if masks else ' without masks'}, {preset}",
-            *np.mean(figures, axis=0),
-        )
+        row(name, good or "all", bad, how, *np.mean(figures, axis=0))
 
 
-def classes(options: argparse.Namespace) -> None:
+def classes() -> None:
     row("set", "a class", "features", "right %", "review %", "of other sets, review %")
     names = ("neu-steel", "kth-tips", "coil20")
     runs = [(name, 10, features) for name in names[:2] for features in (None, "dense-lira")]
@@ -127,7 +100,7 @@ def classes(options: argparse.Namespace) -> None:
         row(name, each or "all", features or "default", *np.mean(figures, axis=0))
 
 
-def lessons(options: argparse.Namespace) -> None:
+def lessons() -> None:
     row("job", "ms an inspection", "ms a lesson", "inspections a lesson")
     tiles = [
         each for part in ("teach", "test") for each in labelled("magnetic-tile", part) if each.label == "good"
@@ -161,47 +134,8 @@ def lessons(options: argparse.Namespace) -> None:
             row(name, defect_figures(at_once, name)[0], defect_figures(singly, name)[0])
 
 
-def speed(options: argparse.Namespace) -> None:
-    """The two sides take turns on the same files, so that both meet the same noise."""
-    row("set", "settings", "ms", "peer's ms", "times faster")
-    runs = [(name, "patchcore", 16, [{}, {"preset": "fast"}]) for name in DEFECT_SETS]
-    runs += [(name, "resnet50", 10, [{}, {"features": "dense-lira"}]) for name in ("neu-steel", "kth-tips")]
-    with peers(options.peer_python) as ask:
-        for name, peer, each, choices in runs:
-            items, lesson = labelled(name, "test"), drawn(name, each)
-            sample = items[:: len(items) // 30][:30]
-            ask(sample[:2], peer, lesson)
-            for settings in choices:
-                ours, theirs = [], []
-                with taught(lesson, **settings) as job:
-                    for start in range(0, 30, 10):
-                        theirs += ask(sample[start : start + 10])["ms"]
-                        time.sleep(0.2)  # the peer's threads spin for a while
-                        ours += [result.ms for result in inspected(job, sample[start : start + 10])]
-                row(
-                    name,
-                    settings or "default",
-                    np.median(ours),
-                    np.median(theirs),
-                    np.median(theirs) / np.median(ours),
-                )
-
-
-def patchcore(options: argparse.Namespace) -> None:
-    row("set", "PatchCore's AUROC")
-    with peers(options.peer_python) as ask:
-        for name in DEFECT_SETS:
-            items = labelled(name, "test")
-            row(name, separation(items, ask(items, "patchcore", drawn(name, 16))["scores"]))
-
-
 if __name__ == "__main__":
-    studies = {each.__name__: each for each in (defects, classes, lessons, speed, patchcore)}
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    studies = {each.__name__: each for each in (defects, classes, lessons)}
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=studies)
-    parser.add_argument("--draws", type=int, default=1, help="disjoint teaching sets for `defects`")
-    parser.add_argument("--peer-python", default="python")
-    arguments = parser.parse_args()
-    studies[arguments.study](arguments)
+    studies[parser.parse_args().study]()

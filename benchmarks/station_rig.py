@@ -45,17 +45,21 @@ def plate_files(count: int, seed: int, faulty: bool = False, optics: Optics = SM
 
 
 def prepare(folder: Path, good: list[bytes], bad: list[bytes], film: list[bytes], **settings: Any) -> Path:
-    """A station.toml with a released job, and a lossless video of `film` as its camera."""
+    with Job.create(folder / "jobs" / "plate") as job:
+        job.teach_all(
+            [Item(each, "good") for each in good] + [Item(each, "flaw") for each in bad], **settings
+        )
+    return film_station(folder, film)
+
+
+def film_station(folder: Path, film: list[bytes]) -> Path:
+    """A station.toml with the job `plate` released, and a lossless video of `film` as its camera."""
     size = read_image(film[0]).shape[::-1]
     video = cv2.VideoWriter(str(folder / "film.avi"), cv2.VideoWriter.fourcc(*"Y800"), 25, size, False)
     frames = {data: read_image(data) for data in set(film)}
     for data in film:
         video.write(frames[data])
     video.release()
-    with Job.create(folder / "jobs" / "plate") as job:
-        job.teach_all(
-            [Item(each, "good") for each in good] + [Item(each, "flaw") for each in bad], **settings
-        )
     (path := folder / "station.toml").write_text(MODBUS)
     command = [sys.executable, "-m", "partsight", "release", str(path), "plate", "--yes"]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
