@@ -160,3 +160,10 @@ def test_naming_a_passing_label_never_lets_defects_through(blank):
         blank.teach_all(items, passing="all")
     blank.teach_all(items, passing="good", features="pixels")
     assert blank.inspect(good(2)).tasks[0].kind == "defects"
+
+
+def test_an_empty_list_of_passing_labels_stops_good_parts_too(blank):
+    blank.teach_all([Item(shape("ring", 0), "good"), Item(shape("bar", 0), "bar")], kind="classify")
+    assert blank.inspect(shape("ring", 5)).verdict == "pass"
+    blank.configure(passing=[])
+    assert blank.inspect(shape("ring", 5)).verdict == "review"

@@ -63,8 +63,8 @@ def field_grid(pixels: np.ndarray, field: int, names: Sequence[str]) -> list[np.
 
 def _can_zoom(course: Course) -> bool:
     """Only features that keep the image's own scale see any difference."""
-    features = features_named(course.settings.feature_names)
-    return not course.settings.field and len(features) == 1 and hasattr(features[0], "zoomed")
+    names = course.settings.feature_names
+    return not course.settings.field and "+" not in names and hasattr(features_named(names)[0], "zoomed")
 
 
 def _zoomed(course: Course, example: Example) -> np.ndarray:

@@ -16,7 +16,7 @@ class ClassifySettings(LearningSettings):
     kind_guessed: bool = False  # a later `good` example then makes it a `defects` task
     features: Literal["lira"] | FeatureNames | None = None
     learner: Literal["ridge", "ihdr", "lira"] | None = None
-    passing: Literal["all"] | Labels = Field((), alias="pass")
+    passing: Literal["all"] | Labels | None = Field(None, alias="pass")
     least_confidence: float = Field(0.8, ge=0, le=1)
     period: float = Field(360, gt=0, le=360)  # of the angles in labels such as `part/30deg`
     field: int | None = Field(None, ge=16)  # pixels; maps which label is where
@@ -50,7 +50,9 @@ class ClassifySettings(LearningSettings):
     def passes(self, label: str) -> bool:
         if self.passing == "all":
             return True
-        return label in self.passing or superclass(label) in self.passing if self.passing else is_good(label)
+        if self.passing is None:
+            return is_good(label)
+        return label in self.passing or superclass(label) in self.passing
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:

@@ -132,7 +132,11 @@ class ClassifyTask(Task):
                 else _NOTHING_PASSES
             )
         known = {*self.labels, *map(superclass, self.labels)}
-        named = [*settings.bins, *settings.zones, *(() if settings.passing == "all" else settings.passing)]
+        named = [
+            *settings.bins,
+            *settings.zones,
+            *(() if settings.passing == "all" else settings.passing or ()),
+        ]
         return [
             self._classifier.describe(),
             *([self._course.framing.describe()] if self._course.framing.window else []),
