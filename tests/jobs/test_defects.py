@@ -270,3 +270,27 @@ def test_drawn_scratches_teach_what_a_real_one_looks_like(blank):
         [suspicion(surface(seed, flaw).image) for seed in range(50, 56)] for flaw in ("scratch", None)
     )
     assert np.median(scratched) > max(sound)
+
+
+def test_corrected_false_rejects_do_not_keep_raising_the_limit(blank):
+    blank.teach_all(goods(16), **QUICK)
+    before = blank.inspect(good(50)).tasks[0].limit
+    for seed, text in enumerate(("A", "7", "#", "k", "%", "S", "=", "o"), 60):
+        blank.teach(
+            cv2.putText(good(seed).copy(), text, (60, 90), cv2.FONT_HERSHEY_SIMPLEX, 1.5, 40, 3), "good"
+        )
+    assert sum(each.corrects for each in blank.examples) >= 5
+    assert blank.inspect(good(50)).tasks[0].limit < 1.15 * before
+
+
+@given(st.integers(0, 999))
+def test_cells_too_bold_for_their_codes_are_matched_at_their_true_size(seed):
+    random = np.random.default_rng(seed)
+    known, new = (
+        Cells.encode([(random.normal(0, 20, (40, 6)) * random.choice([1, 8], (40, 1))).astype(np.float32)])
+        for _ in range(2)
+    )
+    distances = np.linalg.norm(new.values(0)[:, None] - known.values(0), axis=2)
+    assert distances[np.arange(40), known.nearest(new, 0)[0]] == pytest.approx(
+        distances.min(axis=1), rel=1e-3
+    )

@@ -56,9 +56,9 @@ class Cells:
         return values
 
     def nearest(
-        self, queries: np.ndarray, branch: int, barred: tuple[np.ndarray, np.ndarray] | None = None
+        self, queries: "Cells", branch: int, barred: tuple[np.ndarray, np.ndarray] | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The nearest cell to each query code, and a closeness that compares across calls.
+        """The nearest cell to each query, and a closeness that compares across calls.
 
         `barred` gives a group for each query and each cell; no query is matched within its group.
         """
@@ -66,7 +66,10 @@ class Cells:
         step = _PAIRS_A_CALL // min(_BLOCK, len(self))
         for first, block in zip(range(0, len(self), _BLOCK), self._searchable[branch], strict=True):
             for part in (slice(start, start + step) for start in range(0, len(queries), step)):
-                table = closeness(queries[part], block)
+                table = closeness(queries.codes[branch][part], block)
+                stretch = queries.stretch[part, branch, None]
+                shrunk = np.flatnonzero(stretch > 1)
+                table[shrunk] = (table[shrunk] - block["offsets"]) * stretch[shrunk] + block["offsets"]
                 if barred:
                     theirs, ours = barred[0][part], barred[1][first : first + _BLOCK]
                     for group in np.intersect1d(theirs, ours):
@@ -79,16 +82,21 @@ class Cells:
 
     @cached_property
     def _searchable(self) -> list[list[dict[str, np.ndarray]]]:
+        blocks = [self[first : first + _BLOCK] for first in range(0, len(self), _BLOCK)]
         return [
-            [searchable(each[first : first + _BLOCK]) for first in range(0, len(self), _BLOCK)]
-            for each in self.codes
+            [searchable(each.codes[branch], each.stretch[:, branch]) for each in blocks]
+            for branch in range(len(self.codes))
         ]
 
 
-def searchable(codes: np.ndarray) -> dict[str, np.ndarray]:
-    signed = codes.view(np.int8) - np.int8(ZERO)
+def searchable(codes: np.ndarray, stretch: np.ndarray | float = 1) -> dict[str, np.ndarray]:
+    signed, scales = codes.view(np.int8) - np.int8(ZERO), np.full(len(codes), stretch, np.float32)
     values = signed.astype(np.float32)
-    return {"columns": cv2.transpose(signed), "offsets": -0.5 * np.vecdot(values, values)}
+    return {
+        "columns": cv2.transpose(signed),
+        "scales": scales,
+        "offsets": -0.5 * scales**2 * np.vecdot(values, values),
+    }
 
 
 def closeness(queries: np.ndarray, block: dict[str, np.ndarray]) -> np.ndarray:

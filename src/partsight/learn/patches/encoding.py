@@ -26,8 +26,8 @@ class Encoding:
         cells = Cells.encode([_apply(each, sample) for each, sample in zip(maps, samples, strict=True)])
         first, second = cells[: len(cells) // 2], cells[len(cells) // 2 :: 4]
         units = []
-        for branch, codes in enumerate(second.codes):
-            partners = first.values(branch, first.nearest(codes, branch)[0])
+        for branch in range(len(maps)):
+            partners = first.values(branch, first.nearest(second, branch)[0])
             units.append(max(2, np.median(np.linalg.norm(second.values(branch) - partners, axis=1))))
         return cls(maps, gains, np.array(units, np.float32))
 

@@ -13,6 +13,7 @@ _FOLDS = 4
 _MOST_FILTERS = 128
 _LEAST_SPREAD = 0.15
 _MARGIN = 1.25  # by which a taught defect should clear its limit
+_OVERLAP = 0.5  # n filters of single examples reject about as many good parts as n to the half would
 _ORDINARY = 3.0  # deviations
 
 
@@ -112,7 +113,7 @@ def fit_filters(
     reached = np.array([each.least_excess(defects[index]) for each, index in zip(alone, missed, strict=True)])
     usual = limits(peaks, 0.1)
     # A limit comes down to catch its defect, but never into the good parts: that is a conflict.
-    lowest = np.maximum(limits(peaks, 1), peaks.max(axis=0))
+    lowest = np.maximum(limits(peaks, len(missed) ** _OVERLAP), peaks.max(axis=0))
     wanted = np.clip(usual, reached / 2, np.maximum(reached / _MARGIN, lowest))
     own_limits = np.where(reached > lowest, wanted, usual)
     bank = FilterBank(np.concatenate([bank.filters, extra]), np.concatenate([bank.limits, own_limits]))

@@ -38,7 +38,7 @@ class Memory:
     def match(self, cells: Cells, groups: np.ndarray | None = None) -> Matches:
         """With `groups`, each cell is matched as if its own group had never been taught."""
         barred = None if groups is None else (groups, self.groups)
-        found = [self.cells.nearest(codes, branch, barred) for branch, codes in enumerate(cells.codes)]
+        found = [self.cells.nearest(cells, branch, barred) for branch in range(len(cells.codes))]
         rows, closeness = (np.stack(each, axis=1) for each in zip(*found, strict=True))
         distances = [self.distances(cells, slice(None), branch, each) for branch, each in enumerate(rows.T)]
         return Matches(rows, closeness, np.stack(distances, axis=1))
@@ -102,13 +102,13 @@ class Probes:
         rows, closeness = moved[self.matches.rows], self.matches.closeness.copy()
         distances = self.matches.distances.copy()
         new, outsiders = after.cells[len(kept) :], self.groups != after.groups[-1]
-        for branch, codes in enumerate(self.cells.codes):
+        for branch in range(len(self.cells.codes)):
             lost = rows[:, branch] < 0
-            row, close = new.nearest(codes, branch)
+            row, close = new.nearest(self.cells, branch)
             row += len(kept)
             if lost.any():
                 row[lost], close[lost] = after.cells.nearest(
-                    codes[lost], branch, (self.groups[lost], after.groups)
+                    self.cells[lost], branch, (self.groups[lost], after.groups)
                 )
             changed = np.flatnonzero(lost | (outsiders & (close > closeness[:, branch])))
             rows[changed, branch], closeness[changed, branch] = row[changed], close[changed]

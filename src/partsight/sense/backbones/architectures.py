@@ -149,14 +149,14 @@ def dinov2_positions(tensors: Tensors) -> bytes:
 
 
 def closeness(zero: int) -> bytes:
-    """From (queries, length) codes about `zero` to their products with signed `columns`, plus `offsets`."""
+    """From (queries, length) codes about `zero` to their products with `columns` × `scales`, plus `offsets`."""
     graph = Graph()
     queries = graph.input("queries", np.uint8, ["queries", "length"])
     columns = graph.input("columns", np.int8, ["length", "cells"])
-    offsets = graph.input("offsets", np.float32, ["cells"])
+    scales, offsets = (graph.input(name, np.float32, ["cells"]) for name in ("scales", "offsets"))
     one, middle = np.array(1, np.float32), np.array(zero, np.uint8)
     return graph.serialise(
-        [graph.op("MatMulIntegerToFloat", queries, columns, one, one, middle, "", offsets, domain=CONTRIB)]
+        [graph.op("MatMulIntegerToFloat", queries, columns, one, scales, middle, "", offsets, domain=CONTRIB)]
     )
 
 

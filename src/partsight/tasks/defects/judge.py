@@ -17,7 +17,7 @@ _LEAST_HELD_OUT = 3
 _WORST_CELLS = 3
 _LEVEL_SHARE = 0.75
 _UNCALIBRATED_LIMIT = 1.5
-_SHARE_BESIDE_PLACES = 0.5  # of the false rejects; aligned parts are checked twice
+_LEAST_SHARE = 0.4  # of the false rejects, for novelty
 _LEAST_LOOK_LIMIT = 0.6  # in units; ordinary drift of the light stays below it
 
 
@@ -88,7 +88,8 @@ class Judge:
         raw = [self._pooled(each, level).max() for each, level in zip(maps, levels, strict=True)]
         self._typical = max(float(np.median(raw)), 0.05)
         self.held_out_scores = np.array(raw) / self._typical
-        rate = false_rejects * (_SHARE_BESIDE_PLACES if known.places else 1)
+        # Aligned parts are checked twice. From few scores the limit is wide already; else it leaves room.
+        rate = false_rejects * (max(_LEAST_SHARE, 1 - len(raw) / 100) if known.places else 1)
         self.limit = round(max(1.01, float(upper_limit(self.held_out_scores, rate))), DIGITS)
         looks = np.stack([each.look for each in known.held_out])
         distances = known.looks.distances(looks, np.array([each.group for each in known.held_out]))

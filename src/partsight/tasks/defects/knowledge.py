@@ -18,6 +18,8 @@ from partsight.tasks.defects.reading import Reading
 
 LEAST_GOOD = 8
 _MOST_HELD_OUT = 64  # images
+_LEAST_UNPICKED = 5  # of them, before a correction can be told from the rest
+_PLAUSIBLE = 1.15  # times the highest novelty of those
 _MOST_PROBES = 512  # cells of one held-out image
 _MOST_LOOKS = 256
 _MOST_DEFECTS = 1000
@@ -55,6 +57,7 @@ class HeldOut:
     probed: np.ndarray
     factors: np.ndarray  # on the distance of each probe and branch: its suspicion, and what whitening hid
     look: np.ndarray
+    corrects: bool
 
 
 @dataclass(frozen=True)
@@ -131,7 +134,7 @@ class Knowledge:
         is_copy: bool = False,
     ) -> "Knowledge":
         cells, look = self.basis.encode(reading)
-        known = self.holding_out(reading, group) if hold_out else self
+        known = self.holding_out(reading, group, corrects) if hold_out else self
         for rows in _chunks(reading):
             memory = known.memory
             lot, radii = cells[rows], np.zeros_like(cells.stretch[rows])
@@ -167,7 +170,7 @@ class Knowledge:
         taught = self.with_good(replace(reading, watched=ordinary), _SELF_TAUGHT)
         return replace(taught, least_contrast=self.least_contrast)
 
-    def holding_out(self, reading: Reading, group: int, one_of: int = 0) -> "Knowledge":
+    def holding_out(self, reading: Reading, group: int, corrects: bool, one_of: int = 0) -> "Knowledge":
         """`one_of` counts the groups that the encoding was fitted on, if this is among them."""
         if group % self.stride:
             return self
@@ -184,9 +187,11 @@ class Knowledge:
             flattery = self.basis.encoding.flattery(cells, residuals, one_of)
         flattery *= self.suspicion(cells)[:, None]
         novelty = (self.novelty(probes.matches.distances * flattery) * reading.watched).reshape(reading.shape)
+        if corrects and not self._is_fair_to_add(novelty):
+            return self
         by_novelty = np.argsort(-cv2.dilate(novelty, np.ones((3, 3))).ravel(), kind="stable")
         probed = np.sort(by_novelty[reading.watched[by_novelty]][:_MOST_PROBES])
-        held_out = (*known.held_out, HeldOut(group, novelty, probed, flattery[probed], look))
+        held_out = (*known.held_out, HeldOut(group, novelty, probed, flattery[probed], look, corrects))
         return replace(known, held_out=held_out, good_probes=known.good_probes + probes[probed])
 
     def with_defect(self, defect: Defect, cells: Cells) -> "Knowledge":
@@ -201,6 +206,14 @@ class Knowledge:
 
     def by_held_out_image(self, of_probes: np.ndarray) -> list[np.ndarray]:
         return np.split(of_probes, np.cumsum([len(each.probed) for each in self.held_out])[:-1])
+
+    def _is_fair_to_add(self, novelty: np.ndarray) -> bool:
+        """Corrections are picked for their high scores. Bold or many, they would loosen the limit."""
+        unpicked = [each.novelty.max() for each in self.held_out if not each.corrects]
+        if len(unpicked) < _LEAST_UNPICKED:
+            return True
+        corrections = len(self.held_out) - len(unpicked) + 1
+        return corrections <= len(self.held_out) / 8 and novelty.max() < _PLAUSIBLE * max(unpicked)
 
     def _thinned(self) -> "Knowledge":
         stride = 2 * self.stride

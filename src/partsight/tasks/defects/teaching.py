@@ -88,7 +88,9 @@ def _start(settings: DefectsSettings, goods: Sequence[Example], library: Library
         scratches, unaware = learn_scratches(known, reader, list(leaders.values()), library)
         for group, example in library.progress(list(leaders.items()), "Calibrating"):
             known = replace(known, scratches=unaware[group])
-            known = known.holding_out(reader.read_example(example, library), group, len(leaders))
+            known = known.holding_out(
+                reader.read_example(example, library), group, example.corrects, len(leaders)
+            )
         probes = known.good_probes
         values = known.paired(probes.cells, probes.matches).values
         known = replace(known, scratches=scratches, clutter=Clutter.fit(values, probes.groups))
