@@ -149,7 +149,7 @@ def dinov2_positions(tensors: Tensors) -> bytes:
 
 
 def closeness(zero: int) -> bytes:
-    """From (queries, length) codes about `zero` to their products with `columns` × `scales`, plus `offsets`."""
+    """From (queries, length) codes about `zero` to products with `columns` × `scales`, plus `offsets`."""
     graph = Graph()
     queries = graph.input("queries", np.uint8, ["queries", "length"])
     columns = graph.input("columns", np.int8, ["length", "cells"])
