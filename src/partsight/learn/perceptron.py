@@ -33,7 +33,7 @@ class Perceptron:
 
     def __init__(self, units: int, classes: int = 0) -> None:
         # Spare rows let a vector load run past the last unit's weights.
-        self._padded = np.zeros((units + _LANES, classes), np.uint32)
+        self._padded: np.ndarray = np.zeros((units + _LANES, classes), np.uint32)
 
     @property
     def weights(self) -> np.ndarray:

@@ -138,7 +138,7 @@ def _rings(pixels: np.ndarray, part: Outline) -> np.ndarray:
     radius = float(np.linalg.norm(part.points - part.centre, axis=1).max())
     around = cv2.getRectSubPix(pixels, (int(2 * radius) + 1,) * 2, part.centre.tolist())
     small = cv2.blur(to_grey(resize(around, (64, 64))).astype(np.float32), (3, 3))
-    rings = cv2.warpPolar(
+    rings: np.ndarray = cv2.warpPolar(
         small, (_RADII, _ANGLES), (31.5, 31.5), 31, cv2.INTER_LINEAR + cv2.WARP_FILL_OUTLIERS
     )
     rings -= rings.mean()

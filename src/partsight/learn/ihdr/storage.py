@@ -36,7 +36,7 @@ def to_arrays(root: Node) -> dict[str, np.ndarray]:
 def from_arrays(arrays: Mapping[str, np.ndarray]) -> Node:
     """Every array is given its type and shape here, because the search reads them unchecked."""
     (total, inputs), (_, outputs) = arrays["x"].shape, arrays["outputs"].shape
-    unread = {name: np.ravel(values) for name, values in arrays.items()}
+    unread: dict[str, np.ndarray] = {name: np.ravel(values) for name, values in arrays.items()}
 
     def read(name: str, dtype: type, *shape: int) -> np.ndarray:
         values, unread[name] = np.split(unread[name], [np.prod(shape)])

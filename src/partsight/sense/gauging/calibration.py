@@ -109,7 +109,7 @@ def _board_points(image: np.ndarray, corners: tuple[int, int]) -> tuple[np.ndarr
             f"no chessboard with {corners[0]}×{corners[1]} inner corners was found:"
             " count the points where four squares meet, and keep the whole board in view"
         )
-    grid = pixels.astype(float).reshape(corners[1], corners[0], 2)
+    grid: np.ndarray = pixels.astype(float).reshape(corners[1], corners[0], 2)
     across = grid[0, -1] - grid[0, 0]
     if abs(across[0]) < abs(across[1]):
         grid = grid.transpose(1, 0, 2)

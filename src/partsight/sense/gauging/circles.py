@@ -80,7 +80,7 @@ def find_circle(
 def detect_circles(image: np.ndarray, smallest: float = 10.0) -> list[Circle]:
     """The clear circles in an image, largest first: the things that could be measured."""
     require_grey(image)
-    smooth = cv2.GaussianBlur(image, (0, 0), 1.2)
+    smooth: np.ndarray = cv2.GaussianBlur(image, (0, 0), 1.2)
     circles: list[Circle] = []
     darkest, brightest = np.percentile(smooth, [0.1, 99.9])
     for level in np.linspace(darkest, brightest, 8)[1:-1]:

@@ -49,7 +49,7 @@ class CodeCache:
     def __init__(self, memory_limit: int = MEMORY_LIMIT) -> None:
         self.memory_limit = memory_limit
         self._sizes = [np.empty(0, np.int64)]
-        self._in_memory = [np.empty(0, np.uint32)]
+        self._in_memory: list[np.ndarray] = [np.empty(0, np.uint32)]
         self._bytes = 0
         self._file: IO[bytes] | None = None
 

@@ -86,7 +86,7 @@ def study_lookalikes(
 
 def _weakest_motion(cells: Cells) -> np.ndarray:
     """The small rigid move that the cells notice least."""
-    rigid = np.ix_([0, 1, 3], [0, 1, 3])
+    rigid = np.ix_(*[np.array([0, 1, 3])] * 2)
     dx, dy, spin = np.linalg.eigh(np.tensordot(cells.weights, cells.curvature, 1)[rigid])[1][:, 0].tolist()
     return np.array([complex(dx, dy) * 2**cells.level, np.exp(1j * spin / cells.radius)])
 

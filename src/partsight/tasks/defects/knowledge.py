@@ -26,7 +26,7 @@ _MOST_DEFECTS = 1000
 _CELLS_AT_ONCE = 512
 _TINT_WEIGHT = 5
 _CORRECTION_WORTH = 1.3  # its cells outlast others when the memory is full
-_CORRECTION_ROOM = 0.55  # of the way from its cells to those of any other part
+_CORRECTION_ROOM = 0.7  # of the way from its cells to those of any other part
 _SELF_TAUGHT = -2  # their group
 _SELF_TAUGHT_SHARE = 0.85
 
@@ -163,7 +163,7 @@ class Knowledge:
     def with_own_good(self, reading: Reading) -> "Knowledge":
         """A self-taught part shows how the whole has drifted. Its most novel spots may be a young defect."""
         cells, _ = self.basis.encode(reading)
-        novelty = cv2.dilate(
+        novelty: np.ndarray = cv2.dilate(
             self.novelty(self.memory.match(cells).distances).reshape(reading.shape), np.ones((3, 3))
         ).ravel()
         ordinary = reading.watched & (novelty < np.quantile(novelty, _SELF_TAUGHT_SHARE))
