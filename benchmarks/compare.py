@@ -65,7 +65,7 @@ class Run:
         ours = method.startswith("Partsight")
         # Without the threshold, PatchCore's coreset step can take all of the machine's memory.
         limits = {"MALLOC_MMAP_THRESHOLD_": "4000000"} if method.startswith("PatchCore") else {}
-        if "--untimed" in flags:  # keeping freed memory spares the peers most of their page faults
+        if "--untimed" in flags and "OpenVINO" not in method:  # keeping freed memory spares page faults
             limits = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**32)}
         environment = os.environ | limits | {"HF_HUB_DISABLE_TELEMETRY": "1", "TQDM_DISABLE": "1"}
         python, pipe = sys.executable if ours else self.options.peer_python, subprocess.PIPE

@@ -5,7 +5,6 @@ Each line of input is a call, {"call": NAME, "arguments": [...]}, and gets its a
 
 import importlib.metadata
 import json
-import resource
 import sys
 import tempfile
 import time
@@ -204,7 +203,8 @@ class Calls:
         return answers
 
     def peak_megabytes(self) -> float:
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        # getrusage would count the peak of the process that started this one.
+        return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
 
     def installed_megabytes(self, *packages: str) -> dict[str, float]:
         """Of these and all that they require, without extras."""

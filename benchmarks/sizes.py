@@ -5,7 +5,6 @@
 Commands are whole processes, so they are cold. Python, HTTP and the PLC are warm medians.
 """
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -27,6 +26,13 @@ STUDIES = {
     "examples": [(SIDE, count, labels) for labels in (1, 2) for count in (labels, 16, 500, 5000)],
     "classes": [(SIDE, 5 * labels, labels) for labels in (20, 200)],
 }
+# A child's peak memory starts from its parent's, so each command gets a small parent.
+LAUNCHER = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+code = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+print(code, time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 MOST_RELEARNED = 500  # forgetting an old example takes as long as teaching the later ones again
 
 
@@ -53,17 +59,12 @@ def save(folder: Path, shape: tuple[int, int], count: int, labels: int, first_se
 
 def command(*words: object) -> tuple[float, float]:
     """Its seconds and its peak megabytes."""
-    began = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "partsight", *map(str, words)],
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-    )
-    said = process.stderr.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    if os.waitstatus_to_exitcode(status) > 1:
-        raise SystemExit(said.decode())
-    return time.perf_counter() - began, usage.ru_maxrss / 1024
+    line = [sys.executable, "-c", LAUNCHER, sys.executable, "-m", "partsight", *map(str, words)]
+    done = subprocess.run(line, capture_output=True, text=True, check=True)
+    code, seconds, kilobytes = map(float, done.stdout.split())
+    if code not in (0, 1):
+        raise SystemExit(done.stderr)
+    return seconds, kilobytes / 1024
 
 
 def median_ms(
