@@ -25,7 +25,7 @@ Rows = list[dict[str, Any]]
 
 def values(rows: Rows, figure: str, sets: tuple[str, ...], **key: object) -> np.ndarray:
     """Empty unless every one of the sets has been measured."""
-    found = [row for row in rows if figure in row and row["set"] in sets and key.items() <= row.items()]
+    found = [row for row in rows if figure in row and row.get("set") in sets and key.items() <= row.items()]
     return np.array([row[figure] for row in found] if {row["set"] for row in found} == set(sets) else [])
 
 
