@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 from hypothesis import settings
 from simulated_parts import picture
@@ -19,3 +21,8 @@ def job(tmp_path):
 def plate_job(job):
     job.teach(picture(Plate()), kind="locate")
     return job
+
+
+def pytest_configure():
+    # A shell starts background jobs with Ctrl-C ignored, which the commands under test would inherit.
+    signal.signal(signal.SIGINT, signal.default_int_handler)

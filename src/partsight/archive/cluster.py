@@ -16,6 +16,7 @@ from typing import Any
 
 import ray
 import ray.data
+from ray._private import ray_constants
 from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
@@ -118,6 +119,8 @@ def _connected(address: str) -> Iterator[None]:
     if not re.fullmatch(r"auto|[^/]+:\d{1,5}", address):
         raise PartsightError(f"--ray takes the HOST:PORT of a running cluster, or auto, not {address!r}.")
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    # Under `uv run`, Ray would upload the working folder and build an environment from it on every node.
+    ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = False
     try:
         if address != "auto":  # Ray would try a wrong address for minutes
             host, _, port = address.rpartition(":")
