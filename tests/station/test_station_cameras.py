@@ -8,6 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import cv2
 import numpy as np
 import pytest
+from station.rtsp_camera import rtsp_camera
 from station.station_kit import BAD_FILE, GOOD_FILE, free_port, good, until
 
 from partsight.images import encode_png
@@ -122,6 +123,16 @@ def test_a_stream_gives_fresh_frames_and_reconnects(stream):
     feed.maintain(JobSetup())
     assert feed.capture(JobSetup()).mean() == pytest.approx(90, abs=4)
     feed.close()
+
+
+def test_an_h264_frame_was_exposed_after_the_trigger_on_a_pc_with_many_cores(monkeypatch):
+    monkeypatch.setenv("OPENCV_FFMPEG_THREADS", "16")
+    with rtsp_camera() as camera:
+        feed = opened(kind="rtsp", url=camera.url, latency_ms=250, timeout_ms=30_000)
+        feed.capture(JobSetup())
+        for camera.level in (60, 120, 180):
+            assert feed.capture(JobSetup()).mean() == pytest.approx(camera.level, abs=4)
+        feed.close()
 
 
 def test_a_cameras_password_stays_out_of_logs_and_replies(start, capfd, caplog):

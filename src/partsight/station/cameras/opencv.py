@@ -32,6 +32,8 @@ def _open(settings: CameraSettings) -> cv2.VideoCapture:
         )
         timeout = round(settings.timeout_ms)
         limits = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, timeout, cv2.CAP_PROP_READ_TIMEOUT_MSEC, timeout]
+        if settings.kind == "rtsp":  # each further decoder thread holds the stream back by a frame
+            limits += [cv2.CAP_PROP_N_THREADS, 1]
         capture = cv2.VideoCapture(str(source), cv2.CAP_FFMPEG, limits)
     if not capture.isOpened():
         raise StationError(f"the {settings.kind} source cannot be opened")
