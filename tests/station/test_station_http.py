@@ -1,7 +1,9 @@
 """The HTTP API and who may use it."""
 
+import asyncio
 import re
 
+import httpx2
 import pytest
 from fastapi import WebSocket
 from fastapi.testclient import TestClient
@@ -10,6 +12,7 @@ from station.station_kit import BAD_FILE, ENGINEER, GOOD_FILE, TOKEN, striped, u
 
 from partsight.images import encode_png
 from partsight.jobs.job import Job
+from partsight.station.access import CREDENTIALS_FILE
 from partsight.station.api.app import create_app
 from partsight.station.serving import sign_in_link
 
@@ -100,6 +103,54 @@ def test_bad_input_is_refused_and_changes_nothing(start):
         assert client.post(path, content=body).status_code == code, path
     assert client.patch("/api/settings", json={"by": "someone else"}).status_code == 400
     assert station.jobs.active.job.revision == 1
+
+
+@pytest.mark.parametrize("declared", [True, False])
+def test_uploads_beyond_the_memory_budget_are_refused_and_the_rest_go_on(start, declared):
+    app, body, rest_may_come = create_app(start("[http]\nupload_mb = 1\n")), bytes(900_000), asyncio.Event()
+
+    async def slowly(begun):
+        yield body[:-1]
+        begun.set()
+        await rest_may_come.wait()
+        yield body[-1:]
+
+    async def exercise(client):
+        headers, slow = {"Content-Length": str(len(body))} if declared else {}, []
+        for begun in (asyncio.Event(), asyncio.Event()):
+            slow += [asyncio.create_task(client.post("/api/inspect", content=slowly(begun), headers=headers))]
+            await begun.wait()
+        for path in ("/api/inspect", "/api/teach?label=good", "/api/jobs/plate/known?good=true"):
+            refused = await client.post(path, content=body)
+            assert (refused.status_code, refused.headers["retry-after"]) == (503, "1")
+        assert (await client.post("/api/inspect", content=GOOD_FILE)).json()["verdict"] == "pass"
+        rest_may_come.set()
+        assert [reply.status_code for reply in await asyncio.gather(*slow)] == [200, 200]
+        assert (await client.post("/api/inspect", content=body)).status_code == 200
+
+    transport, token = httpx2.ASGITransport(app), {"Authorization": f"Bearer {TOKEN}"}
+    asyncio.run(exercise(httpx2.AsyncClient(transport=transport, base_url="http://station", headers=token)))
+
+
+def test_a_lesson_on_a_full_disk_answers_507(client, station):
+    station.jobs.active.job._store.run("PRAGMA max_page_count = 1")
+    reply = client.post("/api/teach?label=blot", content=BAD_FILE)
+    assert (reply.status_code, station.status().revision) == (507, 1) and "full" in reply.json()["detail"]
+
+
+@pytest.mark.parametrize("use", ["password", "token", "reset"])
+def test_the_first_credentials_are_deleted_once_they_are_used(start, use):
+    (station := start("")).accounts.create_first(note := station.settings.data / CREDENTIALS_FILE)
+    station.stop()
+    (accounts := start("").accounts).create_first(note)
+    written = dict(re.findall("(.+): (.+)", note.read_text()))
+    assert accounts.identify(TOKEN) and not accounts.identify("wrong") and note.exists()
+    if use == "reset":
+        accounts.save(ENGINEER, "engineer", "engineer", "another password")
+    else:
+        token = written["token"] if use == "token" else accounts.sign_in("engineer", written["password"])
+        assert accounts.identify(token).is_engineer
+    assert not note.exists()
 
 
 def test_an_operator_signs_in_and_is_refused_an_engineers_actions(browser, client):

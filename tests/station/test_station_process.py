@@ -14,17 +14,37 @@ from station.station_kit import BAD_FILE, GOOD_FILE, PATIENCE, TOKEN, until
 from typer.testing import CliRunner
 
 from partsight.cli import app
+from partsight.station.certificate import own_certificate
+from partsight.station.settings import HttpSettings
+
+# The settings open the station to a network, but the test's socket stays on loopback.
+ON_LOOPBACK = """import socket
+from partsight.cli import main
+from partsight.station import serving
+serving._bound = lambda settings: socket.create_server(("127.0.0.1", 0))
+main()"""
+# Python's log and a native library both say more than a pipe and the queue hold, at every part.
+TALKATIVE = """import logging, os
+from partsight.cli import main
+from partsight.jobs.snapshot import Snapshot
+inspect = Snapshot.inspect
+def talk(snapshot, image):
+    logging.warning("a line from Python\\n" * 4000)
+    os.write(2, b"a line from a decoder\\n" * 4000)
+    return inspect(snapshot, image)
+Snapshot.inspect = talk
+main()"""
 
 
 @pytest.fixture
 def run():
     processes = []
 
-    def run(target, token=TOKEN):
-        command = [sys.executable, "-m", "partsight", "run", target, "--port", "0"]
+    def run(target, token=TOKEN, program=("-m", "partsight"), **more):
+        command = [sys.executable, *program, "run", target, "--port", "0"]
         environment = os.environ | {"PARTSIGHT_TOKEN": token}
         processes.append(
-            process := subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment)
+            process := subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment, **more)
         )
         return process, process.stdout.readline().split()[-1]
 
@@ -71,6 +91,37 @@ def test_tls_with_the_credential_of_the_first_start(run, job_path, tmp_path):
         assert client.post("/api/inspect", content=GOOD_FILE).json()["verdict"] == "pass"
         assert client.get("/api/me", headers={"Authorization": "Bearer"}).status_code == 401
         assert "Secure" in client.post("/sign-in", data=note).headers["set-cookie"]
+
+
+def test_a_station_that_is_open_to_a_network_makes_its_own_certificate(run, job_path, tmp_path):
+    (settings := tmp_path / "s.toml").write_text('job = "plate"\n[http]\nhost = "0.0.0.0"\n')
+    _, url = run(settings, program=("-c", ON_LOOPBACK))
+    trust = ssl.create_default_context(cafile=tmp_path / "station-data" / "https-certificate.pem")
+    trust.verify_flags |= ssl.VERIFY_X509_STRICT
+    with web(url, verify=trust) as client:
+        assert url.startswith("https://") and client.get("/api/status").json()["job"] == "plate"
+
+
+def test_the_certificate_stays_until_the_host_changes(tmp_path):
+    hosts = ("192.0.2.10", "192.0.2.10", "0.0.0.0", "line-3.example")
+    first, *later = (own_certificate(tmp_path, host)[0].read_bytes() for host in hosts)
+    assert [first == certificate for certificate in later] == [True, True, False]
+
+
+def test_only_loopback_or_an_explicit_choice_goes_without_tls():
+    assert all(HttpSettings(host=host).uses_tls for host in ("0.0.0.0", "::", "192.0.2.10", "line-3"))
+    assert not any(HttpSettings(host=host).uses_tls for host in ("127.0.0.1", "::1", "localhost"))
+    assert not HttpSettings(host="0.0.0.0", encrypt=False).uses_tls
+
+
+def test_a_blocked_standard_error_holds_up_neither_parts_nor_a_stop(run, job_path):
+    process, url = run(job_path, program=("-c", TALKATIVE), stderr=subprocess.PIPE)
+    with web(url) as client:
+        for _ in range(3):
+            assert client.post("/api/inspect", content=GOOD_FILE).json()["verdict"] == "pass"
+    process.terminate()
+    assert process.wait(PATIENCE) == 0 or os.name != "posix"
+    assert "WARNING a line from Python" in process.stderr.readline()
 
 
 def test_the_commands_reach_a_running_station(start_linked, tmp_path):

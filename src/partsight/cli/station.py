@@ -1,6 +1,5 @@
 """The commands that run a station and look after it."""
 
-import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -43,7 +42,6 @@ def run(
     from partsight.station.settings import settings_for
     from partsight.station.station import Station
 
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     settings = settings_for(target)
     if port is not None:
         settings = settings.model_copy(update={"http": settings.http.model_copy(update={"port": port})})

@@ -1,5 +1,6 @@
 """Captured and dropped images that have yet to be taught."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
@@ -29,6 +30,7 @@ class Tray:
         self._visit, self._job, self._on_change = visit, job, on_change
         self._tiles: dict[Capture, ui.element] = {}
         self._row = group("tray")
+        self._receiving = asyncio.Lock()
         self.chosen: Capture | None = None
 
     @property
@@ -73,8 +75,9 @@ class Tray:
         await self._add(await self._visit.ask(take))
 
     async def _receive(self, event: events.UploadEventArguments) -> None:
-        data = await event.file.read()
-        await self._add(await self._visit.ask(lambda _: self._checked(data, storable(event.file.name))))
+        async with self._receiving:  # one at a time; the others wait on disk
+            data = await event.file.read()
+            await self._add(await self._visit.ask(lambda _: self._checked(data, storable(event.file.name))))
 
     def _checked(self, data: bytes, name: str) -> Capture:
         if len(data) + sum(len(each.data) for each in self.captures) > _MOST_BYTES:

@@ -6,6 +6,7 @@ import re
 import secrets
 import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
@@ -19,6 +20,7 @@ TokenKind = Literal["api", "session", "link"]
 
 TOKEN_VARIABLE = "PARTSIGHT_TOKEN"
 FIRST_ACCOUNT = "engineer"
+CREDENTIALS_FILE = "first-sign-in.txt"
 SECONDS_VALID: dict[TokenKind, float] = {"api": float("inf"), "session": 14 * 86400, "link": 600}
 _SHORTEST_PASSWORD = 8
 _TRIES, _LOCKOUT = 5, 60
@@ -50,22 +52,27 @@ class Accounts:
         self._master = _digest(master_token) if master_token else None
         self._signing_in = threading.Lock()  # scrypt takes 16 MB and a core, which the line needs
         self._failures: dict[str, list[float]] = {}
+        self._note: Path | None = None
+        self._token_in_note = b""
         database.define(_SCHEMA)
 
     def people(self) -> list[Person]:
         return [Person(*row) for row in self._database.read("SELECT name, role FROM accounts ORDER BY name")]
 
-    def create_first(self, note: Path) -> bool:
-        """If there is no engineer, make that account and write its credentials to `note`."""
-        if any(each.is_engineer for each in self.people()):
-            return False
-        station, password = Person(STATION, "engineer"), new_password()
-        with self._database.writing():
-            self.save(station, FIRST_ACCOUNT, "engineer", password)
-            token = self._issue(FIRST_ACCOUNT, "api")
-            note.touch(mode=0o600)
-            note.write_text(f"name: {FIRST_ACCOUNT}\npassword: {password}\ntoken: {token}\n", "utf-8")
-        return True
+    def create_first(self, note: Path) -> None:
+        """If there is no engineer, make that account. Its credentials stay in `note` until they are used."""
+        if not any(person.is_engineer for person in self.people()):
+            password = new_password()
+            with self._database.writing():
+                self.save(Person(STATION, "engineer"), FIRST_ACCOUNT, "engineer", password)
+                token = self._issue(FIRST_ACCOUNT, "api")
+                note.touch(mode=0o600)
+                note.write_text(f"name: {FIRST_ACCOUNT}\npassword: {password}\ntoken: {token}\n", "utf-8")
+        with suppress(OSError):
+            written = note.read_text("utf-8", errors="replace").rpartition("token:")[2].strip()
+            self._note, self._token_in_note = note, _digest(written)
+            if not self._database.read("SELECT 1 FROM tokens WHERE hash = ?", self._token_in_note):
+                self._delete_note(FIRST_ACCOUNT)  # the account was reset from the command line
 
     def save(self, by: Person, name: str, role: Role, password: str) -> None:
         """Add an account, or reset one, which ends its sessions and tokens."""
@@ -87,6 +94,7 @@ class Accounts:
             )
             self._database.write("DELETE FROM tokens WHERE name = ?", name)
             self._audit.add(by.name, "account", f"set {name} as {role}")
+        self._delete_note(name)
 
     def remove(self, by: Person, name: str) -> None:
         by.must_be_engineer("manage accounts")
@@ -96,6 +104,7 @@ class Accounts:
                 raise NotFound(f"There is no account {name!r}.")
             self._database.write("DELETE FROM tokens WHERE name = ?", name)
             self._audit.add(by.name, "account", f"removed {name}")
+        self._delete_note(name)
 
     def issue(self, by: Person, name: str, kind: Literal["api", "link"] = "api") -> str:
         """A token for programs, or the secret of a link that signs a browser in once."""
@@ -119,7 +128,9 @@ class Accounts:
                 self._failures.setdefault(name, []).append(time.monotonic())
                 raise Forbidden("The name or the password is wrong.")
             self._failures.pop(name, None)
-        return self._open_session(name)
+        session = self._open_session(name)
+        self._delete_note(name)
+        return session
 
     def redeem(self, link: str) -> str:
         """A session's token, for a link's secret."""
@@ -145,7 +156,16 @@ class Accounts:
             digest,
             time.time(),
         )
+        if rows and digest == self._token_in_note:
+            self._delete_note(rows[0][0])
         return Person(*rows[0]) if rows else None
+
+    def _delete_note(self, name: str) -> None:
+        """The first account's credentials have been used or replaced, so they must not lie around."""
+        if name == FIRST_ACCOUNT and (note := self._note):
+            with suppress(OSError):  # Windows refuses while it is open; the next use tries again
+                note.unlink(missing_ok=True)
+                self._note = None
 
     def _open_session(self, name: str) -> str:
         self._audit.add(name, "sign in", "")

@@ -1,5 +1,7 @@
 """What can go wrong at a station, as exceptions for people and as codes for a PLC."""
 
+import errno
+import sqlite3
 from enum import IntEnum
 
 from partsight.errors import PartsightError
@@ -19,6 +21,15 @@ class NotFound(StationError):
 
 class StorageError(StationError):
     """The station's own files cannot be read or written."""
+
+
+def is_disk_failure(error: BaseException | None) -> bool:
+    """Return whether a full or failing disk lies behind an error, of the station or of a job."""
+    if isinstance(error, sqlite3.Error):
+        return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+    if isinstance(error, OSError):
+        return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
+    return isinstance(error, StorageError) or bool(error and is_disk_failure(error.__cause__))
 
 
 class Fault(IntEnum):

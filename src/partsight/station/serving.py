@@ -10,21 +10,22 @@ from collections.abc import Callable
 import uvicorn
 from fastapi import FastAPI
 
-from partsight.station.access import FIRST_ACCOUNT, TOKEN_VARIABLE, Person
+from partsight.station.access import CREDENTIALS_FILE, FIRST_ACCOUNT, TOKEN_VARIABLE, Person
 from partsight.station.api.app import create_app
 from partsight.station.api.guard import SIGN_IN
+from partsight.station.certificate import fingerprint, own_certificate
 from partsight.station.faults import StationError
 from partsight.station.heap import share_one_heap
+from partsight.station.logs import queued_stderr
 from partsight.station.settings import HttpSettings
 from partsight.station.station import Station
 
-CREDENTIALS_FILE = "first-sign-in.txt"
 _STOP_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGBREAK")]
 
 
 def address(settings: HttpSettings, port: int | None = None) -> str:
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
-    scheme = "https" if settings.certificate else "http"
+    scheme = "https" if settings.uses_tls else "http"
     return f"{scheme}://{f'[{host}]' if ':' in host else host}:{port or settings.port}"
 
 
@@ -41,13 +42,16 @@ def serve(
 ) -> None:
     """Starts the station, and returns after Ctrl-C or SIGTERM. `on_start` is given its address."""
     share_one_heap()
-    settings = station.settings.http
+    settings, own = station.settings.http, None
+    if settings.uses_tls and not settings.certificate:
+        own, key = own_certificate(station.settings.data, settings.host)
+        settings = settings.model_copy(update={"certificate": own, "key": key})
     add_pages(app := create_app(station))
     server = uvicorn.Server(_config(app, settings))
     # uvicorn raises the signal again once it has stopped; the station has yet to.
     for number in _STOP_SIGNALS:
         signal.signal(number, lambda *_: setattr(server, "should_exit", True))
-    with _bound(settings) as listener:
+    with queued_stderr(), _bound(settings) as listener:
         url = address(settings, listener.getsockname()[1])
         note = station.settings.data / CREDENTIALS_FILE
         station.accounts.create_first(note)
@@ -58,8 +62,13 @@ def serve(
             say(f"Serving {station.status().job or 'no job yet'} at {url}")
             for link in station.links:
                 say(f"{link.name} at {link.host}:{link.port}")
+            if own:
+                say(f"Its self-signed certificate is {own}, with the SHA-256 fingerprint {fingerprint(own)}")
             if note.exists():
-                say(f"A password and a token are in {note}; {TOKEN_VARIABLE} works too, if it is set.")
+                say(
+                    f"A password and a token are in {note}. Copy both, as it is deleted when either is "
+                    f"first used. {TOKEN_VARIABLE} works too, if it is set."
+                )
             on_start(url)
             server.run([listener])
     say("Stopped.")

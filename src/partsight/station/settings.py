@@ -1,5 +1,6 @@
 """station.toml, and the setup.toml that a job brings to a station."""
 
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
@@ -70,12 +71,24 @@ class HttpSettings(Table):
     upload_mb: int = Field(default=100, ge=1, le=500)
     certificate: Path | None = None
     key: Path | None = None
+    encrypt: bool = True
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
         if (self.certificate is None) != (self.key is None):
             raise ValueError("TLS needs both a certificate and a key")
+        if self.certificate and not self.encrypt:
+            raise ValueError("encrypt = false takes no certificate")
         return self
+
+    @property
+    def uses_tls(self) -> bool:
+        """With a certificate, and by default wherever another PC could connect."""
+        try:
+            is_local = ip_address(self.host).is_loopback
+        except ValueError:
+            is_local = self.host.casefold() == "localhost"
+        return bool(self.certificate) or (self.encrypt and not is_local)
 
 
 class HistorySettings(Table):

@@ -8,24 +8,28 @@ from partsight import __version__
 from partsight.errors import PartsightError
 from partsight.station.api import accounts, history, jobs, lessons, line
 from partsight.station.api.guard import Guard
-from partsight.station.faults import Forbidden, NotFound, PartFault, StorageError
+from partsight.station.api.uploads import UploadBudget
+from partsight.station.faults import Forbidden, NotFound, PartFault, is_disk_failure
 from partsight.station.station import Station
 from partsight.station.text import storable
 
-_STATUS_CODES = {Forbidden: 403, NotFound: 404, PartFault: 503, StorageError: 507}
+_STATUS_CODES = {Forbidden: 403, NotFound: 404, PartFault: 503}
+_LARGEST_UPLOADS_AT_ONCE = 2
 
 
 def create_app(station: Station) -> FastAPI:
+    upload_bytes = station.settings.http.upload_mb * 10**6
     app = FastAPI(
         title="Partsight",
         version=__version__,
         docs_url=None,  # both of FastAPI's pages load their scripts from the internet
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
-        max_body_size=station.settings.http.upload_mb * 10**6,
-        exception_handlers={PartsightError: _refuse, RequestValidationError: _refuse_input},
+        max_body_size=upload_bytes,
+        exception_handlers={PartsightError: _refuse, OSError: _refuse, RequestValidationError: _refuse_input},
     )
     app.state.station = station
+    app.add_middleware(UploadBudget, most_bytes=_LARGEST_UPLOADS_AT_ONCE * upload_bytes)
     app.add_middleware(Guard, accounts=station.accounts)
     for module in (line, lessons, jobs, history, accounts):
         app.include_router(module.router)
@@ -40,7 +44,11 @@ def create_app(station: Station) -> FastAPI:
     return app
 
 
-async def _refuse(request: Request, error: PartsightError) -> JSONResponse:
+async def _refuse(request: Request, error: PartsightError | OSError) -> JSONResponse:
+    if is_disk_failure(error):
+        return JSONResponse({"detail": storable(str(error))}, 507)
+    if isinstance(error, OSError):
+        raise error
     return JSONResponse({"detail": storable(str(error))}, _STATUS_CODES.get(type(error), 400))
 
 

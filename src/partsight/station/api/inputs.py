@@ -1,5 +1,6 @@
 """What several routes take, and how an image goes back."""
 
+import io
 from typing import Annotated, Any
 
 from fastapi import Depends, Path, Query, Request, Response
@@ -27,7 +28,10 @@ _MEDIA_TYPES = {b"\x89P": "image/png", b"\xff\xd8": "image/jpeg", b"BM": "image/
 async def _body(request: Request) -> bytes:
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise ImageError("Send the image file as the body, not in a form: curl --data-binary @part.png")
-    return await request.body()
+    body = io.BytesIO()  # `request.body()` would hold the pieces and their join at once
+    async for piece in request.stream():
+        body.write(piece)
+    return body.getvalue()
 
 
 async def _box(

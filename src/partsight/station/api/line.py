@@ -1,9 +1,10 @@
 """Inspecting, and the state of the line."""
 
+import asyncio
+
 from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from starlette.concurrency import run_in_threadpool
 
 from partsight.images import encode_png
 from partsight.station.api.guard import Caller, TheStation
@@ -27,7 +28,8 @@ async def health(station: TheStation) -> JSONResponse:
 @router.post("/api/inspect", openapi_extra=IMAGE_BODY)
 async def inspect(station: TheStation, image: ImageBody, part_id: Name | None = None) -> JSONResponse:
     """Inspect the image in the body. One that cannot be read gets the verdict `error`."""
-    inspected = await run_in_threadpool(station.loop.inspect, image, part_id)
+    # Not in the other routes' threads, where a crowd of uploads would keep a trigger waiting.
+    inspected = await asyncio.to_thread(station.loop.inspect, image, part_id)
     return JSONResponse(inspected.record.to_dict())
 
 
