@@ -24,6 +24,7 @@ SUFFIXES = frozenset(
     ".apng .bmp .dib .jfif .jpe .jpeg .jpg .mpo .pbm .pgm .png .pnm .ppm .tif .tiff .webp".split()  # noqa: SIM905
 )
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "PPM", "WEBP")
+_ZERO_TAIL = 64  # bytes; padding is shorter
 _GREY_MODES = ("1", "L", "LA")
 _TOO_LARGE = f"over the limit of {MAX_PIXELS // 10**6} megapixels"
 
@@ -89,6 +90,11 @@ def require_all_rows(data: bytes, pixels: np.ndarray) -> None:
         with _opened(data[: data.rfind(b"\xff\xd9")] + bytes(16)) as opened:
             if not opened.info.get("progressive"):
                 opened.load()
+
+
+def has_zero_tail(data: bytes) -> bool:
+    """Whether a BMP, TIFF or PNM file ends in zeros. Having no checksum, it decodes if it was left so."""
+    return data.startswith((b"BM", b"P", *TiffImagePlugin.PREFIXES)) and data.endswith(bytes(_ZERO_TAIL))
 
 
 def turned_like(data: bytes, drawn: np.ndarray) -> np.ndarray:

@@ -188,17 +188,3 @@ def test_images_of_two_depths_are_not_learned_on_one_scale(blank):
     with pytest.raises(JobError, match=r"12-bit values.*16-bit ones"):
         blank.teach(DEEP, "good")
     assert blank.teach(DEEP, "good", brightness=[0, 65535]).added
-
-
-def test_an_image_of_quite_another_size_or_shape_never_passes(taught):
-    part = surface(0).image
-    for image in (np.tile(part, (3, 3)), part[:80], cv2.resize(part, (40, 40))):
-        result = taught.inspect(image)
-        assert result.verdict == "review" and "examples are 160 wide and 160 high" in result.reason
-    assert taught.inspect(part[2:, 2:]).verdict == "pass"
-    larger = cv2.resize(part, (240, 240))
-    assert "240×240" not in taught.inspect(larger).reason
-    taught.configure(ignore=[(0, 0, 20, 20)])
-    assert "240×240" in taught.inspect(larger).reason
-    taught.teach(larger, "good")
-    assert taught.inspect(larger).verdict == "pass"

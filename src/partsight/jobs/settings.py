@@ -16,7 +16,6 @@ from partsight.errors import JobError
 from partsight.tasks.kinds import KINDS
 from partsight.tasks.locate import LocateSettings
 from partsight.tasks.settings import TaskSettings
-from partsight.tasks.step import leaders_of
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -82,7 +81,7 @@ def parse(text: str) -> JobSettings:
             for meant in difflib.get_close_matches(key, JOB_KEYS, 1, cutoff=0.8):
                 raise JobError(f"{where}: there is no key {key!r}. Did you mean {meant!r}, above all tasks?")
         settings = validate(KINDS[kind].Settings, table, f"{where} ({kind})")
-        for leader in leaders_of(settings):
+        for leader in settings.leaders:
             if not isinstance(located := tasks.get(leader), LocateSettings) or located.count != 1:
                 raise JobError(f"{where}: {leader!r} is no landmark, nor an earlier locate task of one copy.")
         if later := settings.when.keys() - tasks.keys():

@@ -12,6 +12,7 @@ import numpy as np
 from partsight.errors import ImageError, PartsightError
 from partsight.images import (
     ImageSource,
+    has_zero_tail,
     page_numbers,
     read_bytes,
     read_image,
@@ -20,13 +21,13 @@ from partsight.images import (
 )
 from partsight.jobs.library import ALGORITHM, JobLibrary, Shelves
 from partsight.jobs.settings import JobSettings, parse
-from partsight.jobs.sizes import SizeCheck
 from partsight.jobs.store import Revision
+from partsight.pipeline.quality import QualityCheck
 from partsight.result import Result, TaskResult, worst
 from partsight.sense.backbones.runtime import single_threaded_blas
 from partsight.sense.brightness import Scale, choose_scale, depth_of, is_stretched, require_full_depth
 from partsight.tasks.base import Example, Frame, digest
-from partsight.tasks.step import Step
+from partsight.tasks.step import Step, fixture_of
 
 SMALLEST_SIDE = 8
 
@@ -90,19 +91,22 @@ class Snapshot:
         self.revision = contents.revision.number
         self._rules = shelves.rules
         self.tasks: dict[str, Step] = {}
-        self._sizes: dict[str, SizeCheck] = {}
+        self._checks: dict[str, QualityCheck] = {}
         with single_threaded_blas():
             for name, settings in contents.settings.tasks.items():
                 library, before = (
                     JobLibrary(shelves, name, contents.scale),
                     previous.tasks.get(name) if previous else None,
                 )
-                self.tasks[name] = Step(
-                    name, settings, contents.examples_of(name), library, self.tasks, before
+                examples = contents.examples_of(name)
+                check = self._checks[name] = QualityCheck(
+                    settings,
+                    examples,
+                    library,
+                    fixture_of(settings, self.tasks),
+                    previous._checks.get(name) if previous else None,
                 )
-                self._sizes[name] = SizeCheck(
-                    self.tasks[name], library, previous._sizes.get(name) if previous else None
-                )
+                self.tasks[name] = Step(name, settings, examples, library, self.tasks, before, check.left_out)
         self.state = digest(ALGORITHM, [(name, step.key) for name, step in self.tasks.items()])[:16]
         self.measurement_names = tuple(
             (name, check)
@@ -120,9 +124,8 @@ class Snapshot:
     def warm_up(self) -> None:
         """Load the networks now, so that the first part is not late and missing weights are named at once."""
         with single_threaded_blas():
-            for name, step in self.tasks.items():
+            for step in self.tasks.values():
                 step.task.warm_up()
-                self._sizes[name].warm_up()
 
     def conflicts(self, suspects: Sequence[Example] = ()) -> list[str]:
         """Examples that the job cannot honour. The `suspects` get a closer look."""
@@ -159,13 +162,13 @@ class Snapshot:
     def _inspect(self, data: bytes | np.ndarray, page: int | None) -> Result:
         began = time.perf_counter()
         try:
-            frame = Frame(self.pixels(data, page))
+            frame = Frame(self.pixels(data, page), isinstance(data, bytes) and has_zero_tail(data))
             if isinstance(data, bytes):
                 require_all_rows(data, frame.pixels)
             with single_threaded_blas():
                 for name, step in self.tasks.items():
                     if result := step.run(frame, self._rules.get(name)):
-                        frame.results[name] = self._sizes[name].applied(result, frame.pixels.shape)
+                        frame.results[name] = self._checks[name].applied(result, frame, step.is_framed)
             return self._result(began, tuple(frame.results.values()))
         except PartsightError as error:
             return self._result(began, (), str(error))

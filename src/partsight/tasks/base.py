@@ -52,8 +52,9 @@ class Example:
 class Frame:
     """One uint8 image on its way through a job's tasks, with what they have worked out about it."""
 
-    def __init__(self, pixels: np.ndarray) -> None:
+    def __init__(self, pixels: np.ndarray, zero_tail: bool = False) -> None:
         self.pixels = pixels
+        self.zero_tail = zero_tail  # its file ends in zeros, as one does that was never written to the end
         self.results: dict[str, TaskResult] = {}
         self.placed: dict[str, np.ndarray] = {}  # by locate task: 3×3, from its taught image to this one
         self._shared: dict[Hashable, Any] = {}
@@ -108,6 +109,10 @@ class Task:
 
     def describe(self) -> list[str]:
         raise NotImplementedError
+
+    def chosen_settings(self) -> dict[str, Any]:
+        """Return what its `auto` settings resolved to, such as {"framing": "on"}. Folds are given these."""
+        return {}
 
     def warm_up(self) -> None:
         self.inspect(Frame(TEST_CARD))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import cv2
 import numpy as np
@@ -32,6 +32,11 @@ class LocateSettings(TaskSettings):
     symmetry: int | None = Field(None, ge=1, le=60)  # the part's own; any more doubt about its angle stops it
     least_score: float | None = Field(None, gt=0, le=1)
     scale_range: float = Field(0.1, ge=0, le=0.3)
+
+    searches_frame: ClassVar[bool] = True
+
+    def passes(self, label: str) -> bool:
+        return True
 
     def takes_region(self, label: str) -> bool:
         return True

@@ -61,7 +61,7 @@ def by_rule(
         value = rule.value(frame.grey)
         allowed = rule.allows(value)
         side = "under" if value < rule.low else "over"
-        reason = f"{rule.measure.replace('_', ' ')} {value:.4g} is {side} the rule's limit"
+        reason = f"{rule.measure.replace('_', ' ')} is {side} the rule's limit: {value:.4g}"
     verdict: Verdict = "pass" if allowed else "fail"
     bin = result.bin if result.verdict == verdict else look_up(settings.bins, "good") if allowed else None
     return replace(result, verdict=verdict, reason="" if allowed else reason, bin=bin, route="rule")

@@ -1,7 +1,7 @@
 """The keys of job.toml that several kinds of task share."""
 
 import math
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -43,6 +43,26 @@ class TaskSettings(Strict):
     when: dict[str, Labels] = Field(default_factory=dict)
     bins: dict[str, Annotated[int, Field(ge=1, le=65535)]] = Field(default_factory=dict)
 
+    searches_frame: ClassVar[bool] = False  # for a pattern, whose match shows that the frame will do
+    may_stretch: ClassVar[bool] = False  # whether a frame of another shape can still be judged
+
+    @property
+    def leaders(self) -> list[str]:
+        """The locate tasks whose poses it needs."""
+        return [self.follows] if self.follows else []
+
+    @property
+    def depends_on_frame_size(self) -> bool:
+        return False
+
+    @property
+    def has_boxes(self) -> bool:
+        """Whether it names pixels, which in a frame of another size would be other parts of the part."""
+        return any(getattr(self, key, None) for key in ("area", "ignore"))
+
+    def passes(self, label: str) -> bool:
+        return is_good(label)
+
     def takes_region(self, label: str) -> bool:
         """Whether a box or mask means anything on an example with this label."""
         return False
@@ -75,5 +95,6 @@ class LearningSettings(TaskSettings):
     self_taught_most: int = Field(100, ge=2, le=2000)
     self_taught_days: float = Field(30, gt=0)
 
-    def passes(self, label: str) -> bool:
-        return is_good(label)
+    @property
+    def depends_on_frame_size(self) -> bool:
+        return not self.follows  # a located part keeps its scale in a frame of any size

@@ -10,19 +10,19 @@ from partsight.act.handover import Decision
 from partsight.result import TaskResult
 from partsight.tasks.base import Example, Frame, Library, Task, digest
 from partsight.tasks.conditions import gave, let_by, unmet_condition
+from partsight.tasks.defects.task import DefectsTask
 from partsight.tasks.fixture import Fixture, in_the_image
 from partsight.tasks.following import FixturedLibrary, FollowingLibrary
 from partsight.tasks.kinds import KINDS
 from partsight.tasks.locate import LocateTask
-from partsight.tasks.measure.settings import MeasureSettings
 from partsight.tasks.routes import PythonRule, by_rule, current_route
 from partsight.tasks.settings import LearningSettings, TaskSettings
 
 
-def leaders_of(settings: TaskSettings) -> list[str]:
-    """The locate tasks whose poses a task needs."""
-    located = settings.located if isinstance(settings, MeasureSettings) else []
-    return list(dict.fromkeys(filter(None, [settings.follows, *located])))
+def fixture_of(settings: TaskSettings, earlier: Mapping[str, "Step"]) -> Fixture | None:
+    """Return where a task looks, or None for the whole frame."""
+    leader = earlier[settings.follows].task if settings.follows else None
+    return Fixture.of(getattr(settings, "area", None), leader if isinstance(leader, LocateTask) else None)
 
 
 class Step:
@@ -34,21 +34,26 @@ class Step:
         library: Library,
         earlier: Mapping[str, "Step"],
         previous: "Step | None",
+        left_out: Mapping[str, str],
     ) -> None:
+        """`left_out` gives the cause for each image that the task is not to learn from."""
         self.name, self.settings, self.examples = name, settings, tuple(examples)
         self._leaders: list[LocateTask] = [
-            task for each in leaders_of(settings) if isinstance(task := earlier[each].task, LocateTask)
+            task for each in settings.leaders if isinstance(task := earlier[each].task, LocateTask)
         ]
         self.fixture: Fixture | None = None
         self.route: Decision | None = None
         self._library: Library = FollowingLibrary(library, self._leaders) if self._leaders else library
         if isinstance(settings, LearningSettings):
-            self.fixture = Fixture.of(settings.area, next(iter(self._leaders), None))
+            self.fixture = fixture_of(settings, earlier)
             self._library = FixturedLibrary(library, self.fixture) if self.fixture else library
             self.route = current_route(settings, examples) if settings.rule else None
         self.key: str = digest(self._library.key, settings, self.route, *(each.key for each in examples))
         self._unmet, self._let_by = unmet_condition(settings, earlier), let_by(settings, earlier)
-        self._problems = self._find_problems(previous)
+        self._misplaced = self._find_misplaced(previous)
+        self._problems = self._misplaced | {
+            image: cause for image, cause in left_out.items() if not self._misplaced.get(image)
+        }
         self._lock, self._last_used = threading.Lock(), time.monotonic()
         before = previous._task if previous else None
         self._task: Task | None = (
@@ -67,6 +72,13 @@ class Step:
     @property
     def is_loaded(self) -> bool:
         return self._task is not None
+
+    @property
+    def is_framed(self) -> bool:
+        """Whether the task finds the part and crops it by itself."""
+        if isinstance(task := self.task, DefectsTask):
+            return task.ready and task.reader.framing.window is not None
+        return task.chosen_settings().get("framing") == "on"
 
     def rest(self, idle_seconds: float) -> None:
         """Leave memory if the line has not called for this task lately. It comes back from the cache."""
@@ -97,7 +109,7 @@ class Step:
             self._decided(self.task.inspect(view), view, rule), placement, frame.pixels.shape
         )
         if placement.problem:
-            return replace(result, verdict="review", reason=placement.problem, bin=None)
+            return replace(result, verdict="review", reason=placement.problem, bin=None, unfit=True)
         return result
 
     def tried_on(self, example: Example) -> Example:
@@ -142,10 +154,10 @@ class Step:
     def _problem(self, example: Example) -> str:
         return self._library.problem(example) if isinstance(self._library, FixturedLibrary) else ""
 
-    def _find_problems(self, previous: "Step | None") -> dict[str, str]:
+    def _find_misplaced(self, previous: "Step | None") -> dict[str, str]:
         if not self.fixture:
             return {}
-        known = previous._problems if previous and previous._library.key == self._library.key else {}
+        known = previous._misplaced if previous and previous._library.key == self._library.key else {}
         fresh = [each for each in self.examples if each.image not in known]
         return known | {each.image: self._problem(each) for each in self._library.progress(fresh, "Locating")}
 

@@ -1,6 +1,6 @@
 """The keys of a `classify` task in job.toml."""
 
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -21,6 +21,12 @@ class ClassifySettings(LearningSettings):
     period: float = Field(360, gt=0, le=360)  # of the angles in labels such as `part/30deg`
     field: int | None = Field(None, ge=16)  # pixels; maps which label is where
     zones: Labels = ()
+
+    may_stretch: ClassVar[bool] = True  # texture tells a class at any shape
+
+    @property
+    def depends_on_frame_size(self) -> bool:
+        return not (self.follows or self.field)  # sliding fields keep their scale too
 
     @property
     def learner_name(self) -> str:

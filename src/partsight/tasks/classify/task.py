@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -84,6 +85,9 @@ class ClassifyTask(Task):
             angle=self._angle(opinion, best),
             unfit=bool(placement.problem),
         )
+
+    def chosen_settings(self) -> dict[str, Any]:
+        return {"framing": "on" if self._course.framing.window else "off"}
 
     def tried_on(self, example: Example) -> Example:
         assert self._classifier

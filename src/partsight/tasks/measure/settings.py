@@ -76,6 +76,10 @@ class MeasureSettings(TaskSettings):
             {name for check in self.checks.values() for name in check.landmarks} - self.landmarks.keys()
         )
 
+    @property
+    def leaders(self) -> list[str]:
+        return list(dict.fromkeys([*super().leaders, *self.located]))
+
     def takes_region(self, label: str) -> bool:
         return True
 

@@ -1,0 +1,1 @@
+"""The checks that every frame goes through, whatever the task and the interface."""
