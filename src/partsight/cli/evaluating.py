@@ -130,6 +130,13 @@ def _lines(evaluation: "Evaluation") -> list[str]:
     lines += [f"Caution: {each}" for each in evaluation.cautions]
     for title, rows in wording.sections(evaluation).items():
         lines += ["", title, *(f"  {name:<46}{value}" for name, value in rows.items())]
+    if points := wording.tradeoff_rows(evaluation):
+        lines += ["", "Trade-off", f"  {'limit':<16}{'false rejects':<24}escapes"]
+        lines += [
+            f"  {limit:<16}{point.false_rejects.briefly():<24}{point.escapes.briefly()}"
+            for limit, point in points.items()
+        ]
+        lines.append(f"  {wording.tradeoff_note(evaluation)}")
     answers: dict[str, Counter[str]] = {}
     for each in evaluation.trials:
         answers.setdefault(each.truth, Counter())[each.answer] += 1

@@ -38,6 +38,9 @@ class Rate:
     def to_dict(self) -> dict[str, object]:
         return {"count": self.count, "total": self.total, "rate": self.value, "interval": self.interval}
 
+    def briefly(self) -> str:
+        return f"{self.value:.1%} ({self.count} of {self.total})" if self.total else "no parts"
+
     def __str__(self) -> str:
         if not self.total:
             return "no parts"

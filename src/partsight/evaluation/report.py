@@ -48,6 +48,8 @@ def render_report(evaluation: Evaluation) -> str:
         examples={name: counted(contents.examples_of(name)) for name in contents.settings.tasks},
         method=wording.method(evaluation),
         sections=wording.sections(evaluation),
+        tradeoff=wording.tradeoff_rows(evaluation),
+        tradeoff_note=wording.tradeoff_note(evaluation),
         matrix=_matrix(evaluation.confusion),
         mix_ups=Counter((each.truth, each.answer) for each in evaluation.trials if each.truth != each.answer),
         plot=_plot(evaluation),

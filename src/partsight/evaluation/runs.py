@@ -23,7 +23,6 @@ from partsight.jobs.library import Progress, with_progress
 from partsight.jobs.snapshot import Snapshot, decode
 from partsight.sense.likeness import grain
 from partsight.tasks.base import Example
-from partsight.tasks.defects.task import DefectsTask
 from partsight.tasks.labels import clean_name, superclass
 
 
@@ -79,6 +78,7 @@ def evaluate(job: Job, items: Sequence[Item], options: Options | None = None) ->
         learned_bytes(snapshot),
         landmark=options.landmark,
         skipped=tuple(skipped),
+        limit=next((trial.limit for trial in trials if trial.limit_decides), None),
     )
 
 
@@ -106,7 +106,7 @@ def cross_validate(job: Job, folds: int = 5, options: Options | None = None) -> 
         raise JobError("Cross-validation needs examples of at least two distinct parts with one label.")
     trials, teaching_ms = {}, []
     with TemporaryDirectory() as folder:
-        Path(folder, settings.FILE_NAME).write_text(contents.revision.settings, "utf-8")
+        Path(folder, settings.FILE_NAME).write_text(_settings_as_deployed(snapshot), "utf-8")
         # One scratch job serves every fold, so that each image's features are worked out once.
         with Job.create(folder, progress=options.progress) as scratch:
             for name in contents.settings.tasks:
@@ -115,7 +115,7 @@ def cross_validate(job: Job, folds: int = 5, options: Options | None = None) -> 
             untaught = scratch.revision
             for fold in np.unique(fold_of[fold_of >= 0]):
                 lesson = [_item(job, examples[index]) for index in np.flatnonzero(fold_of != fold)]
-                teaching_ms.append(_teach_fold(scratch, examiner.task, lesson))
+                teaching_ms.append(_teach_fold(scratch, examiner.task, lesson, not examiner.classifies))
                 held_out = np.flatnonzero(fold_of == fold).tolist()
                 for index in with_progress(held_out, f"Fold {fold + 1}: inspecting", options.progress):
                     each, source = examples[index], _item(job, examples[index]).image
@@ -134,14 +134,28 @@ def cross_validate(job: Job, folds: int = 5, options: Options | None = None) -> 
         folds=len(teaching_ms),
         teaching_ms=teaching_ms[0],
         untested=len(examples) - len(trials),
+        limit=_limit_of(job, snapshot, examiner, examples),
     )
 
 
-def _teach_fold(scratch: Job, task: str, lesson: Sequence[Item]) -> float:
+def _settings_as_deployed(snapshot: Snapshot) -> str:
+    """Return job.toml with each automatic choice fixed. Choosing anew, a fold would test another job."""
+    text = snapshot.contents.revision.settings
+    for name, step in snapshot.tasks.items():
+        text = settings.changed(text, name, step.task.chosen_settings())
+    return text
+
+
+def _limit_of(job: Job, snapshot: Snapshot, examiner: Examiner, examples: Sequence[Example]) -> float | None:
+    trials = (_try(examiner, snapshot, "", each.label, job.image_of(each), False) for each in examples)
+    return next((trial.limit for trial in trials if trial.limit), None)
+
+
+def _teach_fold(scratch: Job, task: str, lesson: Sequence[Item], must_be_ready: bool) -> float:
     """Milliseconds an example."""
     began = time.perf_counter()
     scratch.teach_all(lesson, task=task)
-    if isinstance(taught := scratch.snapshot().tasks[task].task, DefectsTask) and not taught.ready:
+    if must_be_ready and not scratch.snapshot().tasks[task].task.ready:
         raise JobError(
             "Without one fold, too few distinct good parts are left to judge by. "
             "Teach more of them, raise --folds, or evaluate on a folder."

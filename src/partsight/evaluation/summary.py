@@ -11,6 +11,7 @@ from partsight.errors import JobError
 from partsight.evaluation import metrics
 from partsight.evaluation.agreement import Agreement, agreement_study
 from partsight.evaluation.metrics import Confusion, LandmarkErrors, Rate, SortingRates
+from partsight.evaluation.tradeoff import OperatingPoint, operating_points
 from partsight.evaluation.trials import Examiner, Trial
 from partsight.tasks.labels import superclass
 
@@ -29,6 +30,7 @@ class Evaluation:
     folds: int = 0  # of cross-validation
     teaching_ms: float | None = None  # an example, in the first fold
     untested: int = 0  # examples that were the only part of their class
+    limit: float | None = None  # the job's own, which those of the folds differ from
 
     def __post_init__(self) -> None:
         if self.landmark and not (self.examiner.classifies and self.landmark in self.examiner.known):
@@ -81,6 +83,11 @@ class Evaluation:
         scored = [(each.good, score) for each in self.trials if (score := self._suspicion(each)) is not None]
         good, bad = ([score for is_good, score in scored if is_good == side] for side in (True, False))
         return metrics.auroc(good, bad) if good and bad else None
+
+    @cached_property
+    def tradeoff(self) -> list[OperatingPoint]:
+        """Empty unless one task's limit decides between pass and fail."""
+        return operating_points(self.trials, self.limit) if self.limit else []
 
     @property
     def ms(self) -> dict[str, float]:
@@ -139,6 +146,10 @@ class Evaluation:
                 "accuracy": self.accuracy,
                 "subclass_accuracy": self.subclass_accuracy,
                 "auroc": self.auroc,
+                "tradeoff": [
+                    {"limit": limit, "false_rejects": false_rejects.value, "escapes": escapes.value}
+                    for limit, false_rejects, escapes in self.tradeoff
+                ],
                 "angle_error": self.angle_errors,
                 "landmark": self.landmark_errors,
                 "agreement": self.agreement,

@@ -11,7 +11,7 @@ from PIL import Image
 from partsight.errors import JobError
 from partsight.jobs.snapshot import Contents
 from partsight.render.overlay import draw_overlay
-from partsight.result import Result, Verdict
+from partsight.result import Result, TaskResult, Verdict
 from partsight.sense.pose import wrap_angle
 from partsight.tasks.labels import is_good, split_angle, superclass
 from partsight.tasks.settings import LearningSettings
@@ -34,6 +34,7 @@ class Trial:
     confidence: float | None = None
     angle_error: float | None = None
     misnamed: bool = False  # a `classify` task gave another superclass
+    limit_decides: bool = False  # another limit could give the part another verdict
     taught: bool = False  # the image is one of the job's examples
     part: int = 0  # shared by images of one physical part
     picture: bytes | None = None  # a JPEG, for mistakes
@@ -119,7 +120,16 @@ class Examiner:
             if angle is None or said.angle is None
             else abs(wrap_angle(said.angle - angle, period)),
             misnamed=misnamed,
+            limit_decides=self._limit_decides(said, result),
         )
+
+    def _limit_decides(self, said: TaskResult, result: Result) -> bool:
+        if said.route != "learner" or said.unfit or said.confidence is not None:
+            return False
+        if said.score is None or not said.limit:
+            return False
+        others_pass = self.alone or all(task.verdict == "pass" for task in result.tasks if task is not said)
+        return others_pass and said.verdict == ("fail" if said.score > said.limit else "pass")
 
 
 def with_picture(trial: Trial, pixels: np.ndarray, result: Result) -> Trial:

@@ -2,6 +2,7 @@
 
 from partsight.evaluation.metrics import Rate
 from partsight.evaluation.summary import Evaluation
+from partsight.evaluation.tradeoff import OperatingPoint, shortlist
 
 Rows = dict[str, Rate | str]
 
@@ -12,6 +13,20 @@ def method(evaluation: Evaluation) -> str:
     if evaluation.folds:
         return f"Cross-validation of {whose} on {count} of its examples, in {evaluation.folds} folds"
     return f"Verdicts of {whose} on {count} labelled images"
+
+
+def tradeoff_rows(evaluation: Evaluation) -> dict[str, OperatingPoint]:
+    """Return the rows of the trade-off table, each by its limit as text."""
+    limit = evaluation.limit
+    return {
+        f"{limit:.3f} (now)" if point.limit == limit else f"{point.limit}": point
+        for point in (shortlist(evaluation.tradeoff, limit) if limit else [])
+    }
+
+
+def tradeoff_note(evaluation: Evaluation) -> str:
+    scaled = "Each fold's scores are scaled to the job's limit. " if evaluation.folds else ""
+    return f"{scaled}A limit that is chosen from these images has to be tested on others."
 
 
 def sections(evaluation: Evaluation) -> dict[str, Rows]:
