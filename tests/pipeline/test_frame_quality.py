@@ -163,6 +163,23 @@ def test_no_other_size_passes_where_all_examples_have_one(surfaces, tmp_path):
         assert "200×200" in job.inspect(larger).reason
 
 
+def test_examples_that_differ_a_little_in_size_do_not_excuse_a_missing_third(job):
+    job.teach_all([Item(good(seed)[seed % 4 :], "good") for seed in range(12)], **QUICK)
+    assert OTHER_SIZE not in job.inspect(good(0)[5:]).reason
+    assert OTHER_SIZE in job.inspect(good(0)[:107]).reason
+
+
+def test_a_coloured_part_that_burns_out_in_one_channel_is_overexposed():
+    def bottle(seed, juice):
+        image = np.full((160, 160, 3), 5.0)
+        image[:, 50:110], image[:20, 50:110] = np.multiply(juice, (1, 0.8, 0.1)), 200
+        return noisy(image, seed)
+
+    limits = Limits([FrameStatistics.of(bottle(seed, juice)) for seed, juice in enumerate((70, 120, 190))])
+    assert not limits.problem(FrameStatistics.of(lit(bottle(5, 190), 1.15)), TO_PASS)
+    assert limits.problem(FrameStatistics.of(lit(bottle(5, 120), 2.5)), TO_PASS) == BRIGHT
+
+
 def test_a_framed_part_passes_in_a_frame_of_any_size(job):
     job.teach_all([Item(bolt(seed)[0], "good") for seed in range(12)], **QUICK)
     image = bolt(0)[0]

@@ -8,7 +8,7 @@ OTHER_SIZE = "the frame has another size than the examples"
 _SAME = 1.05  # sides within this factor count as unchanged, where the examples' own sizes vary
 # The whole frame is scaled to one grid. Past these factors its defects vanish, or it is another view.
 _MOST_SCALED = 2.1
-_MOST_STRETCHED = 1.6
+_MOST_STRETCHED = 1.1  # a frame that has lost rows has another shape
 
 
 def size_problem(size: Size, known: Collection[Size], may_scale: bool, may_stretch: bool) -> str:

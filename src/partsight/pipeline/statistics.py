@@ -1,6 +1,7 @@
 """Brightness, detail and missing rows of a frame, from a thumbnail, so that any size costs the same."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -9,7 +10,7 @@ from partsight.images import to_grey
 from partsight.sense.framing import Placement
 from partsight.sense.resampling import stretch, warp
 
-VERSION = 1  # raise it whenever an image would give other statistics, since they are cached
+VERSION = 2  # raise it whenever an image would give other statistics, since they are cached
 WHITE = 254
 _SHARES = np.array([0, 0.1, 0.25, 0.4, 0.6, 0.75, 0.9, 0.99, 1])  # of the pixels, the darkest first
 _GREYS = np.arange(256)
@@ -27,7 +28,7 @@ class FrameStatistics:
     black_rows: int  # the same, if that value is also 0
     black_edge: bool  # the top or the bottom row is about black
     levels: np.ndarray  # the mean grey level of each band of the histogram, the darkest first
-    clipped: float  # the share of white pixels
+    clipped: float  # the share of pixels with a colour at its top level
     nearly_clipped: float
     fine: float  # detail at the thumbnail's own scale, relative to the brightness
     coarse: float  # the same at four times that scale
@@ -35,9 +36,12 @@ class FrameStatistics:
     @classmethod
     def of(cls, pixels: np.ndarray, placement: Placement | None = None) -> "FrameStatistics":
         """Measure a uint8 frame. With a placement, light and detail are those of that area."""
-        grey = to_grey(_thumbnail(pixels, placement))
-        histogram = cv2.calcHist([grey], [0], None, [256], [0, 256]).ravel().astype(float) / grey.size
+        thumbnail = _thumbnail(pixels, placement)
+        grey = to_grey(thumbnail)
+        histogram = _histogram(grey)
         below, light = histogram.cumsum(), (histogram * _GREYS).cumsum()
+        # A coloured part burns out in one channel, long before it turns white.
+        peaks = _histogram(reduce(cv2.max, cv2.split(thumbnail))) if thumbnail.ndim == 3 else histogram
         light_at_shares = np.interp(_SHARES, np.append(0, below), np.append(0, light))
         bands, layer = [], grey.astype(np.float32)
         for _ in range(3):
@@ -55,8 +59,8 @@ class FrameStatistics:
             black_rows=black,
             black_edge=bool(min(columns[0].mean(), columns[-1].mean()) <= _STEP),
             levels=np.diff(light_at_shares) / np.diff(_SHARES),
-            clipped=float(1 - below[WHITE - 1]),
-            nearly_clipped=float(1 - below[_NEARLY_WHITE - 1]),
+            clipped=float(peaks[WHITE:].sum()),
+            nearly_clipped=float(peaks[_NEARLY_WHITE:].sum()),
             fine=(bands[0] + 0.01) / brightness,
             coarse=(bands[2] + 0.01) / brightness,
         )
@@ -65,6 +69,10 @@ class FrameStatistics:
     def sharpness(self) -> float:
         """Defocus lowers this, but a faint or a bold surface does not."""
         return self.fine / self.coarse
+
+
+def _histogram(levels: np.ndarray) -> np.ndarray:
+    return cv2.calcHist([levels], [0], None, [256], [0, 256]).ravel().astype(float) / levels.size
 
 
 def _thumbnail(pixels: np.ndarray, placement: Placement | None) -> np.ndarray:
