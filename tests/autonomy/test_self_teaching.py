@@ -1,12 +1,14 @@
+import shutil
 from dataclasses import replace
 
 import pytest
 from stripes import DETECTOR, IHDR, part, parts, write_folder
 from typer.testing import CliRunner
 
-from partsight import JobError
+from partsight import Job, JobError
 from partsight.cli import app
 from partsight.evaluation.runs import evaluate
+from partsight.jobs import autonomy
 from partsight.tasks.classify.task import ClassifyTask
 
 
@@ -107,6 +109,29 @@ def test_self_taught_examples_age_out_and_a_persons_never_do(learning):
     run_line(learning, fresh(2, 300))
     assert not old & set(learning.examples)
     assert learning.examples[: len(taught)] == taught
+
+
+def test_ageing_out_leaves_past_revisions_as_they_were(learning):
+    run_line(learning, fresh(12))
+    before, aged = learning.inspect(part(99)), own(learning)
+    learning.configure(self_taught_days=1e-12)
+    run_line(learning, fresh(2, 300))
+    assert aged and not set(aged) & set(learning.examples)
+    learning.close()
+    shutil.rmtree(learning.path / "cache")
+    with Job.open(learning.path) as reopened:
+        again = reopened.snapshot_at(before.revision).inspect(part(99))
+    assert (again.state, again.tasks) == (before.state, before.tasks)
+
+
+@pytest.mark.parametrize(
+    ("bound", "value", "learned"),
+    [("_MOST_DAILY_EXAMPLES", 2, 2), ("_MOST_DAILY_BYTES", 1, 1), ("_LEAST_FREE_BYTES", float("inf"), 0)],
+)
+def test_self_teaching_cannot_fill_the_disk(learning, monkeypatch, bound, value, learned):
+    monkeypatch.setattr(autonomy, bound, value)
+    run_line(learning, fresh(24))
+    assert len(own(learning)) == learned
 
 
 def test_drift_rings_for_a_lasting_change_and_not_for_a_few_bad_parts(job):

@@ -38,7 +38,7 @@ class Order:
         if snapshot.state != self.state:
             raise JobError(
                 f"A worker does not find revision {self.revision} as the run began with it: it runs "
-                "another version of Partsight, or self-teaching has dropped an example since."
+                "another version of Partsight."
             )
         return snapshot
 

@@ -1,5 +1,6 @@
 """What a job does by itself on a line: watch for drift, queue doubts and, if allowed, teach itself."""
 
+import shutil
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from contextlib import suppress
@@ -20,6 +21,8 @@ from partsight.tasks.settings import LearningSettings
 from partsight.tasks.step import Step
 
 _NEAR_LIMIT = 0.15  # of the way from a typical score to the limit
+# Past revisions keep every image, so self-teaching is paced to keep it from filling the disk.
+_MOST_DAILY_EXAMPLES, _MOST_DAILY_BYTES, _LEAST_FREE_BYTES = 1000, 100e6, 1e9
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,13 @@ class Autonomy:
         self._recent[step.name].append(result.score)
         return self._alarms[step.name][1].rings(list(self._recent[step.name]))
 
+    def _has_room(self) -> bool:
+        today = datetime.now(UTC)
+        start, end = ((today + timedelta(days)).isoformat(timespec="seconds") for days in (-1, 1))
+        count, size = self._keeper.store.self_taught_between(start, end, 2 * _MOST_DAILY_EXAMPLES)
+        free = shutil.disk_usage(self._keeper.shelves.folder.parent).free
+        return count < _MOST_DAILY_EXAMPLES and size < _MOST_DAILY_BYTES and free > _LEAST_FREE_BYTES
+
     def _teach_itself(
         self, step: Step, said: TaskResult, image: ImageSource, result: Result
     ) -> Lesson | None:
@@ -83,7 +93,7 @@ class Autonomy:
             return None
         # A part that another task rejected is no example of a good one, and a rule may overrule the label.
         agreed = said.verdict == result.verdict == ("pass" if settings.passes(said.label or "") else "fail")
-        sure = agreed and step.task.ready and step.task.worth_learning(said)
+        sure = agreed and step.task.ready and step.task.worth_learning(said) and self._has_room()
         if sure and (contents := self._keeper.contents()).has_scale:
             sure = not contents.is_realigned(decode(image, result.page))  # it would change the whole scale
         stale = _stale(step.examples, settings)
@@ -93,9 +103,8 @@ class Autonomy:
         def edit(draft: Draft) -> None:
             # A person's undo is meant for their own last lesson, and takes these with it.
             draft.task, draft.undoes_to = step.name, draft.base.revision.undoes_to
-            draft.discarded = _stale(draft.base.examples_of(step.name), settings)
-            draft.drop(draft.discarded)
-            draft.summary = f"aged out {len(draft.discarded)} self-taught examples"
+            draft.drop(aged := _stale(draft.base.examples_of(step.name), settings))
+            draft.summary = f"aged out {len(aged)} self-taught examples"
             source = read_image(image, result.page) if result.page else image
             for example in draft.add(step.name, [Item(source, said.label)] if sure else [], strict=True):
                 if (step.name, example.image) not in draft.examples:

@@ -72,7 +72,6 @@ class Keeper:
                 added = tuple(each for each in contents.examples if each.id not in old)
                 conflicts = tuple(snapshot.conflicts(added))
                 self._journal.record(contents)
-                self.store.discard(draft.discarded)
             self._snapshot = snapshot
         removed = tuple(each for each in base.examples if each.id not in new)
         return Lesson(snapshot.revision, draft.summary, draft.task, added, removed, skipped, conflicts)

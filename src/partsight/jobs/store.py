@@ -140,16 +140,19 @@ class Store:
             json.dumps(list(added)),
         )
 
-    def discard(self, examples: Sequence[Example]) -> None:
-        """From every revision, with their files, so that self-teaching cannot fill the disk."""
-        for each in examples:
-            self.run("DELETE FROM members WHERE example = ?", each.id)
-            self.run("DELETE FROM examples WHERE id = ?", each.id)
-            self.run(
-                """DELETE FROM files WHERE hash = ?1
-                   AND NOT EXISTS (SELECT 1 FROM examples WHERE json_extract(fields, '$.file') = ?1)""",
-                each.file,
-            )
+    def self_taught_between(self, start: str, end: str, newest: int) -> tuple[int, int]:
+        """Return the number and the bytes of those that were added then, among the `newest` examples."""
+        ((count, size),) = self.run(
+            """SELECT count(*), total(length(bytes))
+               FROM (SELECT fields FROM examples ORDER BY id DESC LIMIT ?)
+               JOIN files ON hash = json_extract(fields, '$.file')
+               WHERE json_extract(fields, '$.self_taught')
+               AND json_extract(fields, '$.time') BETWEEN ? AND ?""",
+            newest,
+            start,
+            end,
+        )
+        return count, int(size)
 
     def add_file(self, data: bytes) -> str:
         name = file_hash(data)
