@@ -70,7 +70,10 @@ def test_one_job_names_a_block_and_its_face_finds_its_angle_checks_it_and_picks_
     job.teach_all(examples, features="pixels", passing="all", bins={"block-a": 1, "block-c": 3})
     job.teach(picture(checked), kind="locate", task="a1", when={"type": checked.label})
     job.teach_all(pieces(checked, "good"), **QUICK, follows="a1")
-    assert "it does not check block-c/face-5, which can pass" in job.snapshot().tasks["a1"].describe()
+    assert "no task checks block-c/face-5: such parts go to review" in job.snapshot().describe("a1")[-1]
+    stopped = job.inspect(picture(replace(unchecked, seed=40), 75))
+    assert (stopped.verdict, stopped.bin) == ("review", None) and "block-c/face-5" in stopped.reason
+    job.configure("type", unchecked="block-c")
 
     good = job.inspect(picture(replace(checked, seed=40), 75))
     assert (good.verdict, good.bin, good.tasks[0].label) == ("pass", 1, checked.label)

@@ -100,14 +100,47 @@ def test_a_known_length_gives_millimetres(plate_job):
     assert (bore.value, bore.unit) == (pytest.approx(14, abs=0.05), "mm")
 
 
+@pytest.mark.parametrize(
+    "words",
+    [("calibrate", "--pixels", SCALE, "--mm", 1), ("set", "--task", "size", f"mm_per_pixel={1 / SCALE}")],
+    ids=["calibrate", "set"],
+)
+def test_calibrating_keeps_limits_at_their_true_size(plate_job, words):
+    checks = {
+        "2.5 spacing": {"distance": ["left", "right"], "nominal": 150},
+        "hole": {"diameter": "right", "minus": 0.3, "plus": 0.6},
+        "square": {"angle": ["top", "side"], "nominal": 90, "tolerance": 0.5},
+    }
+    plate_job.teach(picture(Plate()), kind="measure", landmarks=LANDMARKS, checks=checks, tolerance=1)
+    images = [picture(part, 20) for part in (Plate(seed=1), Plate(spacing=50.5), Plate(hole=8.3))]
+    assert [plate_job.inspect(image).verdict for image in images] == ["pass", "fail", "fail"]
+    partsight(words[0], plate_job.path, *words[1:])
+    assert [plate_job.inspect(image).verdict for image in images] == ["pass", "fail", "fail"]
+    spacing, _, square = measured(plate_job, images[0]).values()
+    assert (spacing.unit, spacing.high, square.high) == ("mm", pytest.approx(50.3333), 90.5)
+    plate_job.configure("size", mm_per_pixel=None)
+    assert measured(plate_job, images[0])["2.5 spacing"].high == pytest.approx(151)
+
+
+def test_millimetres_are_never_converted(plate_job):
+    plate_job.teach(picture(Plate()), kind="measure", tolerance=1)
+    plate_job.configure("size", mm_per_pixel=0.3, tolerance=0.1)
+    plate_job.configure("size", mm_per_pixel=0.4)
+    assert plate_job.contents.settings.tasks["size"].tolerance == 0.1
+
+
 def test_a_chessboard_corrects_the_lens_for_its_own_frame_size(job, tmp_path):
     bent = Optics(400, 300, 3.2, distortion=0.05, keystone=0.03)
     (board := tmp_path / "board.png").write_bytes(encode_png(picture(Chessboard(), optics=bent)))
     for kind in ("locate", "measure"):
         job.teach(picture(Plate(), optics=bent), kind=kind)
+    left = job.contents.settings.tasks["size"].landmarks["circle1"].circle[0]
+    job.configure("size", tolerance=1, **{"checks.place": {"x": "circle1", "nominal": left}})
     partsight("calibrate", job.path, "--chessboard", board, "--corners", "13x9", "--mm", 7.5)
     spacing = measured(job, picture(Plate(seed=1), 160, 14 + 4j, bent))["spacing13"]
     assert spacing.value == pytest.approx(50, abs=0.05)
+    assert spacing.high - spacing.nominal == pytest.approx(1 / 3.2, rel=0.05)
+    assert job.inspect(picture(Plate(), optics=bent)).verdict == "pass"
     assert job.inspect(picture(Plate())).verdict == "error"
 
 

@@ -49,4 +49,4 @@ def calibrate(
         return opened.configure(name, **values)
 
     change_job(job, action)
-    typer.echo("Nominal values and tolerances in job.toml are now read as millimetres.")
+    typer.echo("Lengths are now in millimetres. Nominal values and tolerances in pixels were converted.")

@@ -27,8 +27,13 @@ def option(name: str, metavar: str, help: str) -> Any:
 def change_job(path: Path, action: "Callable[[Job], Lesson]", create: bool = False) -> None:
     """Make one change, and say what came of it. Exits 1 if images were skipped."""
     from partsight.jobs.job import Job
+    from partsight.jobs.untaught import removed_if_untaught
 
-    with progress_display() as progress, Job(path, create=create, progress=progress) as job:
+    with (
+        removed_if_untaught(path),
+        progress_display() as progress,
+        Job(path, create=create, progress=progress) as job,
+    ):
         lesson = action(job)
         lines = describe_task(job.snapshot(), lesson.task) if lesson.task else []
     conflicts = [f"Conflict: {each}" for each in lesson.conflicts]
@@ -43,7 +48,7 @@ def describe_task(snapshot: "Snapshot", name: str) -> list[str]:
     from partsight.jobs.lessons import counted
 
     task, contents = snapshot.tasks[name], snapshot.contents
-    lines = task.describe()
+    lines = snapshot.describe(name)
     if any(each.span for each in task.examples):
         lines.append(
             f"16-bit images run from black at {contents.scale.black} to white at {contents.scale.white}"

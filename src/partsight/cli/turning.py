@@ -147,8 +147,9 @@ def _bands(label: str, width: float | None, period: float | None, arc: float | N
 def _checked_settings(path: Path, task: str, settings: dict[str, Any]) -> dict[str, Any]:
     """Tried before the first move, so that a mistake does not cost a whole collection."""
     from partsight.jobs.job import Job
+    from partsight.jobs.untaught import removed_if_untaught
 
-    with Job.create(path, exist_ok=True) as job:
+    with removed_if_untaught(path), Job.create(path, exist_ok=True) as job:
         if task not in job.contents.settings.tasks:
             # Following a pose would turn every frame upright, and leave no angle to learn.
             settings = {"kind": "classify", "follows": None, **settings}

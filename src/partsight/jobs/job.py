@@ -1,7 +1,6 @@
 """The Python interface to a job."""
 
 import os
-import tomllib
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Self
@@ -16,12 +15,13 @@ from partsight.jobs.keeper import Keeper
 from partsight.jobs.lessons import Draft, Item, Lesson, counted
 from partsight.jobs.library import Progress
 from partsight.jobs.queue import Doubt
-from partsight.jobs.settings import JOB_KEYS, changed
+from partsight.jobs.settings import JOB_KEYS, parse, with_task_first
 from partsight.jobs.snapshot import Contents, Snapshot
 from partsight.jobs.store import FILE_NAME, Revision
 from partsight.result import Box, Result
 from partsight.tasks.base import Example
 from partsight.tasks.routes import PythonRule
+from partsight.tasks.settings import LearningSettings
 
 
 class _Rehearsed(Exception):
@@ -204,14 +204,10 @@ class Job:
         """Run a locate task first. The tasks that judge the whole image then follow its pose."""
 
         def edit(draft: Draft) -> None:
-            tables = tomllib.loads(draft.settings)["tasks"]
-            for name in (each for each in tables if each != draft.existing_task(task)):
-                is_tied = tables[name].keys() & {"follows", "area", "ignore"}
-                follows = tables[name]["kind"] in ("defects", "classify") and not is_tied
-                draft.settings = changed(draft.settings, name, None)
-                draft.settings = changed(
-                    draft.settings, name, tables[name] | ({"follows": task} if follows else {})
-                )
+            draft.settings = with_task_first(draft.settings, draft.existing_task(task))
+            for name, settings in parse(draft.settings).tasks.items():
+                if isinstance(settings, LearningSettings) and not (settings.follows or settings.has_boxes):
+                    draft.configure(name, {"follows": task})
             draft.task, draft.summary = task, f"put {task} first"
 
         return self._keeper.change(edit, by)

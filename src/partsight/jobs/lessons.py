@@ -61,15 +61,23 @@ class Draft:
         self.examples = {(each.task, each.image): each for each in base.examples}
         self.undoes_to: int | None = base.revision.number
         self.goes_back = False  # an undo counts even if it changes nothing
-        self.discarded: Sequence[Example] = ()  # self-taught, and gone for good
         self.summary = ""
         self.task: str | None = None
         self.skipped: list[str] = []
 
     def configure(self, task: str | None, values: Mapping[str, Any] | None) -> None:
         if values is None or values:
+            old = settings.parse(self.settings).tasks.get(task or "")
             self.settings = settings.changed(self.settings, task, values)
-            settings.parse(self.settings)
+            new = settings.parse(self.settings).tasks.get(task or "")
+            if values and old and new and old.kind == new.kind:
+                given = [tuple(key.split(".")) for key in values]
+                rest = {
+                    key: value
+                    for key, value in new.follow_ups(old).items()
+                    if not any(key[: len(start)] == start for start in given)
+                }
+                self.settings = settings.changed(self.settings, task, rest)
 
     def existing_task(self, name: str | None) -> str:
         names = list(settings.parse(self.settings).tasks)

@@ -4,6 +4,7 @@ import difflib
 import re
 import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -108,20 +109,18 @@ def validate(model: type[Model], table: Mapping[str, Any], where: str) -> Model:
         raise JobError(": ".join(filter(None, [where, ".".join(path), f"{message}."]))) from None
 
 
-def changed(text: str, task: str | None, values: Mapping[str, Any] | None) -> str:
-    """With these keys of a task, or of the job, set. A dot in a key leads into a table.
+def changed(text: str, task: str | None, values: Mapping[Any, Any] | None) -> str:
+    """With these keys of a task, or of the job, set. A key with dots, or a tuple, leads into a table.
 
     None removes a key, or in place of `values` the task.
     """
-    # tomlkit cannot add a task beside ones that are written inline or as dotted keys.
-    is_flat = re.search(r"^\s*tasks\s*[.=]", text, re.MULTILINE)
-    document = tomlkit.parse(tomlkit.dumps(tomllib.loads(text)) if is_flat else text)
+    document = tomlkit.parse(_in_sections(text))
     table: Any = document
     if task is not None:
         tasks = document.setdefault("tasks", tomlkit.table(is_super_table=True))
         table = tasks.pop(task) if values is None else tasks.setdefault(task, tomlkit.table())
     for key, value in (values or {}).items():
-        *outer, last = key.split(".")
+        *outer, last = key.split(".") if isinstance(key, str) else key
         home = table
         for name in outer:
             home = home.setdefault(name, tomlkit.inline_table())
@@ -132,6 +131,43 @@ def changed(text: str, task: str | None, values: Mapping[str, Any] | None) -> st
         else:
             home[last] = _as_toml(key, value, as_section=not outer)
     return tomlkit.dumps(document)
+
+
+def with_task_first(text: str, task: str) -> str:
+    """Return the text with a task's sections, and the comments on them, moved before the other tasks."""
+    (_, top), *rest = _sections(text := _in_sections(text))
+    moved = top + "".join(part for _, part in sorted(rest, key=lambda section: section[0] != task))
+    tables = tomllib.loads(text)
+    with suppress(tomllib.TOMLDecodeError):
+        if (read := tomllib.loads(moved)) == tables and next(iter(read["tasks"])) == task:
+            return moved
+    # The tasks are keys of one [tasks] table, so there are no sections to move.
+    return _rewritten(text, tables | {"tasks": {task: tables["tasks"][task]} | tables["tasks"]})
+
+
+def _sections(text: str) -> list[tuple[str | None, str]]:
+    """Split at each task's headers, and name its task. Comments straight above a header go with it."""
+    starts: list[tuple[str | None, int]] = [(None, 0)]
+    for header in re.finditer(r"^(?:[ \t]*#.*\n)*([ \t]*\[[ \t]*[\"']?tasks\b.*)", text, re.MULTILINE):
+        with suppress(tomllib.TOMLDecodeError, KeyError, StopIteration):
+            name = next(iter(tomllib.loads(header[1].strip())["tasks"]))
+            # Comments that open the file are about the job.
+            starts.append((name, header.start() or header.start(1)))
+    ends = [*(start for _, start in starts[1:]), len(text)]
+    parts = [(name, text[start:end]) for (name, start), end in zip(starts, ends, strict=True)]
+    return [parts[0], *((name, part.rstrip() + "\n\n") for name, part in parts[1:])]
+
+
+def _in_sections(text: str) -> str:
+    """tomlkit cannot add a task beside ones that are written inline or as dotted keys."""
+    is_flat = re.search(r"^\s*tasks\s*[.=]", text, re.MULTILINE)
+    return _rewritten(text, tomllib.loads(text)) if is_flat else text
+
+
+def _rewritten(text: str, tables: Mapping[str, Any]) -> str:
+    """Write the tables afresh, under the old text's comments."""
+    comments = re.findall(r"""^(?:[^#"'\n]|"(?:\\.|[^"\\\n])*"|'[^'\n]*')*(#.*)""", text, re.MULTILINE)
+    return "".join(f"{comment}\n" for comment in comments) + tomlkit.dumps(tables)
 
 
 def _as_toml(key: str, value: Any, as_section: bool = False) -> Any:

@@ -27,6 +27,7 @@ from partsight.result import Result, TaskResult, worst
 from partsight.sense.backbones.runtime import single_threaded_blas
 from partsight.sense.brightness import Scale, choose_scale, depth_of, is_stretched, require_full_depth
 from partsight.tasks.base import Example, Frame, digest
+from partsight.tasks.conditions import describe_unchecked, unchecked_part
 from partsight.tasks.step import Step, fixture_of
 
 SMALLEST_SIDE = 8
@@ -127,6 +128,10 @@ class Snapshot:
             for step in self.tasks.values():
                 step.task.warm_up()
 
+    def describe(self, task: str) -> list[str]:
+        """Return what a task has learned, and what its place in the job leaves unchecked."""
+        return self.tasks[task].describe() + describe_unchecked(task, self.tasks)
+
     def conflicts(self, suspects: Sequence[Example] = ()) -> list[str]:
         """Examples that the job cannot honour. The `suspects` get a closer look."""
         with single_threaded_blas():
@@ -169,7 +174,12 @@ class Snapshot:
                 for name, step in self.tasks.items():
                     if result := step.run(frame, self._rules.get(name)):
                         frame.results[name] = self._checks[name].applied(result, frame, step.is_framed)
-            return self._result(began, tuple(frame.results.values()))
+            passes = all(result.verdict == "pass" for result in frame.results.values())
+            if passes and (stop := unchecked_part(self.tasks, frame.results)):
+                frame.results[stop.name] = stop
+            return self._result(
+                began, tuple(frame.results[name] for name in self.tasks if name in frame.results)
+            )
         except PartsightError as error:
             return self._result(began, (), str(error))
         except MemoryError:

@@ -21,9 +21,10 @@ def fill_sheet(step: Step, description: list[str], apply: Apply, close: Callable
     settings = step.settings
     readers: dict[str, Callable[[], Any]] = {}
 
-    def number(key: str, label: str) -> None:
+    def number(key: str, label: str) -> ui.number:
         entry = ui.number(label, value=getattr(settings, key)).props("outlined")
         readers[key] = lambda: entry.value
+        return entry
 
     def save(job: Job, by: str) -> Lesson:
         return job.configure(step.name, by=by, **{key: read() for key, read in readers.items()})
@@ -34,9 +35,16 @@ def fill_sheet(step: Step, description: list[str], apply: Apply, close: Callable
             for line in description:
                 text(line)
         if isinstance(settings, MeasureSettings):
-            if not settings.calibration:
-                number("mm_per_pixel", "Scale, in millimetres for each pixel")
-            number("tolerance", "Tolerance ±, in millimetres if there is a scale, or else in pixels")
+            scale = (
+                None
+                if settings.calibration
+                else number("mm_per_pixel", "Scale, in millimetres for each pixel")
+            )
+            tolerance = number(
+                "tolerance", "Tolerance ±, in millimetres if there is a scale, or else in pixels"
+            )
+            if scale:
+                _convert_with(scale, tolerance, settings)
         elif isinstance(settings, ClassifySettings):
             labels = dict.fromkeys(each.label for each in step.examples)
             ticks = {each: ui.checkbox(f"{each} passes", value=settings.passes(each)) for each in labels}
@@ -53,3 +61,16 @@ def fill_sheet(step: Step, description: list[str], apply: Apply, close: Callable
             button("Close", close)
             if readers:
                 button("Save", lambda: apply(save), look="primary")
+
+
+def _convert_with(scale: ui.number, tolerance: ui.number, settings: MeasureSettings) -> None:
+    """Show the tolerance in the unit that the scale gives, until somebody types another."""
+    shown = settings.tolerance
+
+    def convert() -> None:
+        nonlocal shown
+        if tolerance.value == shown:
+            scaled = settings.model_copy(update={"mm_per_pixel": max(scale.value or 0, 0) or None})
+            tolerance.value = shown = scaled.follow_ups(settings).get(("tolerance",), settings.tolerance)
+
+    scale.on_value_change(convert)

@@ -28,7 +28,7 @@ class LocateSettings(TaskSettings):
     kind: Literal["locate"] = "locate"
     follows: None = None
     count: int = Field(1, ge=1, le=100)
-    exact: bool = False  # a further copy fails the part
+    exact: bool | None = None  # a further part fails, or with False is ignored; by default it is for review
     symmetry: int | None = Field(None, ge=1, le=60)  # the part's own; any more doubt about its angle stops it
     least_score: float | None = Field(None, gt=0, le=1)
     scale_range: float = Field(0.1, ge=0, le=0.3)
@@ -70,6 +70,11 @@ class LocateTask(Task):
             _locator(library.remember(("pattern", *pattern), self._teach)) if self._taught else None
         )
 
+    @property
+    def reference(self) -> Example:
+        """The example that says what the pattern is. There is one if there is a `locator`."""
+        return self._taught[0]
+
     @cached_property
     def part(self) -> tuple[Box, np.ndarray]:
         """The box that holds the whole part in the taught image, and the points that must be in view."""
@@ -87,7 +92,7 @@ class LocateTask(Task):
         if not (locator := self.locator):
             return TaskResult(self.name, "locate", "review", "it has no examples yet")
         settings, label = self.settings, self._taught[0].label
-        finding = locator.find(frame.grey, settings.count + settings.exact, settings.least_score)
+        finding = locator.find(frame.grey, settings.count + bool(settings.exact), settings.least_score)
         certain = not settings.symmetry or all(each.is_certain(settings.symmetry) for each in finding.matches)
         poses = [each.pose for each in finding.matches if certain]
         reported = tuple(each.reported() for each in poses)

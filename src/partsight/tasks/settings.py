@@ -63,6 +63,18 @@ class TaskSettings(Strict):
     def passes(self, label: str) -> bool:
         return is_good(label)
 
+    def may_pass(self, label: str) -> bool:
+        """Return whether a result with this label can be a pass."""
+        return self.passes(label)
+
+    def may_go_unchecked(self, label: str) -> bool:
+        """Return whether a part with this label may pass when the tasks that wait for others skip it."""
+        return False
+
+    def follow_ups(self, old: Self) -> dict[tuple[str, ...], float]:
+        """Return the keys that have to change too, to keep their meaning after a change from `old`."""
+        return {}
+
     def takes_region(self, label: str) -> bool:
         """Whether a box or mask means anything on an example with this label."""
         return False

@@ -9,10 +9,11 @@ from typing import Any
 from partsight.act.handover import Decision
 from partsight.result import TaskResult
 from partsight.tasks.base import Example, Frame, Library, Task, digest
-from partsight.tasks.conditions import gave, let_by, unmet_condition
+from partsight.tasks.conditions import gave, unmet_condition
 from partsight.tasks.defects.task import DefectsTask
 from partsight.tasks.fixture import Fixture, in_the_image
 from partsight.tasks.following import FixturedLibrary, FollowingLibrary
+from partsight.tasks.further_parts import FURTHER_PART, FurtherParts
 from partsight.tasks.kinds import KINDS
 from partsight.tasks.locate import LocateTask
 from partsight.tasks.routes import PythonRule, by_rule, current_route
@@ -41,6 +42,11 @@ class Step:
         self._leaders: list[LocateTask] = [
             task for each in settings.leaders if isinstance(task := earlier[each].task, LocateTask)
         ]
+        self._further_parts = [
+            FurtherParts(leader)
+            for leader in self._leaders
+            if leader.locator and leader.settings.exact is None
+        ]
         self.fixture: Fixture | None = None
         self.route: Decision | None = None
         self._library: Library = FollowingLibrary(library, self._leaders) if self._leaders else library
@@ -49,7 +55,7 @@ class Step:
             self._library = FixturedLibrary(library, self.fixture) if self.fixture else library
             self.route = current_route(settings, examples) if settings.rule else None
         self.key: str = digest(self._library.key, settings, self.route, *(each.key for each in examples))
-        self._unmet, self._let_by = unmet_condition(settings, earlier), let_by(settings, earlier)
+        self._unmet = unmet_condition(settings, earlier)
         self._misplaced = self._find_misplaced(previous)
         self._problems = self._misplaced | {
             image: cause for image, cause in left_out.items() if not self._misplaced.get(image)
@@ -88,6 +94,12 @@ class Step:
 
     def run(self, frame: Frame, rule: PythonRule | None = None) -> TaskResult | None:
         """None if it is not for this part, or if the part has already failed to be located."""
+        result = self._judged(frame, rule)
+        if result and result.verdict == "pass" and any(parts.in_view(frame) for parts in self._further_parts):
+            return replace(result, verdict="review", reason=FURTHER_PART, bin=None, unfit=True)
+        return result
+
+    def _judged(self, frame: Frame, rule: PythonRule | None) -> TaskResult | None:
         settings = self.settings
         if self._unmet:
             return TaskResult(self.name, settings.kind, "review", self._unmet)
@@ -128,9 +140,6 @@ class Step:
         if settings.when:
             conditions = [f"{name} gives {' or '.join(labels)}" for name, labels in settings.when.items()]
             lines += [f"runs when {' and '.join(conditions)}", *filter(None, [self._unmet])]
-        if self._let_by:
-            more = f" and {len(self._let_by) - 4} more" if len(self._let_by) > 4 else ""
-            lines.append(f"it does not check {', '.join(self._let_by[:4])}{more}, which can pass")
         if self.fixture:
             whose = (
                 f" of the image taught to {settings.follows}, following its pose" if settings.follows else ""

@@ -17,6 +17,7 @@ class ClassifySettings(LearningSettings):
     features: Literal["lira"] | FeatureNames | None = None
     learner: Literal["ridge", "ihdr", "lira"] | None = None
     passing: Literal["all"] | Labels | None = Field(None, alias="pass")
+    unchecked: Literal["all"] | Labels = ()  # labels that may pass though no task with `when` runs on them
     least_confidence: float = Field(0.8, ge=0, le=1)
     period: float = Field(360, gt=0, le=360)  # of the angles in labels such as `part/30deg`
     field: int | None = Field(None, ge=16)  # pixels; maps which label is where
@@ -59,6 +60,12 @@ class ClassifySettings(LearningSettings):
         if self.passing is None:
             return is_good(label)
         return label in self.passing or superclass(label) in self.passing
+
+    def may_go_unchecked(self, label: str) -> bool:
+        return self.unchecked == "all" or label in self.unchecked or superclass(label) in self.unchecked
+
+    def may_pass(self, label: str) -> bool:
+        return bool(self.zones) or self.passes(label)
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:

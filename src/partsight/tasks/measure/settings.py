@@ -80,6 +80,11 @@ class MeasureSettings(TaskSettings):
     def leaders(self) -> list[str]:
         return list(dict.fromkeys([*super().leaders, *self.located]))
 
+    def follow_ups(self, old: Self) -> dict[tuple[str, ...], float]:
+        from partsight.tasks.measure.units import converted_limits
+
+        return converted_limits(old, self)
+
     def takes_region(self, label: str) -> bool:
         return True
 
