@@ -2,14 +2,16 @@ import os
 import shutil
 import sys
 
+import numpy as np
 import pytest
 from archive.archive_kit import by_name, rows
 from filelock import FileLock
-from samples import good
+from samples import good, save
 from typer.testing import CliRunner
 
 from partsight import Job
 from partsight.cli import app
+from partsight.jobs import snapshot
 
 
 def inspect(*arguments):
@@ -22,7 +24,7 @@ def test_a_second_run_adds_only_what_is_new_and_counts_the_rest(
     outputs = ["--parquet", out := tmp_path / "out", "--overlays", pictures := tmp_path / "pictures"]
     assert inspect(job, images / "00", images / "00" / "0.png", *outputs).exit_code == 1
     done = inspect(job, images / "00", images / "01", *outputs)
-    assert "Resumed: 9" in done.stderr and "14 inspected" in done.stdout
+    assert "Resumed: 8" in done.stderr and "14 inspected" in done.stdout
     assert by_name(rows(out)) == by_name(one_by_one[:14])
     assert sorted(pictures / row["overlay"] for row in rows(out) if row["overlay"]) == sorted(
         pictures.iterdir()
@@ -32,6 +34,24 @@ def test_a_second_run_adds_only_what_is_new_and_counts_the_rest(
     assert inspect(job, "00/broken.png", *outputs).exit_code == 1
     assert inspect(job, "01/../00/pages.tif", *outputs).exit_code == 0
     assert len(rows(out)) == 14
+
+
+def test_a_resume_replaces_the_rows_of_changed_files_and_of_errors(job, tmp_path, monkeypatch):
+    folder, out, pictures = (tmp_path / name for name in ("images", "out", "pictures"))
+    changed, locked, _ = (save(folder / f"{seed}.png", good(seed)) for seed in range(3))
+    arguments = [job, folder, "--parquet", out, "--overlays", pictures, "--workers", 1]
+    with monkeypatch.context() as patch:
+        patch.setattr(snapshot, "read_bytes", lambda path: b"" if path == locked else path.read_bytes())
+        inspect(*arguments)
+    assert [row["verdict"] for row in by_name(rows(out))] == ["pass", "error", "pass"]
+    save(changed, np.zeros_like(good(0)))
+    assert "Resumed: 1" in inspect(*arguments).stderr
+    assert [row["verdict"] for row in by_name(rows(out))] == ["review", "pass", "pass"]
+    assert sorted(pictures / row["overlay"] for row in rows(out)) == sorted(pictures.iterdir())
+
+    for name in ("desktop.ini", "Thumbs.db", ".DS_Store", "_SUCCESS"):
+        (out / name).write_text("[.ShellClassInfo]")
+    assert "Resumed: 3" in inspect(*arguments).stderr
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")

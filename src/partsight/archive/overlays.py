@@ -29,11 +29,16 @@ class OverlayFolder:
     def reserve(self, name: str) -> None:
         self._taken.set(name.casefold(), "1")
 
+    def release(self, name: str) -> None:
+        """Delete the picture of a result that is about to be replaced, and free its name."""
+        (self._folder / Path(name).name).unlink(missing_ok=True)
+        self._taken.set(name.casefold(), "")
+
     def close(self) -> None:
         self._taken.close()
 
     def _is_free(self, name: str) -> bool:
-        return self._taken.get(name.casefold()) is None
+        return not self._taken.get(name.casefold())
 
     def _numbered(self, stem: str) -> str:
         # Counting from 2 each time would be quadratic where every part's file has the same name.

@@ -1,20 +1,22 @@
 """Results as a folder of Parquet files, which is also the record from which a run resumes.
 
 A Parquet file appears whole or not at all, and holds every page of its images. So an image is done
-exactly if it has a row, and there is no checkpoint that could disagree.
+exactly if it has a row, and there is no checkpoint that could disagree. The file's metadata holds each
+image's size and time, to tell whether it has changed since.
 """
 
+import json
 import os
 import time
 import uuid
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import fields, is_dataclass
 from functools import lru_cache
 from pathlib import Path
 from types import UnionType
-from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -25,6 +27,7 @@ from partsight.archive.overlays import OverlayFolder
 from partsight.archive.scratch import ScratchTable
 from partsight.cache import replace_file
 from partsight.errors import PartsightError
+from partsight.jobs.folders import is_system_file
 from partsight.result import Result
 
 _MOST_ROWS = 10_000
@@ -48,34 +51,59 @@ def _arrow_type(hint: Any) -> pa.DataType:
 _SCHEMA = pa.schema([("path", pa.string()), *_arrow_type(Result), ("overlay", pa.string())])
 
 
+class _Earlier(NamedTuple):
+    """What an earlier run left of one file."""
+
+    part: str | None
+    stamp: str | None
+    pages: list[tuple[str, str | None]]  # the verdict and the overlay of each
+
+
 class ResultFolder:
-    def __init__(self, folder: Path, order: Order, known: ScratchTable) -> None:
-        self._folder, self._order = folder, order
-        self._known = known  # each file's verdicts from earlier runs; empty once this run has met it
+    def __init__(
+        self, folder: Path, order: Order, known: ScratchTable, overlays: OverlayFolder | None
+    ) -> None:
+        self._folder, self._order, self._overlays = folder, order, overlays
+        self._known = known  # each file's `_Earlier` as JSON; empty once this run has met it
         self._rows: list[dict[str, Any]] = []
+        self._pending: dict[
+            str, tuple[str, str | None]
+        ] = {}  # a file's stamp, and the part with its old rows
         self._began = self._written = time.monotonic()
         self.is_resumed = False
         self.earlier: Counter[str] = Counter()
         """The verdicts of the files that `not_done` has passed over."""
 
-    def read_earlier_runs(self, overlays: OverlayFolder | None) -> None:
-        for part in self._folder.glob("[!.]*"):
-            for row in self._read(part):
+    def read_earlier_runs(self) -> None:
+        for part in filter(_is_part, self._folder.iterdir()):
+            table = self._read(part, ["path", "verdict", "revision", "state", "overlay"])
+            stamps, files = _stamps_in(table), defaultdict(list)
+            for row in table.to_pylist():
                 self._require_same_revision(row["revision"], row["state"])
-                self._known.set(row["path"], f"{self._known.get(row['path']) or ''} {row['verdict']}")
-                if overlays and row["overlay"]:
-                    overlays.reserve(row["overlay"])
+                files[row["path"]].append((row["verdict"], row["overlay"]))
+                if self._overlays and row["overlay"]:
+                    self._overlays.reserve(row["overlay"])
                 self.is_resumed = True
+            for name, pages in files.items():
+                self._known.set(name, json.dumps(_Earlier(part.name, stamps.get(name), pages)))
 
     def not_done(self, paths: Iterable[Path]) -> Iterator[Path]:
-        """Those without a row. A file that is named twice comes once."""
+        """Yield those that have no row, have changed since, or were an error. Each comes once."""
         for path in paths:
-            verdicts = self._known.get(name := _full_name(path))
+            if (known := self._known.get(name := _full_name(path))) == "":
+                continue
             self._known.set(name, "")
-            if verdicts is None:
-                yield path
-            else:
-                self.earlier.update(verdicts.split())
+            # Taken before the file is read, so that a change during the inspection shows next time.
+            stamp, earlier = _stamp(path), _Earlier(*json.loads(known or "[null, null, []]"))
+            verdicts = [verdict for verdict, _ in earlier.pages]
+            if earlier.stamp == stamp and "error" not in verdicts:
+                self.earlier.update(verdicts)
+                continue
+            for _, overlay in earlier.pages:
+                if self._overlays and overlay:
+                    self._overlays.release(overlay)
+            self._pending[name] = stamp, earlier.part
+            yield path
 
     def add(self, pages: Sequence[tuple[Result, str | None]]) -> None:
         """All the results of one file, each with its overlay's name."""
@@ -87,17 +115,23 @@ class ResultFolder:
 
     def write(self) -> None:
         rows, self._rows = self._rows, []  # first, so that Ctrl-C cannot have them written twice
+        files = {name: self._pending.pop(name) for name in {row["path"] for row in rows}}
+        # Old rows go first: after a kill in between, a file has none and is done again, rather than two.
+        for part in {part for _, part in files.values() if part}:
+            table = self._read(self._folder / part)
+            kept = table.filter([name not in files for name in table["path"].to_pylist()])
+            _save(self._folder / part, kept, _stamps_in(table))
         if rows:
-            pq.write_table(pa.Table.from_pylist(rows, _SCHEMA), file := pa.BufferOutputStream())
             name = f"{time.time_ns()}-{uuid.uuid4().hex[:8]}.parquet"
-            replace_file(self._folder / name, file.getvalue().to_pybytes(), durable=True)
+            stamps = {name: stamp for name, (stamp, _) in files.items()}
+            _save(self._folder / name, pa.Table.from_pylist(rows, _SCHEMA), stamps)
         self._written = time.monotonic()
 
-    def _read(self, part: Path) -> list[dict[str, Any]]:
+    def _read(self, part: Path, columns: list[str] | None = None) -> pa.Table:
         try:
             with pq.ParquetFile(part) as file:
                 if file.schema_arrow.equals(_SCHEMA):
-                    return file.read(["path", "verdict", "revision", "state", "overlay"]).to_pylist()
+                    return file.read(columns).replace_schema_metadata(file.schema_arrow.metadata)
         except (pa.ArrowException, OSError) as error:
             raise PartsightError(
                 f"{part} is damaged, or is not a file of results. Move it away, or name another folder."
@@ -125,12 +159,38 @@ def result_folder(folder: Path, order: Order, overlays: OverlayFolder | None) ->
     except Timeout:
         raise PartsightError(f"Another run is writing to {folder}.") from None
     with lock, closing(ScratchTable()) as known:
-        results = ResultFolder(folder, order, known)
-        results.read_earlier_runs(overlays)
+        results = ResultFolder(folder, order, known, overlays)
+        results.read_earlier_runs()
         try:
             yield results
         finally:
             results.write()
+
+
+def _is_part(path: Path) -> bool:
+    # Readers of Parquet pass over names with an underscore, such as the marker `_SUCCESS`.
+    return not (is_system_file(path) or path.name.startswith("_"))
+
+
+def _stamp(path: Path) -> str:
+    try:
+        status = path.stat()
+    except OSError:
+        return ""
+    return f"{status.st_size} {status.st_mtime_ns}"
+
+
+def _stamps_in(table: pa.Table) -> dict[str, str]:
+    return json.loads((table.schema.metadata or {}).get(b"stamps", "{}"))
+
+
+def _save(part: Path, table: pa.Table, stamps: dict[str, str]) -> None:
+    if not table.num_rows:
+        part.unlink()
+        return
+    table = table.replace_schema_metadata({"stamps": json.dumps(stamps)})
+    pq.write_table(table, file := pa.BufferOutputStream())
+    replace_file(part, file.getvalue().to_pybytes(), durable=True)
 
 
 def _row(result: Result, overlay: str | None) -> dict[str, Any]:

@@ -19,11 +19,13 @@ _PICTURES = SUFFIXES | {".avif", ".dcm", ".dng", ".exr", ".gif", ".heic", ".heif
 _JUNK = {
     "$recycle.bin",
     "@eadir",
-    "__macosx",
     "desktop.ini",
+    "ehthumbs.db",
+    "icon\r",
+    "thumbs.db",
+    "__macosx",
     "lost+found",
     "system volume information",
-    "thumbs.db",
 }
 _TEACHING_HALVES = ("train", "teach", "training")
 _TEST_HALVES = ("test", "testing", "test_public", "val", "valid", "validation")
@@ -75,6 +77,11 @@ def find_examples(paths: Sequence[Path], label: str | None = None, *, to_test: b
     if not items:
         raise JobError(f"There are no images in {', '.join(map(str, paths))}, apart from any test half.")
     return items
+
+
+def is_system_file(path: Path) -> bool:
+    """Return whether it is hidden, or was left there by an operating system or a file server."""
+    return (name := _name(path)).startswith(".") or name in _JUNK
 
 
 def mask_beside(image: Path) -> Path | None:
@@ -202,7 +209,7 @@ def _subfolders(folder: Path) -> dict[str, Path]:
 def _entries(folder: Path) -> Iterator[tuple[Path, bool]]:
     """The pictures that may show parts, and the folders that may hold some."""
     for path, is_folder in _listed(folder):
-        if (name := _name(path)).startswith(".") or name in _JUNK or name.endswith(OVERLAY_ENDING):
+        if is_system_file(path) or _name(path).endswith(OVERLAY_ENDING):
             continue
         if not _holds_masks(path) if is_folder else path.suffix.casefold() in _PICTURES:
             yield path, is_folder
