@@ -1,6 +1,9 @@
 import math
 
+import cv2
+import numpy as np
 import pytest
+from samples import noisy
 from simulated_parts import SCALE, box_around, partsight, picture, pixel, task_of
 
 from partsight.errors import JobError
@@ -60,6 +63,54 @@ def test_a_lost_landmark_is_never_in_tolerance(gauge, image):
     gauge.configure("size", tolerance=1e6)
     spacing = measured(gauge, image)["spacing"]
     assert (spacing.value, spacing.in_tolerance, gauge.inspect(image).verdict) == (None, False, "fail")
+
+
+def bar(end=300, mark=None):
+    """A bright bar from x = 20 to `end`, with a step of so many grey levels at a place along it."""
+    image = np.full((120, 400), 60.0)
+    image[30:90, 20:end] = 160
+    if mark:
+        image[30:90, mark[0] : end] += mark[1]
+    return image
+
+
+def photographed(image):
+    return noisy(cv2.GaussianBlur(image, (0, 0), 1), deviation=1)
+
+
+@pytest.mark.parametrize(
+    "image",
+    [
+        bar(400, (250, -15)),
+        bar(400, (250, 80)),
+        cv2.fillPoly(bar(400), [np.array([(230, 30), (400, 30), (400, 90), (290, 90)])], 60),
+    ],
+    ids=["a faint mark", "the other polarity", "a slanting edge"],
+)
+def test_another_edge_within_reach_gives_no_length(job, image):
+    landmarks = {"start": {"line": [20, 40, 20, 80]}, "end": {"line": [300, 40, 300, 80], "reach": 80}}
+    checks = {"length": {"distance": ["start", "end"]}}
+    job.teach(photographed(bar()), kind="measure", landmarks=landmarks, checks=checks, tolerance=60)
+    assert measured(job, photographed(0.6 * bar(250)))["length"].value == pytest.approx(230, abs=0.2)
+    assert measured(job, photographed(image))["length"].value is None
+
+
+def test_a_faint_match_in_an_unlikely_place_gives_no_length(job):
+    def marked(place, covered=0):
+        image = np.full((140, 500), 120.0)
+        for seed, left in enumerate((20, place)):
+            grain = cv2.GaussianBlur(np.random.default_rng(seed).normal(0, 300, (100, 100)), (0, 0), 3)
+            image[20:120, left : left + 100] += grain
+        image[20:120, place : place + covered] = 120
+        return noisy(image)
+
+    for name, left in (("head", 20), ("tip", 380)):
+        job.teach(marked(380), kind="locate", task=name, box=(left, 20, 100, 100))
+    job.teach(marked(380), kind="measure", checks={"length": {"distance": ["head", "tip"]}}, tolerance=2)
+    assert measured(job, marked(380, covered=35))["length"].in_tolerance
+    assert measured(job, marked(250))["length"].value == pytest.approx(230, abs=0.5)
+    result = job.inspect(marked(250, covered=35))
+    assert result.tasks[1].pose and result.tasks[2].measurements[0].value is None
 
 
 def test_nothing_passes_without_a_tolerance(plate_job):

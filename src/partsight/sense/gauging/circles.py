@@ -1,7 +1,7 @@
 """Holes, bosses and rings: circles fitted to sub-pixel edges, past burrs, notches and dirt."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
@@ -25,6 +25,8 @@ class Circle:
     polarity: Polarity
     """`rising` for a dark hole in a bright part."""
     points: np.ndarray = field(repr=False, compare=False)
+    contrast: float = 0.0
+    """The median height of the step across the edge, in grey levels."""
 
     @property
     def centre(self) -> tuple[float, float]:
@@ -132,6 +134,7 @@ def _trace(image: np.ndarray, centre: complex, radius: float, reach: float, sign
     middle, size = fit_circle(points)
     # Blur draws the steepest slope of a curved edge inwards, by its variance over twice the radius.
     swell = min(float(np.median(edges.blur_variances[agree])) / (2 * size**2), 0.1)
-    return circle_through(
+    circle = circle_through(
         middle + (points - middle) * (1 + swell), len(points) / probes, "rising" if sign > 0 else "falling"
     )
+    return replace(circle, contrast=float(np.median(edges.contrasts[agree])))

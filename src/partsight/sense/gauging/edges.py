@@ -29,6 +29,7 @@ class Edges:
     points: np.ndarray
     blur_variances: np.ndarray
     probes: int
+    contrasts: np.ndarray  # the height of each step, in grey levels
 
 
 def signs(polarity: Polarity) -> tuple[int, ...]:
@@ -55,7 +56,7 @@ def probe_edges(
     height, width = image.shape
     in_frame = (at.real >= 2) & (at.imag >= 2) & (at.real <= width - 3) & (at.imag <= height - 3)
     if not in_frame.any():
-        return Edges(np.empty(0, complex), np.empty(0), len(middles))
+        return Edges(np.empty(0, complex), np.empty(0), len(middles), np.empty(0))
     seen = at[in_frame]
     left, top = max(int(seen.real.min()) - _MARGIN, 0), max(int(seen.imag.min()) - _MARGIN, 0)
     window = image[top : int(seen.imag.max()) + _MARGIN, left : int(seen.real.max()) + _MARGIN]
@@ -75,7 +76,9 @@ def probe_edges(
     low, top_value, high = (np.log(values[probe, index].astype(float)) for values in (before, here, after))
     bend = np.maximum(2 * top_value - low - high, 1e-6)
     along = steps[index + 2] + _STEP * (high - low) / (2 * bend)
-    return Edges(middles[probe] + directions[probe] * along, _STEP**2 / bend, len(middles))
+    variances = _STEP**2 / bend
+    contrasts = np.exp(top_value) * np.sqrt(2 * np.pi * variances)
+    return Edges(middles[probe] + directions[probe] * along, variances, len(middles), contrasts)
 
 
 def consensus(

@@ -1,7 +1,7 @@
 """Straight edges, fitted to sub-pixel points."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -24,6 +24,8 @@ class Line:
     coverage: float
     polarity: Polarity
     points: np.ndarray = field(repr=False, compare=False)
+    contrast: float = 0.0
+    """The median height of the step across the edge, in grey levels."""
 
     @property
     def centre(self) -> tuple[float, float]:
@@ -82,6 +84,7 @@ def _trace(image: np.ndarray, middles: np.ndarray, across: complex, reach: float
     agree = consensus(edges, misfit, 2, 0.6 + 0.003 * abs(middles[-1] - middles[0]))
     if agree is None:
         return None
-    return line_through(
+    line = line_through(
         edges.points[agree], agree.sum().item() / len(middles), "rising" if sign > 0 else "falling"
     )
+    return replace(line, contrast=float(np.median(edges.contrasts[agree])))

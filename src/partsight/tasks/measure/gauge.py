@@ -1,6 +1,7 @@
 """Finding a task's landmarks in a frame, and the quantities between them."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,16 @@ import numpy as np
 
 from partsight.errors import ImageError
 from partsight.result import Box
-from partsight.sense.gauging import angle_at, detect_circles, direction, distance, find_circle, find_line
+from partsight.sense.gauging import (
+    Circle,
+    Line,
+    angle_at,
+    detect_circles,
+    direction,
+    distance,
+    find_circle,
+    find_line,
+)
 from partsight.sense.gauging.circles import SMALLEST_DIAMETER
 from partsight.sense.pose import wrap_angle
 from partsight.sense.resampling import transform
@@ -16,6 +26,8 @@ from partsight.tasks.base import Frame
 from partsight.tasks.measure.settings import Check, Landmark, MeasureSettings
 
 _MOST_PROPOSED = 8
+_LEAST_CONTRAST = 1 / 3  # of the faintest example's; texture and scratches also make circles and lines
+_MOST_TILT = 20  # degrees; a line that lies further from the one drawn is another edge
 _AROUND = np.exp(2j * np.pi * np.arange(49) / 48)
 
 
@@ -26,10 +38,14 @@ class Found:
     stroke: np.ndarray
     diameter: float | None = None
     angle: float | None = None  # of a line
+    contrast: float = 0  # of a circle's or a line's edge; positive if it is rising
+    is_faint: bool = False  # a pattern that matched nearer to its limit than to a perfect copy
 
 
-def find_landmarks(settings: MeasureSettings, frame: Frame) -> dict[str, Found]:
-    """Only those that are there."""
+def find_landmarks(
+    settings: MeasureSettings, frame: Frame, contrasts: Mapping[str, Sequence[float]]
+) -> dict[str, Found]:
+    """Return those that are there. `contrasts` holds each edge's contrast on the examples."""
     if to_mm := settings.to_mm:
         try:
             to_mm.check_frame(frame.grey)
@@ -38,14 +54,22 @@ def find_landmarks(settings: MeasureSettings, frame: Frame) -> dict[str, Found]:
     found = {}
     for name in settings.located:
         result = frame.results.get(name)
-        if result and result.pose:
+        if result and result.pose and result.verdict == "pass":
             pixel = np.array([result.pose.x, result.pose.y])
             x, y = to_mm.to_mm(pixel) if to_mm else pixel
-            found[name] = Found((float(x), float(y)), pixel, pixel[None])
+            is_faint = (result.score or 0) < (1 + (result.limit or 0)) / 2
+            found[name] = Found((float(x), float(y)), pixel, pixel[None], is_faint=is_faint)
     to_image = frame.placed.get(settings.follows) if settings.follows else np.eye(3)
+    if to_image is None:
+        return found
+    in_angles = {name for check in settings.checks.values() for name in check.angle or ()}
     for name, landmark in settings.landmarks.items():
-        if to_image is not None and (each := _find(landmark, settings, frame.grey, to_image)):
-            found[name] = each
+        taught = contrasts.get(name, ())
+        if "polarity" not in landmark.model_fields_set and len({value > 0 for value in taught}) == 1:
+            landmark = landmark.model_copy(update={"polarity": "rising" if taught[0] > 0 else "falling"})
+        mark = _find(landmark, settings, frame.grey, to_image, may_tilt=name in in_angles)
+        if mark and abs(mark.contrast) >= _LEAST_CONTRAST * min(map(abs, taught), default=0):
+            found[name] = mark
     return found
 
 
@@ -103,7 +127,7 @@ def propose(frame: Frame, to_image: np.ndarray, box: Box | None) -> dict[str, An
 
 
 def _find(
-    landmark: Landmark, settings: MeasureSettings, grey: np.ndarray, to_image: np.ndarray
+    landmark: Landmark, settings: MeasureSettings, grey: np.ndarray, to_image: np.ndarray, may_tilt: bool
 ) -> Found | None:
     to_mm = settings.to_mm
     if landmark.circle:
@@ -120,6 +144,7 @@ def _find(
             np.array(circle.centre),
             np.column_stack([rim.real, rim.imag]),
             diameter=true.diameter,
+            contrast=_signed_contrast(circle),
         )
     start, end = map(tuple, transform(to_image, np.reshape(landmark.line or (), (2, 2))))
     if not (line := find_line(grey, start, end, landmark.reach or 8.0, landmark.polarity)):
@@ -127,5 +152,12 @@ def _find(
     straight = to_mm.line(line) if to_mm else line
     # A fitted line has no sense of its own; it takes that of the ends it was given.
     wanted = direction(start, end) or 0.0
+    if not may_tilt and abs(wrap_angle(line.angle - wanted, 180)) > _MOST_TILT:
+        return None
     angle = wanted + wrap_angle(straight.angle - wanted, 180)
-    return Found(straight.centre, np.array(line.centre), line.points[[0, -1]], angle=angle)
+    ends = line.points[[0, -1]]
+    return Found(straight.centre, np.array(line.centre), ends, angle=angle, contrast=_signed_contrast(line))
+
+
+def _signed_contrast(edge: Circle | Line) -> float:
+    return edge.contrast if edge.polarity == "rising" else -edge.contrast

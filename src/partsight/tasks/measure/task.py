@@ -15,6 +15,7 @@ from partsight.tasks.measure.gauge import Found, find_landmarks, strokes_of, val
 from partsight.tasks.measure.settings import Check, MeasureSettings
 
 _MOST_EXAMPLES = 32
+_PLAUSIBLE = 0.1  # of a length; further from it, a faint match is more likely a lookalike than the landmark
 
 
 class MeasureTask(Task):
@@ -37,9 +38,14 @@ class MeasureTask(Task):
             settings.to_mm,
             [(name, each.quantity, each.landmarks) for name, each in settings.checks.items()],
         )
-        self._taught = {
-            each: library.remember(("sizes", each.image, *geometry), partial(self._values_of, each))
-            for each in [each for each in self.examples if is_good(each.label)][:_MOST_EXAMPLES]
+        studied = {
+            example: library.remember(("gauged", example.image, *geometry), partial(self._study, example))
+            for example in [example for example in self.examples if is_good(example.label)][:_MOST_EXAMPLES]
+        }
+        self._taught = {example: values for example, (values, _) in studied.items()}
+        self._contrasts = {
+            name: [contrasts[name] for _, contrasts in studied.values() if name in contrasts]
+            for name in settings.landmarks
         }
         self._nominals = {
             name: self.taught_value(name) if check.nominal is None else check.nominal
@@ -54,7 +60,8 @@ class MeasureTask(Task):
         """There is nothing to load."""
 
     def inspect(self, frame: Frame) -> TaskResult:
-        found = find_landmarks(self.settings, frame)
+        found = find_landmarks(self.settings, frame, self._contrasts)
+        found = {name: found[name] for name in found.keys() - self._lookalikes(found)}
         measurements = tuple(
             self._measure(name, check, found) for name, check in self.settings.checks.items()
         )
@@ -96,12 +103,29 @@ class MeasureTask(Task):
                 return [*lines, f"nothing passes yet: `partsight set JOB --task {self.name} {key}=VALUE`"]
         return lines or ["it has no checks yet"]
 
-    def _values_of(self, example: Example) -> dict[str, float | None]:
+    def _study(self, example: Example) -> tuple[dict[str, float | None], dict[str, float]]:
+        """Return each check's value and each landmark's contrast on an example."""
         try:
-            found = find_landmarks(self.settings, self.library.frame(example))
+            found = find_landmarks(self.settings, self.library.frame(example), {})
         except ImageError:
             found = {}
-        return {name: _value(check, found) for name, check in self.settings.checks.items()}
+        values = {name: _value(check, found) for name, check in self.settings.checks.items()}
+        return values, {name: mark.contrast for name, mark in found.items()}
+
+    def _lookalikes(self, found: dict[str, Found]) -> set[str]:
+        """Return the patterns that matched faintly, and far from where the part should have them."""
+        names = set()
+        for name, check in self.settings.checks.items():
+            value, nominal, tolerance = (
+                _value(check, found),
+                self._nominals[name],
+                self._tolerance(name, check),
+            )
+            if not (check.distance and nominal) or value is None or (tolerance and tolerance.admits(value)):
+                continue
+            if abs(value / nominal - 1) > _PLAUSIBLE:
+                names |= {landmark for landmark in check.landmarks if found[landmark].is_faint}
+        return names
 
     def taught_value(self, name: str) -> float | None:
         """The median of a check over the examples."""
