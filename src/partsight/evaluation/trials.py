@@ -26,7 +26,7 @@ class Trial:
     good: bool  # the part should pass
     verdict: Verdict
     reason: str
-    label: str | None  # the task's best, however unsure
+    label: str | None  # the task's best, however unsure; None if the frame could not be judged
     answer: str  # that label if the verdict bears it out, or else the verdict in brackets
     ms: float
     score: float | None = None
@@ -98,7 +98,7 @@ class Examiner:
     def mark(self, name: str, truth: str, result: Result) -> Trial:
         said = next((each for each in result.tasks if each.name == self.task), None)
         decider = said if said and self.alone else result
-        verdict, label = decider.verdict, said.label if said else None
+        verdict, label = decider.verdict, said.label if said and not said.unfit else None
         if not self.classifies:
             # Only a `classify` task tells one kind of good part from another.
             truth = "good" if is_good(truth) else truth

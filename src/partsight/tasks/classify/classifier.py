@@ -28,6 +28,7 @@ class Course:
     labels: tuple[str, ...]  # in the order first taught
     framing: Framing
     library: Library
+    refused: frozenset[str]  # the images that framing would send to review
 
     @cached_property
     def key(self) -> str:

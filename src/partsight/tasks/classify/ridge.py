@@ -142,11 +142,16 @@ class RidgeClassifier:
         if self._recipe.zoomed:
             tried &= np.isin(np.arange(len(own)), first_rows)
         evidence = self._ridge.held_out(targets, self._weights, groups)[tried]
-        guesses = zip(np.flatnonzero(tried), evidence.argmax(axis=1), strict=True)
-        self.held_out_labels = {self._taught[row].key: self._course.labels[best] for row, best in guesses}
+        tested, guesses = [self._taught[row] for row in np.flatnonzero(tried)], evidence.argmax(axis=1)
+        # A part that framing refuses goes to review, however well it is named.
+        judged = np.array([example.image not in self._course.refused for example in tested], bool)
+        self.held_out_labels = {
+            example.key: self._course.labels[best] if is_judged else ""
+            for example, best, is_judged in zip(tested, guesses, judged, strict=True)
+        }
         truth, kinds = classes[tried], self._course.kinds
         self._sharpness = choose_sharpness(evidence, truth, kinds)
-        self._record = int((kinds[evidence.argmax(axis=1)] == kinds[truth]).sum()), int(tried.sum())
+        self._record = int((judged & (kinds[guesses] == kinds[truth])).sum()), int(tried.sum())
         self.held_out_strangeness = (own / self._limits[families])[tried]
 
 

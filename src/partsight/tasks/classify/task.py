@@ -1,6 +1,5 @@
 """The verdict of a `classify` task."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from partsight.result import TaskResult, Verdict
-from partsight.sense.framing import Framing, Placement
+from partsight.sense.framing import Placement
 from partsight.sense.pose import wrap_angle
-from partsight.tasks.base import Example, Frame, Library, Task, digest
+from partsight.tasks.base import Example, Frame, Library, Task
 from partsight.tasks.classify.classifier import Classifier, Course, Opinion
+from partsight.tasks.classify.framing import FramingTrial, refuses, try_framings
 from partsight.tasks.classify.ridge import RidgeClassifier
 from partsight.tasks.classify.settings import ClassifySettings
 from partsight.tasks.labels import look_up, split_angle, superclass
-from partsight.tasks.sightings import framing_for, framing_key
+from partsight.tasks.sightings import framing_key
 
-_FRAMING_SAMPLE = 3  # examples of each label
 _NOTHING_PASSES = "no label passes yet: add --pass LABEL or --pass all to `partsight teach`"
 _SURE = 0.98
 
@@ -26,7 +25,7 @@ class ClassifyTask(Task):
     Settings = ClassifySettings
     default_name = "type"
     settings: ClassifySettings
-    _sample_key: str
+    _framings: dict[str, FramingTrial]
     _course: Course
     _classifier: Classifier | None
 
@@ -43,9 +42,13 @@ class ClassifyTask(Task):
         self._passing = [settings.passes(label) for label in self.labels]
         self._anything_passes = any(self._passing) or bool(settings.zones)
         self._angles = [split_angle(label) for label in self.labels]
-        if any(angle is not None for _, angle in self._angles):
+        if has_angles := any(angle is not None for _, angle in self._angles):
             settings = settings.for_angles()
-        self._course = Course(settings, self.examples, self.labels, self._choose_framing(previous), library)
+        # Turning every part upright would take away the very thing that labels with angles tell apart.
+        mode, earlier = "off" if settings.field else settings.framing, previous._framings if previous else {}
+        self._framings = try_framings(self.examples, mode, not has_angles, library, earlier)
+        *_, chosen = self._framings.values()
+        self._course = Course(settings, self.examples, self.labels, chosen.framing, library, chosen.refused)
         self._kinds, self._view_key = self._course.kinds, framing_key(self._course.framing)
         before = previous._classifier if previous else None
         self._classifier = _learner(settings.learner_name)(self._course, before) if examples else None
@@ -93,7 +96,8 @@ class ClassifyTask(Task):
         assert self._classifier
         opinion = self._classifier.opinion_of(example)
         best, confidence = self._best(opinion)
-        answer = None if self._doubt(opinion, best, confidence) else self.labels[best]
+        is_refused = refuses(self._course.framing, example, self.library)
+        answer = None if is_refused or self._doubt(opinion, best, confidence) else self.labels[best]
         return replace(example, tried=True, answer=answer, corrects=self.labels[best] != example.label)
 
     def conflicts(self, suspects: Sequence[Example]) -> list[str]:
@@ -117,7 +121,7 @@ class ClassifyTask(Task):
     def describe(self) -> list[str]:
         if not self._classifier:
             return ["it has no examples yet"]
-        settings = self.settings
+        settings, refused = self.settings, len(self._course.refused)
         passing = ", ".join(
             dict.fromkeys(
                 superclass(each) if settings.passes(superclass(each)) else each
@@ -144,6 +148,7 @@ class ClassifyTask(Task):
         return [
             self._classifier.describe(),
             *([self._course.framing.describe()] if self._course.framing.window else []),
+            *([f"framing would send {refused} of its examples to review"] if refused else []),
             passes,
             *(
                 f"{label!r} is named in the settings but has no examples"
@@ -151,21 +156,6 @@ class ClassifyTask(Task):
                 if label not in known
             ),
         ]
-
-    def _choose_framing(self, previous: "ClassifyTask | None") -> Framing:
-        seen: Counter[str] = Counter()
-        sample = []
-        for example in self.examples:
-            seen[example.label] += 1
-            if seen[example.label] <= _FRAMING_SAMPLE and not example.self_taught:
-                sample.append(example)
-        mode = "off" if self.settings.field else self.settings.framing
-        self._sample_key = digest(mode, self.library.key, *(each.key for each in sample))
-        if previous and previous._sample_key == self._sample_key:
-            return previous._course.framing
-        # Turning every part upright would take away the very thing that labels with angles tell apart.
-        may_turn = all(angle is None for _, angle in self._angles)
-        return framing_for(sample, [each.label for each in sample], mode, self.library, may_turn=may_turn)
 
     def _framed(self, frame: Frame) -> tuple[Placement, Frame]:
         placement = self._course.framing.place(frame.pixels)
