@@ -200,7 +200,7 @@ class _Setup:
 
     async def _open_settings(self, name: str) -> None:
         step = self._snapshot.tasks[name]
-        description = await run.io_bound(step.describe)
+        description = await run.io_bound(self._snapshot.describe, name)
         with self._dialog.clear():
             fill_sheet(step, description, self._apply, self._dialog.close)
         self._dialog.open()
