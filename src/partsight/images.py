@@ -83,7 +83,12 @@ def page_numbers(data: bytes) -> list[int | None]:
 
 
 def require_all_rows(data: bytes, pixels: np.ndarray) -> None:
-    """A camera may end a JPEG early, which decoders fill with mid-grey and take for whole."""
+    """A camera may end a JPEG early, which decoders fill with mid-grey and take for whole.
+
+    A WebP that was left with zeros at its end decodes too. A whole one ends so only if its last row is plain.
+    """
+    if data.startswith(b"RIFF") and has_zero_tail(data) and np.ptp(pixels[-1], axis=0).any():
+        raise ImageError("the image is truncated: its file ends in zeros")
     corners = np.atleast_3d(pixels)[[0, 0, -1, -1], [0, -1, 0, -1]]
     if data.startswith(b"\xff\xd8") and (corners == 128).all(axis=1).any():
         # Without its end marker, only a whole image has the data for its last row.
@@ -93,7 +98,9 @@ def require_all_rows(data: bytes, pixels: np.ndarray) -> None:
 
 
 def has_zero_tail(data: bytes) -> bool:
-    """Whether a BMP, TIFF or PNM file ends in zeros. Having no checksum, it decodes if it was left so."""
+    """Whether a BMP, TIFF, PNM or WebP file ends in zeros. With no checksum, it decodes if it was left so."""
+    if data.startswith(b"RIFF"):
+        return _webp_picture(data).endswith(bytes(_ZERO_TAIL))
     return data.startswith((b"BM", b"P", *TiffImagePlugin.PREFIXES)) and data.endswith(bytes(_ZERO_TAIL))
 
 
@@ -181,6 +188,16 @@ def _jpeg_pages(opened: Any) -> list[int]:
                 opened.seek(index)
                 pages += [index + 1] * ((opened.size, opened.mode) == first)
     return pages
+
+
+def _webp_picture(data: bytes) -> bytes:
+    """Return the last chunk of image data, since metadata or padding after it may well be zeros."""
+    start, picture = 12, b""
+    while (name := data[start : start + 4]).strip(b"\0"):
+        end = start + 8 + int.from_bytes(data[start + 4 : start + 8], "little")
+        picture = data[start:end] if name in (b"VP8 ", b"VP8L", b"ANMF") else picture
+        start = end + end % 2
+    return picture
 
 
 def _require_one_pnm(opened: Any, data: bytes) -> None:

@@ -195,6 +195,21 @@ def test_a_file_whose_tail_is_zeros_never_passes(any_kind, format, rows):
     assert (result.verdict, result.reason) == ("review", MISSING_ROWS)
 
 
+@pytest.mark.parametrize("lossless", [False, True])
+def test_a_webp_whose_tail_is_zeros_never_passes(surfaces, lossless):
+    data = as_file(good(0), "WEBP", lossless=lossless, quality=95)
+    padded = as_file(good(0), "WEBP", lossless=lossless, quality=95, xmp=bytes(200)) + bytes(512)
+    assert surfaces.inspect(data).verdict == surfaces.inspect(padded).verdict == "pass"
+    for lost in (100, len(data) // 3):
+        assert surfaces.inspect(data[:-lost] + bytes(lost)).verdict in ("error", "review")
+
+
+def test_a_little_more_light_may_clip_the_brighter_of_two_grades():
+    dull, bright = (noisy(np.full((160, 160, 3), (level, 0.9 * level, 0.8 * level))) for level in (130, 230))
+    limits = Limits([FrameStatistics.of(image) for image in (dull, dull, bright)])
+    assert not limits.problem(FrameStatistics.of(lit(bright, 1.15)), TO_PASS)
+
+
 def test_zeros_that_decode_as_white_are_missing_too(surfaces):
     inverted = Image.fromarray(255 - good(0)).convert("P")
     inverted.putpalette([255 - index for index in range(256) for _ in range(3)])

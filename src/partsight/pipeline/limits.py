@@ -57,7 +57,7 @@ class Limits:
         self._levels = known("levels")
         self._usual_levels = np.median(self._levels, axis=0, keepdims=True)
         self._light_spread = spread([example.levels.mean() + 1 for example in examples])
-        self._most_clipped = max(known("clipped").max(), np.median(known("nearly_clipped")))
+        self._most_clipped = known("nearly_clipped").max()
         self._usual_fine = np.median(known("fine"))
         self._sharpness = known("sharpness").min()
         self._sharpness_spread = spread([example.sharpness for example in examples])
