@@ -11,7 +11,8 @@ from partsight.tasks.base import Frame
 from partsight.tasks.locate import LocateTask
 
 FURTHER_PART = "a further part is in view, and would not be checked"
-_LEAST_AREA = 0.25  # of the part's; anything smaller is dirt or a shadow
+# Of the part's area. Between the two, an outline may be dirt or all that shows of a dim part.
+_DIRT, _PART = 0.05, 0.25
 _MOST_AREA = 1.4  # a larger outline may be two parts that touch
 _MOST_REPEATS = 16
 _FAINT = 0.75  # of the limit: a repeat that scores so much on one piece may reach the limit on another
@@ -44,7 +45,7 @@ class FurtherParts:
             # On a plain belt, outlines are quicker than a search, and also show a wrong or broken part.
             area = scene.area / abs(np.linalg.det(to_taught))
             own, others = _split(find_outlines(frame.pixels), scene.hull, to_taught, area)
-            if any(not outline.cut_off for outline in others):
+            if any(outline.area > _PART * area and not outline.cut_off for outline in others):
                 return True
             if not others and 1 / _MOST_AREA < sum(outline.area for outline in own) / area < _MOST_AREA:
                 return False
@@ -85,7 +86,7 @@ def _split(
             area, outline.area
         ):
             own.append(outline)
-        elif outline.area > _LEAST_AREA * area:
+        elif outline.area > _DIRT * area:
             others.append(outline)
     return own, others
 
