@@ -4,7 +4,6 @@ import cv2
 import numpy as np
 from samples import noisy
 
-from partsight.evaluation import runs
 from partsight.evaluation.runs import cross_validate
 from partsight.jobs.lessons import Item
 
@@ -53,16 +52,8 @@ def test_held_out_figures_count_what_framing_refuses(job):
     assert cross_validate(job, 2).accuracy.count <= 12
 
 
-def test_every_fold_is_framed_as_the_job_is(job, monkeypatch):
+def test_every_fold_is_framed_as_the_job_is(job):
     # Without its few cut-off parts, a fold would choose framing.
     job.teach_all(castings(range(8)) + castings([8], cut_off=True)[:1], **PIXELS)
-    chosen, teach_fold = [], runs._teach_fold
-
-    def watched(scratch, *arguments):
-        ms = teach_fold(scratch, *arguments)
-        chosen.append(task_of(scratch).chosen_settings())
-        return ms
-
-    monkeypatch.setattr(runs, "_teach_fold", watched)
-    cross_validate(job, 3)
-    assert chosen == [task_of(job).chosen_settings()] * 3 == [{"framing": "off"}] * 3
+    assert task_of(job).chosen_settings() == {"framing": "off"}
+    assert not any("cut off" in trial.reason for trial in cross_validate(job, 3).trials)

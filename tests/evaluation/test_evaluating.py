@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from samples import noisy
 from sklearn.metrics import cohen_kappa_score
 from stripes import DETECTOR, IHDR, dial, part, parts, write_folder
 from typer.testing import CliRunner
@@ -56,6 +57,20 @@ def test_taught_images_and_unusable_files_are_pointed_out(detector, tmp_path):
     assert done.exit_code == 1 and "broken.png" in done.stderr
     assert "2 of the 4 images are among the job's examples" in done.stdout
     assert re.search(r"False accept.*\(0 of 1;", done.stdout)
+
+
+def test_other_shots_of_taught_parts_are_pointed_out(detector):
+    again = [Item(noisy(part(seed), deviation=1), "good") for seed in (0, 1)]
+    assert evaluate(detector, again + MIXED).cautions[0].startswith("2 of the images look like other shots")
+
+
+def test_folds_have_the_jobs_python_rule_and_leave_its_cache_alone(job):
+    job.teach_all(parts("good", range(12)) + parts("spot", [50], spot=110), rule="python", **DETECTOR)
+    job.use_rule("surface", lambda pixels: bool(pixels[40:56, 40:56].mean() < 170))
+    cached = sorted((job.path / "cache").rglob("*"))
+    rates = cross_validate(job).rates
+    assert (rates.false_reject, rates.false_accept) == (Rate(0, 12), Rate(0, 1))
+    assert sorted((job.path / "cache").rglob("*")) == cached
 
 
 def test_users_text_stays_text_in_the_report(detector):

@@ -1,11 +1,12 @@
 """Evaluating a job on labelled images, or on its own examples by cross-validation. The job is only read."""
 
+import re
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from partsight.jobs.folders import find_examples
 from partsight.jobs.job import Job
 from partsight.jobs.lessons import Item, pixel_hash
 from partsight.jobs.library import Progress, with_progress
-from partsight.jobs.snapshot import Snapshot, decode
+from partsight.jobs.snapshot import Contents, Snapshot, decode
 from partsight.sense.likeness import grain
 from partsight.tasks.base import Example
 from partsight.tasks.labels import clean_name, superclass
@@ -68,8 +69,9 @@ def evaluate(job: Job, items: Sequence[Item], options: Options | None = None) ->
             skipped.append(f"{item}: {error}")
     if not trials:
         raise JobError("\n".join(["No image could be evaluated.", *skipped[:10]]))
-    compared = grains if len(grains) == len(trials) and not any(names) else []
-    parts = same_parts([each.truth for each in trials], names, compared)
+    labels, grains = [trial.truth for trial in trials], grains if len(grains) == len(trials) else []
+    parts = same_parts(labels, names, [] if any(names) else grains)
+    is_known = _shots_of_taught_parts(job, snapshot, pattern, labels, names, grains)
     return Evaluation(
         job.path.name,
         snapshot.state,
@@ -78,12 +80,13 @@ def evaluate(job: Job, items: Sequence[Item], options: Options | None = None) ->
         learned_bytes(snapshot),
         landmark=options.landmark,
         skipped=tuple(skipped),
+        other_shots=int((is_known & ~np.array([trial.taught for trial in trials])).sum()),
         limit=next((trial.limit for trial in trials if trial.limit_decides), None),
     )
 
 
 def cross_validate(job: Job, folds: int = 5, options: Options | None = None) -> Evaluation:
-    """Each example that a person labelled is put to a scratch job that was taught the other folds."""
+    """Each example that a person labelled is put to the job as it would be without that example's fold."""
     options, snapshot = options or Options(), job.snapshot()
     contents = snapshot.contents
     examiner = replace(Examiner.of(contents, options.task, ()), alone=True)
@@ -105,25 +108,26 @@ def cross_validate(job: Job, folds: int = 5, options: Options | None = None) -> 
     if len(set(parts[fold_of >= 0])) < 2:
         raise JobError("Cross-validation needs examples of at least two distinct parts with one label.")
     trials, teaching_ms = {}, []
-    with TemporaryDirectory() as folder:
-        Path(folder, settings.FILE_NAME).write_text(_settings_as_deployed(snapshot), "utf-8")
-        # One scratch job serves every fold, so that each image's features are worked out once.
-        with Job.create(folder, progress=options.progress) as scratch:
-            for name in contents.settings.tasks:
-                if name != examiner.task and (others := contents.examples_of(name)):
-                    scratch.teach_all([_item(job, each) for each in others], task=name)
-            untaught = scratch.revision
-            for fold in np.unique(fold_of[fold_of >= 0]):
-                lesson = [_item(job, examples[index]) for index in np.flatnonzero(fold_of != fold)]
-                teaching_ms.append(_teach_fold(scratch, examiner.task, lesson, not examiner.classifies))
-                held_out = np.flatnonzero(fold_of == fold).tolist()
-                for index in with_progress(held_out, f"Fold {fold + 1}: inspecting", options.progress):
-                    each, source = examples[index], _item(job, examples[index]).image
-                    trial = _try(
-                        examiner, scratch.snapshot(), str(each), each.label, source, options.pictures
-                    )
-                    trials[index] = replace(trial, part=int(parts[index]))
-                scratch.undo(untaught)
+    # One cache serves every fold, so that each image's features are worked out once.
+    with job.scratch_learner(options.progress) as learn:
+        for fold in np.unique(fold_of[fold_of >= 0]):
+            held_out = np.flatnonzero(fold_of == fold).tolist()
+            began = time.perf_counter()
+            taught = learn(_without(snapshot, {examples[index].id for index in held_out}))
+            step = taught.tasks[examiner.task]
+            teaching_ms.append(1000 * (time.perf_counter() - began) / len(step.examples))
+            if not (examiner.classifies or step.task.ready):
+                raise JobError(
+                    "Without one fold, too few distinct good parts are left to judge by. "
+                    "Teach more of them, raise --folds, or evaluate on a folder."
+                )
+            taught.warm_up()
+            for index in with_progress(held_out, f"Fold {fold + 1}: inspecting", options.progress):
+                example = examples[index]
+                trial = _try(
+                    examiner, taught, str(example), example.label, job.image_of(example), options.pictures
+                )
+                trials[index] = replace(trial, part=int(parts[index]))
     return Evaluation(
         job.path.name,
         snapshot.state,
@@ -138,29 +142,25 @@ def cross_validate(job: Job, folds: int = 5, options: Options | None = None) -> 
     )
 
 
-def _settings_as_deployed(snapshot: Snapshot) -> str:
-    """Return job.toml with each automatic choice fixed. Choosing anew, a fold would test another job."""
-    text = snapshot.contents.revision.settings
+def _without(snapshot: Snapshot, held_out: Collection[int]) -> Contents:
+    """Return the job less some examples, with its automatic choices kept as they are deployed."""
+    revision = snapshot.contents.revision
+    text = revision.settings
     for name, step in snapshot.tasks.items():
-        text = settings.changed(text, name, step.task.chosen_settings())
-    return text
+        is_handed_over = step.route and step.route.route == "learner"
+        text = settings.changed(
+            text, name, step.task.chosen_settings() | ({"rule": None} if is_handed_over else {})
+        )
+    # Without their trials, the examples that are left cannot earn a hand-over that the job has not.
+    kept = (
+        replace(example, tried=False) for example in snapshot.contents.examples if example.id not in held_out
+    )
+    return Contents(replace(revision, settings=text), tuple(kept))
 
 
 def _limit_of(job: Job, snapshot: Snapshot, examiner: Examiner, examples: Sequence[Example]) -> float | None:
     trials = (_try(examiner, snapshot, "", each.label, job.image_of(each), False) for each in examples)
     return next((trial.limit for trial in trials if trial.limit), None)
-
-
-def _teach_fold(scratch: Job, task: str, lesson: Sequence[Item], must_be_ready: bool) -> float:
-    """Milliseconds an example."""
-    began = time.perf_counter()
-    scratch.teach_all(lesson, task=task)
-    if must_be_ready and not scratch.snapshot().tasks[task].task.ready:
-        raise JobError(
-            "Without one fold, too few distinct good parts are left to judge by. "
-            "Teach more of them, raise --folds, or evaluate on a folder."
-        )
-    return 1000 * (time.perf_counter() - began) / len(lesson)
 
 
 def _deal(examples: Sequence[Example], parts: np.ndarray, folds: int, keep_lone: bool) -> np.ndarray:
@@ -180,9 +180,28 @@ def _deal(examples: Sequence[Example], parts: np.ndarray, folds: int, keep_lone:
     return fold_of
 
 
-def _item(job: Job, example: Example) -> Item:
-    mask = job.file(example.mask) if example.mask else None
-    return Item(job.image_of(example), example.label, example.box, mask, example.name)
+def _shots_of_taught_parts(
+    job: Job,
+    snapshot: Snapshot,
+    pattern: re.Pattern[str],
+    labels: Sequence[str],
+    names: Sequence[str | None],
+    grains: Sequence[np.ndarray],
+) -> np.ndarray:
+    """Return whether each image shows the same part as an example, by its name or its fine detail."""
+    examples = [example for example in snapshot.contents.examples if not example.self_taught]
+    taught_grains = []
+    if grains and len(examples) <= MOST_COMPARED:
+        with suppress(JobError):  # the learned state may outlive a lost image
+            taught_grains = [
+                grain(snapshot.pixels(job.file(example.file), example.page)) for example in examples
+            ]
+    parts = same_parts(
+        [*labels, *(example.label for example in examples)],
+        [*names, *(part_name(example.name, pattern) for example in examples)],
+        [*grains, *taught_grains] if taught_grains else [],
+    )
+    return np.isin(parts[: len(labels)], parts[len(labels) :])
 
 
 def _pages(item: Item) -> Iterator[tuple[str, ImageSource, np.ndarray]]:

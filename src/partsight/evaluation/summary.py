@@ -30,6 +30,7 @@ class Evaluation:
     folds: int = 0  # of cross-validation
     teaching_ms: float | None = None  # an example, in the first fold
     untested: int = 0  # examples that were the only part of their class
+    other_shots: int = 0  # images that are no examples, but seem to show the same part as one
     limit: float | None = None  # the job's own, which those of the folds differ from
 
     def __post_init__(self) -> None:
@@ -108,6 +109,10 @@ class Evaluation:
             found.append(
                 f"{taught} of the {len(trials)} images are among the job's examples, which flatters it."
             )
+        if self.other_shots:
+            found.append(
+                f"{self.other_shots} of the images look like other shots of taught parts, which flatters it."
+            )
         if all(each.good for each in trials):
             found.append("No part here should be rejected, so nothing is known about false accepts.")
         if not any(each.good for each in trials):
@@ -123,7 +128,7 @@ class Evaluation:
         if self.untested:
             found.append(f"Examples of a class with only one part cannot be tested: {self.untested}.")
         if self.folds and any(each.self_taught for each in examiner.contents.examples):
-            found.append("Self-taught examples were neither taught to the folds nor tested.")
+            found.append("Self-taught examples were taught to every fold, and not tested.")
         if self.agreement:
             found.append("Parts were shown repeatedly, so the intervals that count images are too narrow.")
         return found

@@ -1,8 +1,10 @@
 """The Python interface to a job."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 from partsight.errors import JobError
@@ -13,7 +15,7 @@ from partsight.jobs.autonomy import Autonomy, Observation
 from partsight.jobs.folders import mask_beside
 from partsight.jobs.keeper import Keeper
 from partsight.jobs.lessons import Draft, Item, Lesson, counted
-from partsight.jobs.library import Progress
+from partsight.jobs.library import Progress, Shelves
 from partsight.jobs.queue import Doubt
 from partsight.jobs.settings import JOB_KEYS, parse, with_task_first
 from partsight.jobs.snapshot import Contents, Snapshot
@@ -105,6 +107,22 @@ class Job:
             return self._keeper.learn(
                 Contents(self._store.revision(revision), self._store.examples(revision))
             )
+
+    @contextmanager
+    def scratch_learner(self, progress: Progress | None = None) -> Iterator[Callable[[Contents], Snapshot]]:
+        """Yield a function that learns a selection of the examples, leaving the job and its cache alone."""
+        with TemporaryDirectory() as folder:
+            shelves = Shelves(Path(folder), self._store, progress)
+            shelves.rules = self._keeper.shelves.rules
+            previous: Snapshot | None = None
+
+            def learn(contents: Contents) -> Snapshot:
+                nonlocal previous
+                with self._lock:
+                    previous = Snapshot(contents, shelves, previous)
+                return previous
+
+            yield learn
 
     def rehearse(self, change: Callable[[Self], Lesson]) -> Snapshot:
         """What one change, such as `lambda job: job.teach(image, "good")`, would lead to. Nothing is kept."""
