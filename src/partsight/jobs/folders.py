@@ -55,6 +55,11 @@ def find_images(paths: Sequence[Path]) -> Iterator[Path]:
     )
 
 
+def is_listed(path: Path, is_folder: bool) -> bool:
+    """Return whether `find_images` takes this entry of a folder, or looks into it."""
+    return _may_hold_parts(path, is_folder) and (is_folder or not _marks_an_image(path))
+
+
 def find_examples(paths: Sequence[Path], label: str | None = None, *, to_test: bool = False) -> list[Item]:
     """Without a `label`, subfolders give the labels. Of a split tree, only one half is taken."""
     wanted, items, mask_homes = _wanted(paths), [], cache(_mask_homes)
@@ -208,11 +213,13 @@ def _subfolders(folder: Path) -> dict[str, Path]:
 
 def _entries(folder: Path) -> Iterator[tuple[Path, bool]]:
     """The pictures that may show parts, and the folders that may hold some."""
-    for path, is_folder in _listed(folder):
-        if is_system_file(path) or _name(path).endswith(OVERLAY_ENDING):
-            continue
-        if not _holds_masks(path) if is_folder else path.suffix.casefold() in _PICTURES:
-            yield path, is_folder
+    return (entry for entry in _listed(folder) if _may_hold_parts(*entry))
+
+
+def _may_hold_parts(path: Path, is_folder: bool) -> bool:
+    if is_system_file(path) or _name(path).endswith(OVERLAY_ENDING):
+        return False
+    return not _holds_masks(path) if is_folder else path.suffix.casefold() in _PICTURES
 
 
 def _listed(folder: Path) -> Iterator[tuple[Path, bool]]:

@@ -244,6 +244,14 @@ class Job:
 
         return self._keeper.change(edit, by)
 
+    def note(self, summary: str, *, by: str | None = None) -> Lesson:
+        """Record a change outside the job, such as the camera's exposure, as a revision that `undo` skips."""
+
+        def edit(draft: Draft) -> None:
+            draft.summary, draft.undoes_to, draft.goes_back = summary, draft.base.revision.undoes_to, True
+
+        return self._keeper.change(edit, by)
+
     def use_rule(self, task: str, rule: PythonRule) -> None:
         """The rule of a task whose job.toml says `rule = "python"`. It lasts as long as this object."""
         if getattr(self.contents.settings.tasks.get(task), "rule", None) != "python":
