@@ -27,7 +27,7 @@ def main(parts: int, database: Database) -> None:
             history.add(
                 Record(None, at, job, str(number), "plc", verdict, cause, 0, 20, False, "0", result), spots
             )
-    database.flush()
+    database.checkpoint()
     totals, month = history.totals, now - 30 * 86400
     for name, ask in {
         "newest 100": lambda: history.search(),

@@ -1,6 +1,6 @@
 """Kill the station at random moments, while it starts, inspects and learns, and see what it has kept.
 
-python benchmarks/station_kills.py [KILLS]
+python benchmarks/station_kills.py [KILLS] [video|folder]
 """
 
 import itertools
@@ -9,25 +9,28 @@ import sys
 import tempfile
 import threading
 import time
+from collections import Counter
 from contextlib import suppress
 from http.client import HTTPException
 from pathlib import Path
 
-from station_rig import Plc, Web, launch, plate_files, ports_of, prepare
+from station_rig import FolderCamera, Plc, Web, launch, plate_files, ports_of, prepare
 
 from partsight.station.links.signals import VERDICT_CODES
 
 
-def main(kills: int, folder: Path) -> None:
+def main(kills: int, kind: str, folder: Path) -> None:
     examples, chance = (plate_files(24, 1), plate_files(2, 2, True)), random.Random(0)
-    settings = prepare(folder, *examples, plate_files(20, 3) * 50, features="pixels")
+    images = plate_files(20, 3)
+    settings = prepare(folder, *examples, {"video": images * 50, "folder": None}[kind], features="pixels")
+    camera = FolderCamera(folder, images) if kind == "folder" else None
     part_ids, seeds = itertools.count(1), itertools.count(10)
     results: dict[str, int] = {}
     lessons: dict[int, int] = {}
 
     def run_parts(port: int) -> None:
         with suppress(OSError):
-            plc = Plc(port)
+            plc = Plc(port, camera=camera)
             for part_id in part_ids:
                 plc.get_ready()
                 results[str(part_id)] = plc.inspect(part_id)[1]
@@ -65,6 +68,7 @@ def main(kills: int, folder: Path) -> None:
     with launch(settings) as process:
         try:
             web = Web(ports_of(process)[0])
+            time.sleep(2 * bool(camera))  # for the file that the last kill left without a result
             recorded, examples = web.all_parts(), {each["id"] for each in web.call("GET", "/api/examples")}
             revisions = {each["number"] for each in web.call("GET", "/api/revisions?most=1000")}
         finally:
@@ -74,9 +78,15 @@ def main(kills: int, folder: Path) -> None:
     lost_results = len(results.items() - kept.items())
     lost_lessons = sum(number not in revisions or id not in examples for number, id in lessons.items())
     print(f"{kills} kills lost {lost_results}/{len(results)} results, {lost_lessons}/{len(lessons)} lessons")
+    if camera:
+        files = Counter(each["image"] for each in recorded if each["image"])
+        assert files == Counter(camera.written), "a file has no result, or two"
+        verdicts = dict(Counter(each["verdict"] for each in recorded))
+        print(f"each of {len(files)} files has one result: {verdicts}")
     sys.exit(bool(lost_results or lost_lessons))
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
-        main(int(sys.argv[1]) if len(sys.argv) > 1 else 50, Path(temporary))
+        arguments = [*sys.argv[1:], *["50", "video"][len(sys.argv) - 1 :]]
+        main(int(arguments[0]), arguments[1], Path(temporary))

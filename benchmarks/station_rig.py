@@ -1,5 +1,6 @@
 """A real `partsight run` process, and a PLC and an HTTP client for it, shared by the station's benchmarks."""
 
+import itertools
 import json
 import os
 import socket
@@ -8,7 +9,6 @@ import subprocess
 import sys
 import time
 from http.client import HTTPConnection
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -36,20 +36,28 @@ host = "127.0.0.1"
 port = 0
 peers = ["127.0.0.1"]
 """
+FOLDER = MODBUS.replace('"video"', '"folder"').replace("film.avi", "incoming")
+FOLDER = FOLDER.replace("[line]", '[line]\ntrigger = "plc"')
 
 
 def plate_files(count: int, seed: int, faulty: bool = False, optics: Optics = SMALL) -> list[bytes]:
     scratched = (faulty_plate("scratch", seed * 1000 + each) for each in range(count))
     line = SimulatedLine(scratched if faulty else plates(0, seed), optics=optics, seed=seed)
-    return [encode_png(shot.image) for shot in islice(line, count)]
+    return [encode_png(shot.image) for shot in itertools.islice(line, count)]
 
 
-def prepare(folder: Path, good: list[bytes], bad: list[bytes], film: list[bytes], **settings: Any) -> Path:
+def prepare(
+    folder: Path, good: list[bytes], bad: list[bytes], film: list[bytes] | None, **settings: Any
+) -> Path:
+    """Without a `film`, the camera is a `FolderCamera`."""
     with Job.create(folder / "jobs" / "plate") as job:
         job.teach_all(
             [Item(each, "good") for each in good] + [Item(each, "flaw") for each in bad], **settings
         )
-    return film_station(folder, film)
+    if film:
+        return film_station(folder, film)
+    (folder / "incoming").mkdir()
+    return _released(folder, FOLDER)
 
 
 def film_station(folder: Path, film: list[bytes]) -> Path:
@@ -60,8 +68,21 @@ def film_station(folder: Path, film: list[bytes]) -> Path:
     for data in film:
         video.write(frames[data])
     video.release()
-    (path := folder / "station.toml").write_text(MODBUS)
-    command = [sys.executable, "-m", "partsight", "release", str(path), "plate", "--yes"]
+    return _released(folder, MODBUS)
+
+
+def _released(folder: Path, settings: str) -> Path:
+    (path := folder / "station.toml").write_text(settings)
+    command = [
+        sys.executable,
+        "-m",
+        "partsight",
+        "release",
+        str(path),
+        "plate",
+        "--yes",
+        "--without-bad-parts",
+    ]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     return path
 
@@ -77,6 +98,23 @@ def ports_of(process: subprocess.Popen[str]) -> tuple[int, int]:
     assert process.stdout
     http, modbus = (int(process.stdout.readline().rpartition(":")[2]) for _ in range(2))
     return http, modbus
+
+
+class FolderCamera:
+    """Writes a file for each part, and moves and later deletes old ones as a plant's clean-up would."""
+
+    def __init__(self, folder: Path, images: list[bytes]) -> None:
+        self._folder, self._images = folder / "incoming", itertools.cycle(images)
+        (self._folder / "done").mkdir(exist_ok=True)
+        self.written: list[str] = []
+
+    def fire(self, part_id: int) -> None:
+        (self._folder / (name := f"{part_id}.png")).write_bytes(next(self._images))
+        self.written.append(name)
+        if len(self.written) > 10:
+            (self._folder / self.written[-11]).rename(self._folder / "done" / self.written[-11])
+        if len(self.written) > 1000:
+            (self._folder / "done" / self.written[-1001]).unlink()
 
 
 class Web:
@@ -101,8 +139,8 @@ class Web:
 class Plc:
     """Bare Modbus frames, so that the client costs next to nothing on the station's cores."""
 
-    def __init__(self, port: int, poll: float = 0.002) -> None:
-        self._poll = poll
+    def __init__(self, port: int, poll: float = 0.002, camera: FolderCamera | None = None) -> None:
+        self._poll, self._camera = poll, camera
         self._socket, self._beats = socket.create_connection(("127.0.0.1", port), 60), 0
 
     def write(self, control: int = 0, part_id: int = 0) -> None:
@@ -123,6 +161,8 @@ class Plc:
 
     def inspect(self, part_id: int) -> tuple[int, int]:
         self.write(1, part_id)
+        if self._camera:
+            self._camera.fire(part_id)
         return self.wait_for(4)
 
     def acknowledge(self) -> None:

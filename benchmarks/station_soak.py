@@ -1,6 +1,6 @@
 """Simulated parts over Modbus while corrections arrive: is each result there once, and is memory flat?
 
-python benchmarks/station_soak.py [PARTS]
+python benchmarks/station_soak.py [PARTS] [video|folder]
 """
 
 import sys
@@ -12,7 +12,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import psutil
-from station_rig import Plc, Web, launch, ports_of, prepare
+from station_rig import FolderCamera, Plc, Web, launch, ports_of, prepare
 
 from partsight.images import encode_png
 from partsight.station.links.signals import VERDICT_CODES
@@ -28,19 +28,23 @@ def surface(seed: int, flawed: bool = False) -> bytes:
     return encode_png(pixels.astype(np.uint8))
 
 
-def main(parts: int, folder: Path) -> None:
+def main(parts: int, kind: str, folder: Path) -> None:
     examples = [surface(parts + seed) for seed in range(16)], [surface(2 * parts, True)]
     surfaces = [surface(seed, seed % 21 == 0) for seed in range(997)]
-    film = [surfaces[number % len(surfaces)] for number in range(parts)]
-    with launch(prepare(folder, *examples, film, features="pixels")) as run:
+    film = {"video": [surfaces[number % len(surfaces)] for number in range(parts)], "folder": None}[kind]
+    settings = prepare(folder, *examples, film, features="pixels")
+    camera = None if film else FolderCamera(folder, surfaces)
+    with launch(settings) as run:
         try:
-            soak(parts, psutil.Process(run.pid), *ports_of(run))
+            soak(parts, psutil.Process(run.pid), *ports_of(run), camera)
         finally:
             run.terminate()
 
 
-def soak(parts: int, process: psutil.Process, http_port: int, modbus_port: int) -> None:
-    plc, heard, memory, revisions = Plc(modbus_port, poll=0.005), {}, [], []
+def soak(
+    parts: int, process: psutil.Process, http_port: int, modbus_port: int, camera: FolderCamera | None
+) -> None:
+    plc, heard, memory, revisions = Plc(modbus_port, poll=0.005, camera=camera), {}, [], []
 
     def correct(part_id: int) -> None:
         web = Web(http_port)
@@ -62,6 +66,10 @@ def soak(parts: int, process: psutil.Process, http_port: int, modbus_port: int) 
     assert sorted((int(each["part_id"]), VERDICT_CODES[each["verdict"]]) for each in recorded) == [
         *heard.items()
     ]
+    if camera:
+        assert all(each["image"] == f"{each['part_id']}.png" for each in recorded), (
+            "a part got another's file"
+        )
     print(f"each of {parts} triggers has one result: {dict(Counter(each['verdict'] for each in recorded))}")
     print(
         f"{len(revisions)} corrections; {len({each['revision'] for each in recorded})} revisions judged parts"
@@ -73,4 +81,5 @@ def soak(parts: int, process: psutil.Process, http_port: int, modbus_port: int) 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
-        main(int(sys.argv[1]) if len(sys.argv) > 1 else 20_000, Path(temporary))
+        arguments = [*sys.argv[1:], *["20000", "video"][len(sys.argv) - 1 :]]
+        main(int(arguments[0]), arguments[1], Path(temporary))

@@ -29,13 +29,18 @@ def test_from_an_empty_station_to_a_first_verdict_in_at_most_ten_clicks(start_st
     for captured in range(1, 9):
         press(page, "Capture")
         expect(page.locator(".tray .tile")).to_have_count(captured)
+    visit(page, page.url)
     press(page, "Teach 8 images as good")
     expect(page.locator(".readiness")).to_contain_text("never met a bad part")
     expect(page.locator(".readiness")).to_contain_text("good parts pass when each is left out")
     expect(page.locator(".picture")).to_contain_text("surface")
     press(page, "Release and run")
+    expect(page.get_by_text("This job has never met a bad part")).to_be_visible()
+    assert api("GET", "/jobs")[0]["released_revision"] is None
+    press(page, "Release without bad parts")
     expect(page.locator(".verdict.pass")).to_be_visible()
-    assert page.evaluate("sessionStorage.clicks") == "4"
+    assert page.evaluate("sessionStorage.clicks") == "5"
+    assert "Confirmed without any bad part" in api("GET", "/audit?action=release")[0]["detail"]
     assert api("GET", "/jobs")[0]["released_revision"] == api.revision
 
     api.process.kill()
@@ -76,6 +81,7 @@ def test_all_five_tools_are_drawn_on_the_image(shared_station, open_page):
     expect(page.locator(".readiness")).to_contain_text("known good parts pass")
     expect(page.locator(".readiness")).to_contain_text("it knows one type only")
     press(page, "Release and run")
+    press(page, "Release without bad parts")
     expect(page.locator(".verdict")).to_be_visible()
     result = api.inspect(photograph(faulty_plate("spacing"), 0j, 40).image)
     assert [each["kind"] for each in result["tasks"]] == ["locate", "defects", "classify", "measure"]

@@ -71,7 +71,9 @@ def start_linked(start):
         line += "" if "plc_timeout_ms" in line else "\nplc_timeout_ms = 600000"
         station = start(f"{tables}[line]\ndeadline_ms = {deadline_ms}\n{line}\n{links}", **more)
         if released:
-            station.jobs.release(ENGINEER, "plate", station.jobs.active.newest.revision)
+            station.jobs.release(
+                ENGINEER, "plate", station.jobs.active.newest.revision, without_bad_parts=True
+            )
         return station
 
     return start_linked

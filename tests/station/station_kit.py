@@ -49,6 +49,10 @@ def until(condition):
     return value
 
 
+def alarms_of(station):
+    return [alarm.name for alarm in station.alarms.standing()]
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]

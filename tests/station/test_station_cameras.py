@@ -9,16 +9,13 @@ import cv2
 import numpy as np
 import pytest
 from station.rtsp_camera import rtsp_camera
-from station.station_kit import BAD_FILE, GOOD_FILE, free_port, good, until
+from station.station_kit import alarms_of, free_port, good, until
 
 from partsight.images import encode_png
 from partsight.station.cameras.feed import Feed, device_for
-from partsight.station.cameras.folder import WatchedFolder
 from partsight.station.cameras.motion import MotionTrigger
 from partsight.station.faults import Fault, PartFault
 from partsight.station.settings import CameraSettings, JobSetup
-
-FOLDER = '[camera]\nkind = "folder"\npath = "in"\nsettle_ms = 20\n'
 
 
 def opened(**keys):
@@ -26,41 +23,6 @@ def opened(**keys):
     feed = Feed(device_for(settings), settings.strips)
     feed.maintain(JobSetup())
     return feed
-
-
-def test_each_file_is_inspected_once_also_across_a_restart(start, tmp_path):
-    (folder := tmp_path / "in" / "day 1").mkdir(parents=True)
-    (folder / "é.png").write_bytes(GOOD_FILE)
-    (folder / "Thumbs.db").write_bytes(b"x")
-    until((station := start(FOLDER)).history.search)
-    station.stop()
-    (folder / "b.PNG").write_bytes(BAD_FILE)
-    history = start(FOLDER).history
-    until(lambda: history.last_id() == 2)
-    (folder / "é.png").write_bytes(BAD_FILE)
-    until(lambda: history.last_id() == 3)
-    found = [(each.part_id, each.verdict) for each in history.after(0, 10)]
-    assert found == [("day 1/é.png", "pass"), ("day 1/b.PNG", "fail"), ("day 1/é.png", "fail")]
-
-
-@pytest.mark.parametrize("suffix", [".png", ".jpg", ".bmp", ".pgm", ".tif"])
-def test_a_file_is_taken_only_when_it_is_whole(tmp_path, suffix):
-    settings = CameraSettings(kind="folder", path=tmp_path, settle_ms=0, timeout_ms=600_000)
-    folder, data = WatchedFolder(settings, lambda stamp: False), cv2.imencode(suffix, good())[1].tobytes()
-    for length in (0, 100, len(data) // 2, len(data) * 9 // 10):
-        (tmp_path / f"part{suffix}").write_bytes(data[:length])
-        assert not list(folder.arrivals())
-    (tmp_path / f"part{suffix}").write_bytes(data)
-    assert [each.data for each in folder.arrivals()] == [data] and not list(folder.arrivals())
-
-
-def test_old_files_never_reach_the_plc(start_linked, tmp_path):
-    (tmp_path / "in").mkdir()
-    (tmp_path / "in" / "old.png").write_bytes(GOOD_FILE)
-    station = start_linked(tables=FOLDER)
-    station.handshake.write(heartbeat=1)
-    assert until(station.history.search)[0].fault == Fault.LATE
-    assert not station.handshake.read().results_waiting
 
 
 def test_a_videos_strips_are_joined_in_order_until_it_ends(tmp_path):
@@ -133,6 +95,24 @@ def test_an_h264_frame_was_exposed_after_the_trigger_on_a_pc_with_many_cores(mon
         for camera.level in (60, 120, 180):
             assert feed.capture(JobSetup()).mean() == pytest.approx(camera.level, abs=4)
         feed.close()
+
+
+def test_a_frozen_camera_gives_errors_and_an_alarm_until_it_moves_again(start, stream):
+    url = f"http://127.0.0.1:{stream.server_port}/"
+    station = start(f'[camera]\nkind = "rtsp"\nurl = "{url}"\nlatency_ms = 150\ntimeout_ms = 30000\n')
+    until(lambda: not station.feed.problem)
+    assert [station.loop.trigger().record.fault == Fault.FROZEN for _ in range(3)] == [False, True, True]
+    assert "frozen camera" in alarms_of(station)
+    stream.level = 90
+    assert station.loop.trigger().record.fault != Fault.FROZEN
+    assert "frozen camera" not in alarms_of(station)
+
+
+def test_a_frozen_camera_raises_an_alarm_where_only_motion_would_trigger(start, stream, monkeypatch):
+    monkeypatch.setattr("partsight.station.triggers._LONGEST_UNCHANGED", 0.1)
+    url = f"http://127.0.0.1:{stream.server_port}/"
+    station = start(f'[camera]\nkind = "rtsp"\nurl = "{url}"\nlatency_ms = 0\n[line]\ntrigger = "motion"\n')
+    assert until(lambda: "frozen" in str(station.alarms.standing()))
 
 
 def test_a_cameras_password_stays_out_of_logs_and_replies(start, capfd, caplog):

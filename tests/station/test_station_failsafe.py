@@ -74,7 +74,7 @@ def test_a_dead_camera_gives_errors_until_it_is_back(start_linked, connect, came
     assert plc.inspect(10)["passed"]
 
 
-@pytest.mark.parametrize("frame", [good() // 4, good() * 0, cv2.GaussianBlur(good(), (0, 0), 3)])
+@pytest.mark.parametrize("frame", [good() // 4, good() * 0, cv2.GaussianBlur(good(), (0, 0), 1.8)])
 def test_a_dark_or_blurred_frame_is_an_error(start_linked, connect, camera, frame):
     camera.frame = frame
     assert_error(connect(start_linked()).inspect(3), 3, Fault.BAD_FRAME)
@@ -121,9 +121,11 @@ def test_a_run_of_rejects_raises_an_alarm(station, camera):
     assert "rejects" not in [each.name for each in station.alarms.standing()]
 
 
-def test_parts_that_keep_looking_unlike_the_examples_raise_the_drift_alarm(station):
+def test_parts_that_keep_looking_unlike_the_examples_raise_the_drift_alarm(station, camera):
+    camera.frame = bad()
+
     def drifts():
-        station.loop.inspect(bad())
+        station.loop.trigger()
         return "drift" in [each.name for each in station.alarms.standing()]
 
     assert until(drifts)

@@ -4,7 +4,6 @@ import csv
 import io
 import re
 import sqlite3
-import time
 from contextlib import closing
 
 import pytest
@@ -51,17 +50,6 @@ def test_search_and_totals_agree_with_a_plain_scan(tmp_path_factory, records, fi
         assert history.totals.causes(filter.job, filter.since).get("pit", 0) == sum(
             bool(e.cause) for e in within
         )
-
-
-def test_old_parts_go_unless_the_broker_has_yet_to_get_them(tmp_path):
-    with closing(Database(tmp_path / "h.sqlite")) as database:
-        history = History(database)
-        for moment in (0, 1, time.time()):
-            history.add(record(moment, "a", "pass"))
-        history.prune(30, up_to=1)
-        assert [each.id for each in history.search()] == [3, 2]
-        history.prune(30)
-        assert [each.id for each in history.search()] == [3] and history.totals.counts().parts == 3
 
 
 def test_the_oldest_images_make_room(tmp_path):

@@ -76,7 +76,7 @@ def test_a_doubtful_part_is_queued_and_resolved(client):
     client.post("/api/jobs/new")
     client.post("/api/jobs/new/activate")
     client.patch("/api/settings?task=surface", json={"kind": "defects", "features": "pixels"})
-    assert client.post("/api/inspect", content=GOOD_FILE).json()["verdict"] == "review"
+    assert client.post("/api/trigger").json()["verdict"] == "review"
     (doubt,) = until(lambda: client.get("/api/queue").json())
     assert client.get(f"/api/queue/{doubt['id']}/image").content == GOOD_FILE
     assert client.post(f"/api/queue/{doubt['id']}/resolve?label=good").json()["summary"] == "taught 1 good"

@@ -13,6 +13,7 @@ import pytest
 from asyncua import Client, ua
 from asyncua.crypto.cert_gen import setup_self_signed_certificate
 from asyncua.crypto.security_policies import SecurityPolicyBasic256Sha256
+from cryptography import x509
 from cryptography.x509.oid import ExtendedKeyUsageOID
 from station.station_kit import ENGINEER, GOOD_FILE, PATIENCE, bad, free_port, until
 
@@ -65,7 +66,7 @@ def test_the_plc_changes_jobs_and_parts_in_flight_finish_on_the_old(
 ):
     (shutil.copytree(job_path, job_path.with_name("ring")) / "setup.toml").write_text("number = 2\ngain = 3")
     plc = connect(station := start_linked())
-    station.jobs.release(ENGINEER, "ring", 1)
+    station.jobs.release(ENGINEER, "ring", 1, without_bad_parts=True)
     plc.write(1, 11)
     until(stall.entered.is_set)
     with station.jobs._switching:
@@ -91,7 +92,7 @@ def test_the_plc_turns_a_part_until_its_landmark_is_centred(start_linked, connec
         job.teach(line.capture(), "key", kind="locate", box=(30, 85, 100, 70))
     plc = connect(station := start_linked(device=SimulatedCamera(line)))
     station.jobs.set_setup(ENGINEER, "ring", JobSetup(search_arc=20))
-    station.jobs.release(ENGINEER, "ring", 1)
+    station.jobs.release(ENGINEER, "ring", 1, without_bad_parts=True)
     station.jobs.switch(ENGINEER, "ring")
     plc.write(1, 1)
     while (status := until(lambda: ((now := plc.read())["rotate_request"] or now["result_valid"]) and now))[
@@ -107,6 +108,8 @@ def test_the_plc_turns_a_part_until_its_landmark_is_centred(start_linked, connec
 def test_opc_ua_runs_a_cycle_for_its_one_user(start_linked, camera, tmp_path):
     port, camera.frame = start_linked(links=OPCUA).links[0].port, bad()
     key, certificate = tmp_path / "key.pem", tmp_path / "client.der"
+    own = x509.load_der_x509_certificate((tmp_path / "station-data" / "opcua-certificate.der").read_bytes())
+    assert (own.not_valid_after_utc - own.not_valid_before_utc).days > 49 * 365
 
     async def client_for(user, password, encrypted=True):
         client = Client(f"opc.tcp://127.0.0.1:{port}", timeout=PATIENCE)

@@ -135,3 +135,20 @@ def test_the_commands_reach_a_running_station(start_linked, tmp_path):
     password = CliRunner().invoke(app, ["account", settings, "operator", "night shift"]).output.split()[-1]
     assert station.accounts.identify(station.accounts.sign_in("night shift", password)).role == "operator"
     assert "exists already" in str(CliRunner().invoke(app, ["init", settings]).exception)
+
+
+def test_a_refused_release_keeps_nothing_and_known_parts_can_be_listed_and_removed(station, tmp_path):
+    def release(*options, **more):
+        return CliRunner().invoke(app, ["release", str(tmp_path / "station.toml"), "plate", *options], **more)
+
+    for name, data in (("bad.png", BAD_FILE), ("sly.png", GOOD_FILE)):
+        (tmp_path / name).write_bytes(data)
+    real, sly = (["--bad", str(tmp_path / name)] for name in ("bad.png", "sly.png"))
+    assert release(*real, *sly, "--yes").exit_code and release(*real, input="n\n").exit_code
+    assert release("--yes").exit_code and release(input="y\nn\n").exit_code
+    assert not release("--list").output and not station.releases.get("plate")
+    assert release(input="y\ny\n").exit_code == release("--yes", "--without-bad-parts").exit_code == 0
+    assert release(*real, "--yes").exit_code == 0 and not station.releases.get("plate").without_bad_parts
+    hash, side, name = release("--list").output.split()
+    assert (side, name) == ("bad", "bad.png") and release("--remove", "other.png").exit_code
+    assert "Removed bad.png" in release("--remove", hash).output and not station.jobs.known("plate")

@@ -2,12 +2,14 @@
 
 import shutil
 
+import cv2
 import pytest
 from station.station_kit import BAD_FILE, ENGINEER, OPERATOR, bad, good, striped, until
 
 from partsight.images import encode_png
 from partsight.jobs.job import Job
 from partsight.station.faults import Fault, Forbidden, StationError
+from partsight.station.settings import JobSetup
 
 
 def test_only_a_released_job_drives_the_gate(start_linked, connect):
@@ -20,10 +22,62 @@ def test_only_a_released_job_drives_the_gate(start_linked, connect):
         station.jobs.release(OPERATOR, "plate", 1)
     with pytest.raises(StationError, match="evidence"):
         station.jobs.release(ENGINEER, "plate", 0)
-    station.jobs.release(ENGINEER, "plate", 1)
+    station.jobs.release(ENGINEER, "plate", 1, without_bad_parts=True)
     assert plc.inspect(2)["passed"]
     station.jobs.withdraw(ENGINEER, "plate")
     assert not plc.read()["ready"]
+
+
+def test_a_job_that_has_never_met_a_bad_part_needs_a_confirmation_which_is_audited(station, client):
+    black = client.post("/api/jobs/plate/known?good=false", content=encode_png(good() * 0)).json()
+    assert [part["hash"] for part in client.get("/api/jobs/plate/known").json()] == [black["hash"]]
+    assert not client.get("/api/jobs/plate/evidence").json()["has_met_bad_part"]
+    refused = client.post("/api/jobs/plate/release?revision=1")
+    assert "never met a bad part" in refused.json()["detail"] and not station.releases.get("plate")
+    assert client.post("/api/jobs/plate/release?revision=1&without_bad_parts=true").status_code == 200
+    assert "Confirmed without any bad part" in station.audit.entries(1, action="release")[0].detail
+
+
+def test_removing_the_last_bad_part_is_no_way_round_the_confirmation(start_linked):
+    station = start_linked(released=False)
+    hash = station.jobs.add_known(ENGINEER, "plate", BAD_FILE, good=False)
+    station.jobs.release(ENGINEER, "plate", 1, without_bad_parts=True)
+    assert not station.loop.hindrance() and "Confirmed" not in str(station.audit.entries())
+    station.jobs.remove_known(ENGINEER, "plate", hash)
+    assert station.loop.hindrance().fault == Fault.NOT_RELEASED
+
+
+def test_a_known_part_is_not_independent_once_it_is_taught_in_any_format(station):
+    station.jobs.add_known(ENGINEER, "plate", cv2.imencode(".bmp", bad())[1].tobytes(), good=False)
+    assert "Escapes among" in station.jobs.evidence("plate").summary[-1]
+    station.teaching.teach(ENGINEER, bad(), "blot")
+    evidence = station.jobs.evidence("plate")
+    assert all(check.taught for check in evidence.checks) and "taught all" in evidence.summary[-1]
+
+
+@pytest.mark.parametrize("change", [{"exposure_us": 500}, {"gain": 0}, {"region": (0, 0, 96, 96)}])
+def test_changed_camera_settings_leave_a_revision_and_drop_the_release(start_linked, change):
+    station = start_linked()
+    station.jobs.set_setup(ENGINEER, "plate", JobSetup(number=7))
+    assert not station.loop.hindrance() and station.status().revision == 1
+    station.jobs.set_setup(ENGINEER, "plate", JobSetup(number=7, **change))
+    newest = station.jobs.active.job.revisions()[0]
+    assert (newest.number, newest.author) == (2, "eng") and next(iter(change)) in newest.summary
+    assert station.loop.trigger().record.fault == Fault.NOT_RELEASED and not station.releases.get("plate")
+    station.jobs.release(ENGINEER, "plate", 2, without_bad_parts=True)
+    assert station.loop.trigger().record.verdict == "pass"
+
+
+def test_camera_settings_that_are_edited_by_hand_count_too(start_linked, job_path):
+    start_linked().stop()
+    (job_path / "setup.toml").write_text("gain = 3\n")
+    station = start_linked(released=False)
+    assert station.loop.hindrance().fault == Fault.NOT_RELEASED and station.status().revision == 2
+    (job_path / "setup.toml").write_text("gain = 4\n")
+    station.jobs.release(ENGINEER, "plate", station.jobs.evidence("plate").revision, without_bad_parts=True)
+    assert "other camera settings" in str(station.loop.hindrance())
+    station.jobs.switch(ENGINEER, "plate")
+    assert not station.loop.hindrance()
 
 
 def test_a_job_that_passes_a_known_bad_part_stops_and_cannot_be_released(start_linked):

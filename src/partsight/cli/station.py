@@ -10,7 +10,11 @@ import typer
 
 if TYPE_CHECKING:
     from partsight.station.access import Person
+    from partsight.station.evidence import KnownPart
+    from partsight.station.release import AddedPart
     from partsight.station.station import Station
+
+_SHORT_HASH = 12
 
 Target = Annotated[
     Path, typer.Argument(metavar="JOB|STATION.toml", help="A job's folder, or a station's settings.")
@@ -55,33 +59,67 @@ def release(
     good: Annotated[list[Path] | None, typer.Option(metavar="PATH", help="Add known good parts.")] = None,
     bad: Annotated[list[Path] | None, typer.Option(metavar="PATH", help="Add known bad parts.")] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+    without_bad_parts: Annotated[
+        bool, typer.Option("--without-bad-parts", help="Confirm it for a job that has never met a bad part.")
+    ] = False,
     withdraw: Annotated[bool, typer.Option("--withdraw", help="Take the release back.")] = False,
+    list_known: Annotated[bool, typer.Option("--list", help="List the known parts that were added.")] = False,
+    remove: Annotated[
+        list[str] | None, typer.Option(metavar="PART", help="Remove a known part, by its name or hash.")
+    ] = None,
 ) -> None:
     """Show how a job does on known parts, and let it drive the gate."""
-    from partsight.errors import ImageError
-    from partsight.images import read_bytes
-    from partsight.jobs.folders import find_images
-
+    if (withdraw or list_known or remove) and (good or bad):
+        raise typer.BadParameter("--good and --bad do not go with --withdraw, --list or --remove")
     with _at_rest(target) as (station, engineer):
         if withdraw:
             station.jobs.withdraw(engineer, job)
             typer.echo(f"{job} is no longer released.")
+        for part in _named(station.jobs.known(job), remove or []):
+            station.jobs.remove_known(engineer, job, part.hash)
+            typer.echo(f"Removed {part.name}.")
+        for part in station.jobs.known(job) if list_known else ():
+            typer.echo(f"{part.hash[:_SHORT_HASH]}  {'good' if part.good else 'bad':<6}{part.name}")
+        if withdraw or list_known or remove:
             return
-        for paths, is_good in ((good, True), (bad, False)):
-            for path in find_images(paths or []):
-                try:
-                    station.jobs.add_known(engineer, job, read_bytes(path), is_good, path.name)
-                except ImageError as error:
-                    raise ImageError(f"{path}: {error}") from error
-        evidence = station.jobs.evidence(job)
+        more = [*_known_parts(good or [], True), *_known_parts(bad or [], False)]
+        evidence = station.jobs.evidence(job, more)
         for check in evidence.checks:
             if check.good != (check.verdict == "pass"):
                 typer.echo(f"{'good' if check.good else 'BAD'} part, but {check.verdict}: {check.name}")
         typer.echo("\n".join(evidence.summary))
         if not (evidence.objection or yes):
             typer.confirm(f"Let revision {evidence.revision} of {job} drive the gate?", abort=True)
-        station.jobs.release(engineer, job, evidence.revision)
+            if not (evidence.has_met_bad_part or without_bad_parts):
+                question = "Release it without any bad part? The audit trail will name you."
+                without_bad_parts = typer.confirm(question, abort=True)
+        station.jobs.release(engineer, job, evidence.revision, more, without_bad_parts)
         typer.echo(f"Released revision {evidence.revision} of {job}.")
+
+
+def _known_parts(paths: list[Path], good: bool) -> Iterator["KnownPart"]:
+    from partsight.errors import ImageError
+    from partsight.images import read_bytes
+    from partsight.jobs.folders import find_images
+    from partsight.station.evidence import KnownPart
+
+    for path in find_images(paths):
+        try:
+            yield KnownPart.added(read_bytes(path), good, path.name)
+        except ImageError as error:
+            raise ImageError(f"{path}: {error}") from error
+
+
+def _named(parts: list["AddedPart"], names: list[str]) -> list["AddedPart"]:
+    from partsight.station.faults import NotFound
+
+    chosen = []
+    for name in names:
+        matches = [part for part in parts if name in (part.name, part.hash, part.hash[:_SHORT_HASH])]
+        if len(matches) != 1:
+            raise NotFound(f"{len(matches)} known parts are called {name!r}. --list shows their hashes.")
+        chosen += matches
+    return list(dict.fromkeys(chosen))
 
 
 def account(

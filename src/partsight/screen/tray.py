@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -25,13 +26,21 @@ class Capture:
     small: Shown | None
 
 
+# By person and job, so that a reload or a look at another page loses no capture.
+_WAITING: dict[tuple[str, str], list[Capture]] = {}
+
+
 class Tray:
     def __init__(self, visit: Visit, job: str, on_change: Callable[[], Awaitable[None]]) -> None:
         self._visit, self._job, self._on_change = visit, job, on_change
         self._tiles: dict[Capture, ui.element] = {}
         self._row = group("tray")
         self._receiving = asyncio.Lock()
+        self._waiting = _WAITING.setdefault((visit.person().name, job), [])
+        for capture in self._waiting:
+            self._show(capture)
         self.chosen: Capture | None = None
+        self._mark(next(reversed(self._tiles), None))
 
     @property
     def captures(self) -> list[Capture]:
@@ -60,6 +69,8 @@ class Tray:
         for each in captures:
             if tile := self._tiles.pop(each, None):
                 tile.delete()
+            with suppress(ValueError):  # on another page
+                self._waiting.remove(each)
         await self._choose(next(reversed(self._tiles), None))
 
     async def _capture(self) -> None:
@@ -80,8 +91,12 @@ class Tray:
             await self._add(await self._visit.ask(lambda _: self._checked(data, storable(event.file.name))))
 
     def _checked(self, data: bytes, name: str) -> Capture:
-        if len(data) + sum(len(each.data) for each in self.captures) > _MOST_BYTES:
-            raise ImageError(f"{name} was not added: teach the images that are waiting first.")
+        trays = {key: sum(len(each.data) for each in waiting) for key, waiting in _WAITING.copy().items()}
+        if len(data) + sum(trays.values()) > _MOST_BYTES:
+            person, job = max(trays, key=trays.__getitem__)
+            raise ImageError(
+                f"{name} was not added: {person} has to teach or discard the images of {job} first."
+            )
         try:
             return Capture(data, name, shown(read_image(data), SMALL))
         except ImageError as error:
@@ -89,17 +104,24 @@ class Tray:
 
     async def _add(self, capture: Capture | None) -> None:
         if capture:
-            with self._row, ui.element("button").classes("tile") as tile:
-                thumbnail(capture.small)
-                text(capture.name, "label")
-            tile.on("click", partial(self._choose, capture), []).move(target_index=0)
-            self._tiles[capture] = tile
+            self._waiting.append(capture)
+            self._show(capture)
             await self._choose(capture)
 
+    def _show(self, capture: Capture) -> None:
+        with self._row, ui.element("button").classes("tile") as tile:
+            thumbnail(capture.small)
+            text(capture.name, "label")
+        tile.on("click", partial(self._choose, capture), []).move(target_index=0)
+        self._tiles[capture] = tile
+
     async def _choose(self, capture: Capture | None) -> None:
+        self._mark(capture)
+        await self._on_change()
+
+    def _mark(self, capture: Capture | None) -> None:
         if before := self.chosen and self._tiles.get(self.chosen):
             before.classes(remove="chosen")
         if capture:
             self._tiles[capture].classes("chosen")
         self.chosen = capture
-        await self._on_change()

@@ -8,7 +8,6 @@ from partsight.jobs.job import Job
 from partsight.jobs.snapshot import Snapshot
 from partsight.station.database import Database
 from partsight.station.evidence import Evidence
-from partsight.station.exposure import Exposure, Exposures
 from partsight.station.heap import return_free_memory
 from partsight.station.history.audit import Audit
 from partsight.station.release import Release, Releases
@@ -18,7 +17,6 @@ from partsight.station.settings import JobSetup
 @dataclass(frozen=True)
 class InUse:
     snapshot: Snapshot
-    least_exposure: Exposure
     may_judge: bool  # false while a job that drives the gate has no standing release
     notice: str = ""  # why it may not, or why a newer revision is held back
     evidence: Evidence | None = None  # of the last check on the known parts
@@ -33,7 +31,6 @@ class ActiveJob:
         self.name, self.job, self.setup = name, job, setup
         self.lock = threading.RLock()
         self._database, self._audit, self._gate = database, audit, gate
-        self._exposures = Exposures(job, database)
         self._basis: object = None
         self._approved: Snapshot | None = None
         self.in_use: InUse
@@ -59,9 +56,7 @@ class ActiveJob:
         basis = newest.revision, newest.state, release and release.time, known
         if basis == self._basis:
             return
-        snapshot, may_judge, notice, evidence = self._choose(newest, release)
-        exposure = self._exposures.least(snapshot)
-        self.in_use, self.newest = InUse(snapshot, exposure, may_judge, notice, evidence), newest
+        self.in_use, self.newest = InUse(*self._choose(newest, release)), newest
         self._audit_revisions(newest.revision)
         self._basis = basis
         return_free_memory()
@@ -76,6 +71,8 @@ class ActiveJob:
             return newest, False, "the job is not released", None
         if any(each.algorithm != release.algorithm for each in since):
             return newest, False, "an upgrade has rebuilt the job, so it needs releasing again", None
+        if release.camera != self.setup.camera:
+            return newest, False, "the release is for other camera settings; choose the job again", None
         evidence = self._gate.recheck(self.name, newest)
         if not evidence.objection:
             self._approved = newest

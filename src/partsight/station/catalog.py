@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,10 +17,10 @@ from partsight.station.access import Person
 from partsight.station.active import ActiveJob
 from partsight.station.cameras.feed import Feed
 from partsight.station.database import Database
-from partsight.station.evidence import Evidence
+from partsight.station.evidence import Evidence, KnownPart
 from partsight.station.faults import NotFound, PartFault, StationError
-from partsight.station.history.audit import Audit
-from partsight.station.release import Releases
+from partsight.station.history.audit import STATION, Audit
+from partsight.station.release import AddedPart, Releases
 from partsight.station.settings import JobSetup, StationSettings, read_table
 
 SETUP_FILE = "setup.toml"
@@ -84,8 +84,12 @@ class Catalog:
             if setup.number and set(self._numbered(setup.number)) - {name}:
                 raise StationError(f"Another job has the number {setup.number}.")
             values = setup.model_dump(exclude_none=True)
-            replace_file(self._folder(name) / SETUP_FILE, tomlkit.dumps(values).encode(), durable=True)
-            self._audit.add(by.name, "setup", ", ".join(f"{key} {values[key]}" for key in values), name)
+            with self.reading(name) as job:
+                with suppress(StationError):  # a broken file may be what is being replaced
+                    self._follow_camera(STATION, name, job, self.setup(name))
+                replace_file(self._folder(name) / SETUP_FILE, tomlkit.dumps(values).encode(), durable=True)
+                self._audit.add(by.name, "setup", ", ".join(f"{key} {values[key]}" for key in values), name)
+                self._follow_camera(by.name, name, job, setup)
             if self.if_active(name):
                 self.switch(by, name)
 
@@ -145,13 +149,27 @@ class Catalog:
             with Job.open(self._folder(name)) as job:
                 yield job
 
-    def evidence(self, name: str) -> Evidence:
+    def evidence(self, name: str, more: Sequence[KnownPart] = ()) -> Evidence:
         with self.opened(name) as job:
-            return self._releases.evidence(name, job)
+            self._follow_camera(STATION, name, job, self.setup(name))
+            return self._releases.evidence(name, job, more)
 
-    def release(self, by: Person, name: str, revision: int) -> Evidence:
+    def release(
+        self,
+        by: Person,
+        name: str,
+        revision: int,
+        more: Sequence[KnownPart] = (),
+        without_bad_parts: bool = False,
+    ) -> Evidence:
+        """The known parts in `more` are kept only if it succeeds."""
         with self.opened(name) as job:
-            return self._releases.release(by, name, job, revision)
+            self._follow_camera(STATION, name, job, setup := self.setup(name))
+            return self._releases.release(by, name, job, revision, setup.camera, more, without_bad_parts)
+
+    def known(self, name: str) -> list[AddedPart]:
+        self._folder(name)
+        return self._releases.added(name)
 
     def withdraw(self, by: Person, name: str) -> None:
         with self.opened(name):
@@ -169,10 +187,19 @@ class Catalog:
         setup, job = self.setup(name), Job.open(self._folder(name))
         gate = self._releases if self._settings.needs_release else None
         try:
+            self._follow_camera(STATION, name, job, setup)
             return ActiveJob(name, job, setup, self._database, self._audit, gate)
         except PartsightError:
             job.close()
             raise
+
+    def _follow_camera(self, author: str, name: str, job: Job, setup: JobSetup) -> None:
+        """Give changed camera settings a revision and drop the release, also after an edit by hand."""
+        self._releases.require_camera(author, name, setup.camera)
+        if (known := self._database.recall(memo := f"camera of {name}")) != setup.camera:
+            if known:
+                job.note(f"camera set to {setup.camera}", by=author)
+            self._database.remember(memo, setup.camera)
 
     def _folder(self, name: str) -> Path:
         if name not in self.names():  # so that no name can be a path

@@ -4,18 +4,20 @@ import json
 import sqlite3
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from partsight.station.faults import StorageError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+Migration = Callable[["Database"], None]
 
 
 class Database:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, migrations: Mapping[int, Migration] | None = None) -> None:
+        """Each of the `migrations` takes a file from the format of its key to the next."""
         self.path = path
         self._lock = threading.RLock()
         self._readers: deque[sqlite3.Connection] = deque()
@@ -26,9 +28,9 @@ class Database:
             if version > FORMAT_VERSION:
                 self.close()
                 raise StorageError(f"{path} is from a newer Partsight (format {version}); upgrade to use it.")
-            # A commit survives a crash of the program at once, and a power cut after the next `flush`.
+            # A commit survives a power cut.
             self._writer.executescript(
-                """PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+                """PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
                    PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 40000000;"""
             )
         if not version:
@@ -36,6 +38,12 @@ class Database:
                 f"""CREATE TABLE IF NOT EXISTS memos (name TEXT PRIMARY KEY, value TEXT NOT NULL);
                     PRAGMA user_version = {FORMAT_VERSION};"""
             )
+        elif version < FORMAT_VERSION:
+            try:
+                self._migrate(migrations or {})
+            except BaseException:
+                self.close()
+                raise
 
     def define(self, schema: str) -> None:
         with self._lock, self._explained():
@@ -76,7 +84,8 @@ class Database:
             finally:
                 self._readers.append(reader)
 
-    def flush(self) -> None:
+    def checkpoint(self) -> None:
+        """Empty the write-ahead log into the file, so that no part's commit has to."""
         self.read("PRAGMA wal_checkpoint(PASSIVE)")
 
     def recall(self, name: str, default: Any = None) -> Any:
@@ -85,6 +94,12 @@ class Database:
 
     def remember(self, name: str, value: object) -> None:
         self.write("INSERT OR REPLACE INTO memos VALUES (?, ?)", name, json.dumps(value))
+
+    def _migrate(self, migrations: Mapping[int, Migration]) -> None:
+        with self.writing():  # all or nothing, and in one process only
+            for version in range(self.write("PRAGMA user_version")[0][0], FORMAT_VERSION):
+                migrations[version](self)
+                self.write(f"PRAGMA user_version = {version + 1}")
 
     def _connect(self) -> sqlite3.Connection:
         return sqlite3.connect(self.path, isolation_level=None, check_same_thread=False)

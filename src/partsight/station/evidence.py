@@ -1,13 +1,17 @@
 """How a revision does on parts that are known to be good or bad."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from partsight.errors import ImageError
 from partsight.evaluation.metrics import Rate
+from partsight.images import page_numbers, read_image
 from partsight.jobs.job import Job
-from partsight.jobs.snapshot import Snapshot
+from partsight.jobs.lessons import pixel_hash
+from partsight.jobs.snapshot import Snapshot, decode
 from partsight.jobs.store import file_hash
-from partsight.result import Verdict
+from partsight.result import Result, Verdict
+from partsight.station.text import storable
 from partsight.tasks.base import Example
 from partsight.tasks.settings import LearningSettings
 
@@ -20,8 +24,14 @@ class KnownPart:
     hash: str
     name: str
     good: bool
-    taught: bool  # it is one of the job's own examples, which says less than a part it has not seen
+    taught: bool  # it was taken from the job's own examples, and not added by a person
     image: bytes
+
+    @classmethod
+    def added(cls, image: bytes, good: bool, title: str = "") -> "KnownPart":
+        read_image(image)
+        hash = file_hash(image)
+        return cls(hash, storable(title) or f"part {hash[:8]}", good, False, image)
 
 
 @dataclass(frozen=True)
@@ -29,7 +39,7 @@ class Check:
     hash: str
     name: str
     good: bool
-    taught: bool
+    taught: bool  # the job has learned from it, which says less than a part it has not seen
     verdict: Verdict
     reason: str
 
@@ -40,6 +50,7 @@ class Evidence:
     checks: tuple[Check, ...]
     summary: tuple[str, ...]
     objection: str  # why it cannot drive the gate; empty if it can
+    has_met_bad_part: bool  # or else a release needs to be confirmed
 
 
 def own_examples(job: Job, snapshot: Snapshot) -> Iterator[KnownPart]:
@@ -65,18 +76,21 @@ def _newest_of_each_label(examples: list[Example]) -> list[Example]:
     return [each for _, each in sorted(turns, key=lambda pair: pair[0])]
 
 
-def weigh(snapshot: Snapshot, parts: list[KnownPart]) -> Evidence:
-    checks = []
+def weigh(snapshot: Snapshot, parts: Sequence[KnownPart]) -> Evidence:
+    checks, has_met_bad_part = [], False
+    examples = {example.image for example in snapshot.contents.examples}
     for part in parts:
         result = snapshot.inspect(part.image)
-        checks.append(Check(part.hash, part.name, part.good, part.taught, result.verdict, result.reason))
+        taught = part.taught or _is_among(part.image, examples)
+        checks.append(Check(part.hash, part.name, part.good, taught, result.verdict, result.reason))
+        has_met_bad_part |= not part.good and _was_judged(result)
     good, bad = ([each for each in checks if each.good == side] for side in (True, False))
     escapes = [each.name for each in bad if each.verdict == "pass"]
     passed = sum(each.verdict == "pass" for each in good)
     summary = [f"{passed} of {len(good)} known good parts pass."]
     if bad:
         summary.append(f"{len(bad) - len(escapes)} of {len(bad)} known bad parts are stopped.")
-    else:
+    if not has_met_bad_part:
         summary.append("It has never met a bad part, so nothing shows that it would stop one.")
     if unseen := [each for each in bad if not each.taught]:
         rate = Rate(sum(each.verdict == "pass" for each in unseen), len(unseen))
@@ -88,4 +102,17 @@ def weigh(snapshot: Snapshot, parts: list[KnownPart]) -> Evidence:
         objection = f"it passes {len(escapes)} of the known bad parts, such as {escapes[0]}"
     elif not passed:
         objection = "it passes no known good part" + (f" ({good[0].reason})" if good else "")
-    return Evidence(snapshot.revision, tuple(checks), tuple(summary), objection)
+    return Evidence(snapshot.revision, tuple(checks), tuple(summary), objection, has_met_bad_part)
+
+
+def _was_judged(result: Result) -> bool:
+    """A black or damaged image is stopped too, but shows nothing about the job."""
+    is_unfit = result.verdict == "error" or any(task.unfit for task in result.tasks)
+    return result.verdict == "fail" or not is_unfit
+
+
+def _is_among(image: bytes, examples: set[str]) -> bool:
+    try:
+        return any(pixel_hash(decode(image, page)) in examples for page in page_numbers(image))
+    except ImageError:
+        return False

@@ -50,6 +50,8 @@ class Fault(IntEnum):
     SEARCH = 12
     STOPPING = 13
     WRONG_TRIGGER = 14
+    FROZEN = 15
+    LOST = 16
 
     @property
     def text(self) -> str:
@@ -72,6 +74,8 @@ _TEXTS = {
     Fault.SEARCH: "the part could not be turned into place",
     Fault.STOPPING: "the station is stopping",
     Fault.WRONG_TRIGGER: "the station does not take its triggers from the PLC",
+    Fault.FROZEN: "the camera is frozen: it gave the same image twice running",
+    Fault.LOST: "a file was lost, or could not be matched to its part",
 }
 
 

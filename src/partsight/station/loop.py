@@ -1,5 +1,6 @@
 """From trigger to result. Frames are taken, judged and timed by three threads, so none holds up another."""
 
+import itertools
 import logging
 import math
 import os
@@ -13,11 +14,14 @@ import numpy as np
 
 from partsight.devices import Stage
 from partsight.errors import PartsightError
+from partsight.pipeline.limits import BLANK, BLURRED, DARK
 from partsight.station.active import ActiveJob
 from partsight.station.cameras.feed import Feed
-from partsight.station.cameras.folder import WatchedFolder
+from partsight.station.cameras.folder.pairing import NO_FILE, Pairing
+from partsight.station.cameras.folder.watched import WatchedFolder
 from partsight.station.catalog import Catalog
 from partsight.station.faults import Fault, PartFault, StationError
+from partsight.station.frames import Frame
 from partsight.station.recorder import Inspected, Part, Recorder, as_error
 from partsight.station.settings import JobSetup, StationSettings
 from partsight.station.turning import turn_into_place
@@ -43,8 +47,13 @@ class Loop:
         self._in_flight: set[Part] = set()
         self._uploads = threading.Semaphore(os.cpu_count() or 1)
         self._running = False
-        self.exposing = False
-        """From a trigger until its frame is taken."""
+        self._capturing = False
+        self._numbers, self._numbering = itertools.count(1), threading.Lock()
+        self._last_frame: np.ndarray | None = None
+        self.pairing: Pairing | None = None
+        """Only where the PLC triggers a watched folder's camera."""
+        if isinstance(camera, WatchedFolder) and settings.camera and settings.trigger == "plc":
+            self.pairing = Pairing(recorder, settings.camera.timeout_ms / 1000, self._deadline)
         self.heartbeat, self._last_beat = 0, time.monotonic()
         self.stage: Stage | None = camera.device.stage if isinstance(camera, Feed) else None
         self.on_part: Callable[[Part], PartFault | None] = lambda part: None
@@ -75,6 +84,11 @@ class Loop:
         return bool(self._in_flight)
 
     @property
+    def exposing(self) -> bool:
+        """From a trigger until its frame is taken, or its file has come."""
+        return self.pairing.is_waiting if self.pairing else self._capturing
+
+    @property
     def has_room(self) -> bool:
         return not self.exposing and self._to_inspect.qsize() < self._settings.line.backlog
 
@@ -93,26 +107,51 @@ class Loop:
             return PartFault(Fault.DISK)
         if self._camera and (problem := self._camera.problem):
             return PartFault(Fault.CAMERA, problem)
-        return None
+        return self.pairing.hindrance() if self.pairing else None
 
     def new_part(self, source: str, part_id: str | None = None) -> Part:
         return Part(source, part_id, self._jobs.active, self._deadline)
 
     def submit(self, part: Part, refusal: PartFault | None = None) -> Part:
-        """Never waits. The part's `outcome` always comes. If it has no frame yet, the camera takes one."""
+        """Never waits. The part's `outcome` always comes.
+
+        If it has no frame yet, the camera takes one. A watched folder's file comes through `deliver`.
+        """
         if part.source == self._settings.trigger != "plc":
-            refusal = self.on_part(part) or refusal
+            with self._numbering:
+                self.number(part)
+                refusal = self.on_part(part) or refusal
+        has_feed = isinstance(self._camera, Feed)
         with self._lock:
-            refusal = refusal or self.hindrance() or (None if self.has_room else PartFault(Fault.OVERRUN))
+            has_room = self.has_room or part.source == "folder"  # a file has come, and can wait
+            refusal = refusal or self.hindrance() or (None if has_room else PartFault(Fault.OVERRUN))
+            if self.pairing:
+                self.pairing.expect(part)
             if not refusal:
                 part.active = self._jobs.active
                 self._in_flight.add(part)
                 part.outcome.add_done_callback(lambda _: self._in_flight.discard(part))
-                self.exposing = part.frame is None
-                (self._to_capture if self.exposing else self._to_inspect).put(part)
+                if part.frame is not None:
+                    self._to_inspect.put(part)
+                elif has_feed:
+                    self._capturing = True
+                    self._to_capture.put(part)
         if refusal:
             self._recorder.fail(part, refusal.fault, str(refusal))
         return part
+
+    def number(self, part: Part) -> None:
+        part.number = next(self._numbers)
+
+    def deliver(self, part: Part, data: bytes | None, fault: PartFault | None) -> None:
+        """Bring a submitted part its file, or the reason why it cannot be judged."""
+        if part.outcome.done():
+            return
+        part.frame = data
+        if fault:
+            self._recorder.fail(part, fault.fault, str(fault))
+        else:
+            self._to_inspect.put(part)
 
     def trigger(self, part_id: str | None = None) -> Inspected:
         """Take a frame and inspect it. The PLC only hears of it if the station's trigger is http."""
@@ -153,10 +192,10 @@ class Loop:
                 assert part.active
                 part.frame = self._take_frame(part.active)
             except Exception as error:
-                self.exposing = False
+                self._capturing = False
                 self._give_up(part, error)
             else:
-                self.exposing = False  # first, as the next trigger may follow the result at once
+                self._capturing = False  # first, as the next trigger may follow the result at once
                 self._to_inspect.put(part)
 
     def _take_frame(self, active: ActiveJob) -> np.ndarray:
@@ -179,16 +218,26 @@ class Loop:
             in_use, on_line = part.active.in_use, part.source != "upload"
             if on_line and not in_use.may_judge:
                 raise PartFault(Fault.NOT_RELEASED, in_use.notice)
+            if on_line and self._is_frozen(frame):
+                raise PartFault(Fault.FROZEN)
             result, fault = in_use.snapshot.inspect(frame), Fault.NONE
             if result.verdict == "error":
                 fault = Fault.INSPECTION
-            elif on_line and (
-                problem := in_use.least_exposure.problem_with(in_use.snapshot.pixels(frame, result.page))
-            ):
-                result, fault = as_error(result, problem), Fault.BAD_FRAME
+            elif on_line and result.verdict == "review" and result.reason in (DARK, BLANK, BLURRED):
+                result, fault = (
+                    as_error(result, result.reason),
+                    Fault.BAD_FRAME,
+                )  # PLC programs know this code
             self._recorder.finish(part, result, fault, in_use.snapshot)
         except Exception as error:
             self._give_up(part, error)
+
+    def _is_frozen(self, frame: Frame) -> bool:
+        """A watched folder makes this check itself, so that it holds across a restart."""
+        if not (isinstance(self._camera, Feed) and self._camera.is_live and isinstance(frame, np.ndarray)):
+            return False
+        last, self._last_frame = self._last_frame, frame
+        return last is not None and np.array_equal(last, frame)
 
     def _give_up(self, part: Part, error: Exception) -> None:
         if isinstance(error, PartFault):
@@ -199,5 +248,12 @@ class Loop:
 
     def _fail_late_parts(self) -> None:
         for part in self._in_flight.copy():
-            if part.age > part.deadline:
-                self._recorder.fail(part, Fault.LATE)
+            if part.age <= part.deadline:
+                continue
+            if self.pairing and not part.name:
+                self._recorder.fail(part, Fault.LOST, NO_FILE)
+            else:
+                is_incomplete = part.name and part.frame is None
+                self._recorder.fail(
+                    part, Fault.LATE, "the file was not whole in time" if is_incomplete else ""
+                )

@@ -4,7 +4,7 @@ import logging
 import queue
 import threading
 import time
-from collections import Counter, deque
+from collections import Counter
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -17,15 +17,17 @@ from partsight.station.alarms import Alarms
 from partsight.station.database import Database
 from partsight.station.faults import Fault, NotFound, StorageError
 from partsight.station.frames import Frame, as_file, size_of
+from partsight.station.history.files import SeenFile, SeenFiles
 from partsight.station.history.images import Images
 from partsight.station.history.parts import History
 from partsight.station.history.records import Record, cause_of, spots_of
+from partsight.station.history.reserve import Reserve
 from partsight.station.observer import Observer
 from partsight.station.settings import LineSettings
 
 _MOST_RECENT, _MOST_RECENT_BYTES = 50, 200_000_000
+_MOST_UPLOADED_BYTES = 50_000_000
 _MOST_WAITING_FRAMES = 16
-_MOST_UNSAVED = 10_000
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,8 @@ class Part:
     deadline: float  # seconds after the trigger
     triggered: float = field(default_factory=time.monotonic)
     name: str | None = None
-    stamp: str | None = None
+    number: int | None = None
+    file: SeenFile | None = None
     frame: Frame | None = None
     outcome: Future[Inspected] = field(default_factory=Future)
 
@@ -65,18 +68,23 @@ class Recorder:
         settings: LineSettings,
         database: Database,
         history: History,
+        files: SeenFiles,
+        reserve: Reserve,
         images: Images,
         observer: Observer,
         alarms: Alarms,
+        has_camera: bool,
     ) -> None:
-        self._settings, self._database, self._history = settings, database, history
-        self._images, self._observer, self._alarms = images, observer, alarms
-        self._lock = threading.RLock()
-        self._unsaved: deque[tuple[Record, str | None]] = deque(maxlen=_MOST_UNSAVED)
+        """Without a camera, the uploads are the line."""
+        self._settings, self._database, self._history, self._files = settings, database, history, files
+        self._reserve, self._images, self._observer, self._alarms = reserve, images, observer, alarms
+        self._off_line = {"backlog", "upload"} if has_camera else set()
+        self._lock = history.settling
         self._to_keep: queue.Queue[Recent] = queue.Queue(_MOST_WAITING_FRAMES)
         self._rejects_in_a_row = 0
         self.recent: tuple[Recent, ...] = ()
-        """Newest first, with their frames, whether or not those are kept."""
+        """The line's parts, newest first, with their frames, whether or not those are kept."""
+        self._uploads: tuple[Recent, ...] = ()
         self.verdicts: Counter[str] = Counter()
         self.faults: Counter[str] = Counter()
         self.cycle_seconds = 0.0
@@ -84,7 +92,11 @@ class Recorder:
 
     @property
     def disk_failing(self) -> bool:
-        return bool(self._unsaved)
+        return len(self._reserve) > 0
+
+    def is_on_line(self, source: str) -> bool:
+        """Return whether such parts count in the yield, show on the screen and may teach the job."""
+        return source not in self._off_line
 
     def fail(self, part: Part, fault: Fault, reason: str = "") -> None:
         snapshot = part.active.in_use.snapshot if part.active else None
@@ -99,23 +111,12 @@ class Recorder:
         with self._lock:
             if part.outcome.done():
                 return
-            result = replace(result, image=part.name)
-            try:
-                with self._database.writing():  # lateness is judged after any wait for the disk
-                    if not fault and part.age > part.deadline:
-                        result, fault = as_error(result, Fault.LATE.text), Fault.LATE
-                    record = self._history.add(
-                        self._record(part, result, fault), spots_of(result), part.stamp
-                    )
-            except StorageError as error:
-                result, fault = as_error(result, f"{Fault.DISK.text}: {error}"), Fault.DISK
-                record = self._record(part, result, fault)
-                self._unsaved.append((record, part.stamp))
-                logging.getLogger(__name__).error(
-                    "Part %s of %s: %s", part.part_id, record.job, result.reason
-                )
+            record, result = self._store(part, replace(result, image=part.name), fault)
             recent = Recent(record, result, part.frame)
-            self._count(recent)
+            if self.is_on_line(part.source):
+                self._count(recent)
+            elif part.frame is not None:
+                self._uploads = _with_newest(recent, self._uploads, _MOST_UPLOADED_BYTES)
             part.frame = None
             part.outcome.set_result(Inspected(record, result, snapshot.measurement_names if snapshot else ()))
         self.recorded.set()
@@ -123,7 +124,7 @@ class Recorder:
 
     def image(self, id: int) -> bytes:
         """A part's image as a file."""
-        frame = next((each.frame for each in self.recent if each.record.id == id), None)
+        frame = next((each.frame for each in (*self.recent, *self._uploads) if each.record.id == id), None)
         if frame is not None:
             return as_file(frame)
         self._history.get(id)
@@ -133,25 +134,48 @@ class Recorder:
 
     def ids_with_images(self, job: str, most: int) -> list[int]:
         """Newest first."""
-        recent = [id for each in self.recent if each.record.job == job and (id := each.record.id)]
+        records = [each.record for each in (*self.recent, *self._uploads)]
+        recent = [record.id for record in records if record.job == job and record.id]
         return sorted({*recent, *self._images.ids(job, most)}, reverse=True)[:most]
 
     def save_unsaved(self) -> None:
         """The parts that met a full disk join the history once there is room."""
-        while self._unsaved:
+        while len(self._reserve):
             with self._lock:
-                record, stamp = self._unsaved[0]
-                self._history.add(record, (), stamp)
-                self._unsaved.popleft()
+                self._reserve.save_some()
 
     def keep_images(self) -> None:
+        """Store the images that wait."""
         with suppress(queue.Empty):
             while recent := self._to_keep.get(timeout=0.1):
-                assert recent.record.id and recent.frame is not None
+                record = recent.record
+                assert record.id and recent.frame is not None
                 try:
-                    self._images.add(recent.record.id, recent.record.job, recent.frame)
+                    self._images.add(record.id, record.job, recent.frame, not self.is_on_line(record.source))
                 except StorageError as error:
                     self._alarms.ring("images", str(error))
+
+    def _store(self, part: Part, result: Result, fault: Fault) -> tuple[Record, Result]:
+        counts, id = self.is_on_line(part.source), None
+        try:
+            if self.disk_failing:  # so that the history keeps its order
+                raise StorageError("earlier results are still waiting for room on the disk")
+            with self._database.writing():
+                record = self._history.add(self._record(part, result, fault), spots_of(result), counts)
+                if part.file:
+                    self._files.store(part.file)
+            id = record.id
+            if not fault and part.age > part.deadline:  # only now, as the disk may have taken its time
+                result = as_error(result, Fault.LATE.text)
+                late = replace(self._record(part, result, Fault.LATE), id=id, time=record.time)
+                self._history.amend(record, late, counts)
+                record = late
+        except StorageError as error:
+            result = as_error(result, f"{Fault.DISK.text}: {error}")
+            record = replace(self._record(part, result, Fault.DISK), id=id)
+            self._reserve.hold(record, counts and id is None, part.file)
+            logging.getLogger(__name__).error("Part %s of %s: %s", part.part_id, record.job, result.reason)
+        return record, result
 
     def _record(self, part: Part, result: Result, fault: Fault) -> Record:
         return Record(
@@ -167,6 +191,7 @@ class Recorder:
             shadow=self._settings.shadow,
             version=__version__,
             result=result.to_dict(),
+            number=part.number,
         )
 
     def _count(self, recent: Recent) -> None:
@@ -175,10 +200,13 @@ class Recorder:
         self.cycle_seconds += record.cycle_ms / 1000
         if record.fault:
             self.faults[Fault(record.fault).name.lower()] += 1
-        kept = [recent, *self.recent[: _MOST_RECENT - 1]]
-        while len(kept) > 1 and sum(size_of(each.frame) for each in kept) > _MOST_RECENT_BYTES:
-            kept.pop()
-        self.recent = tuple(kept)
+        self.recent = _with_newest(recent, self.recent, _MOST_RECENT_BYTES)
+        if record.fault == Fault.LOST:
+            self._alarms.ring("lost part", f"Part {record.part_id}: {recent.result.reason}.")
+        elif record.fault == Fault.FROZEN:
+            self._alarms.ring("frozen camera", "The camera gave the same image twice running.")
+        elif record.fault in (Fault.NONE, Fault.BAD_FRAME):
+            self._alarms.clear("frozen camera")
         if record.source != "upload":
             self._rejects_in_a_row = 0 if record.verdict == "pass" else self._rejects_in_a_row + 1
             if self._rejects_in_a_row >= self._settings.reject_run:
@@ -192,8 +220,15 @@ class Recorder:
                 self._to_keep.put_nowait(recent)
             except queue.Full:
                 self._alarms.ring("images", "Images come faster than they can be stored; some were not kept.")
-        if part.active and not recent.record.fault:
+        if part.active and not recent.record.fault and self.is_on_line(part.source):
             self._observer.offer(part.active, recent.frame, recent.result)
+
+
+def _with_newest(newest: Recent, others: tuple[Recent, ...], most_bytes: int) -> tuple[Recent, ...]:
+    kept = [newest, *others[: _MOST_RECENT - 1]]
+    while len(kept) > 1 and sum(size_of(each.frame) for each in kept) > most_bytes:
+        kept.pop()
+    return tuple(kept)
 
 
 def as_error(result: Result, reason: str) -> Result:

@@ -31,6 +31,12 @@ class JobSetup(Table):
     region: BoxSetting | None = None
     search_arc: float | None = Field(default=None, gt=0, le=360)
 
+    @property
+    def camera(self) -> str:
+        """Return the settings that shape the image, in words."""
+        values = self.model_dump(include={"exposure_us", "gain", "region"}, exclude_none=True, mode="json")
+        return ", ".join(f"{key} {value}" for key, value in values.items()) or "the camera's own settings"
+
 
 class CameraSettings(Table):
     kind: Literal["folder", "usb", "rtsp", "video", "basler", "simulated"]
@@ -141,7 +147,7 @@ class StationSettings(Table):
         if self.line.trigger == "plc" and not self.has_plc:
             raise ValueError('trigger = "plc" needs a [modbus] or [opcua] table')
         if self.line.trigger and self.trigger == "folder":
-            raise ValueError("in a watched folder each file is a trigger; remove trigger from [line]")
+            raise ValueError('a watched folder takes no trigger but "plc"; without it each file is a trigger')
         if (self.has_plc or self.line.trigger) and not self.camera:
             raise ValueError("triggers need a [camera] table")
         return self
@@ -156,7 +162,7 @@ class StationSettings(Table):
 
     @property
     def trigger(self) -> str:
-        if self.camera and self.camera.kind == "folder":
+        if self.camera and self.camera.kind == "folder" and self.line.trigger != "plc":
             return "folder"
         return self.line.trigger or ("plc" if self.has_plc else "http")
 

@@ -1,7 +1,8 @@
 """All the parts of a station, put together, started and stopped."""
 
+import math
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, Self
 
@@ -9,18 +10,22 @@ from filelock import FileLock, Timeout
 
 from partsight.errors import PartsightError
 from partsight.extras import import_extra
+from partsight.station import migrations
 from partsight.station.access import Accounts, Person
 from partsight.station.alarms import Alarm, Alarms
 from partsight.station.cameras.device import Device
 from partsight.station.cameras.feed import Feed, device_for
-from partsight.station.cameras.folder import WatchedFolder
+from partsight.station.cameras.folder.watched import WatchedFolder
 from partsight.station.catalog import Catalog
 from partsight.station.corrections import Corrections
 from partsight.station.database import Database
-from partsight.station.faults import StationError
+from partsight.station.faults import PartFault, StationError, StorageError
 from partsight.station.history.audit import STATION, Audit
+from partsight.station.history.files import SeenFiles
 from partsight.station.history.images import Images
 from partsight.station.history.parts import LAST_ID, History
+from partsight.station.history.reserve import Reserve
+from partsight.station.history.retention import Retention
 from partsight.station.links.handshake import Handshake
 from partsight.station.links.server import LinkServer
 from partsight.station.loop import Loop
@@ -64,18 +69,25 @@ class Station:
     ) -> None:
         """A `device` takes the place of the one in the settings."""
         self.settings = settings
-        self.database = database = Database(settings.data / DATABASE_FILE)
+        self.database = database = Database(settings.data / DATABASE_FILE, migrations.HISTORY)
         self.audit = Audit(database)
         self.alarms = Alarms(self.audit)
         self.accounts = Accounts(database, self.audit, master_token)
         self.history = History(database)
         self.images = Images(settings.data / "images.sqlite", settings.history)
         self._observer = Observer(self.alarms)
+        self._files = SeenFiles(database)
+        self._reserve = Reserve(database, self.history, self._files, self.audit)
+        self._retention = Retention(
+            settings.history.keep_days, database, self.history, self.images, self.audit, self.alarms
+        )
+        self.camera = self._camera(device)
         self.recorder = Recorder(
-            settings.line, database, self.history, self.images, self._observer, self.alarms
+            *(settings.line, database, self.history, self._files, self._reserve),
+            *(self.images, self._observer, self.alarms),
+            has_camera=self.camera is not None,
         )
         self.releases = Releases(database, self.audit)
-        self.camera = self._camera(device)
         self.feed = self.camera if isinstance(self.camera, Feed) else None
         self.jobs = Catalog(settings, database, self.audit, self.releases, self.feed)
         self.loop = Loop(settings, self.jobs, self.camera, self.recorder)
@@ -129,11 +141,14 @@ class Station:
 
     def _camera(self, device: Device | None) -> Feed | WatchedFolder | None:
         settings = self.settings.camera
-        if device:
-            return Feed(device, settings.strips if settings else 1)
-        if settings and settings.kind == "folder":
-            return WatchedFolder(settings, self.history.has_seen)
-        return Feed(device_for(settings), settings.strips) if settings else None
+        if not settings:
+            return Feed(device) if device else None
+        if settings.kind == "folder" and not device:
+            deadline = (self.settings.line.deadline_ms or math.inf) / 1000
+            return WatchedFolder(settings, self._files, deadline, skips_waiting=self.settings.has_plc)
+        return Feed(
+            device or device_for(settings), settings.strips, settings.kind not in ("simulated", "video")
+        )
 
     def _start(self) -> None:
         try:
@@ -143,10 +158,19 @@ class Station:
         except Timeout:
             raise StationError(f"Another station is running with {self.settings.data}.") from None
         self.images.drop_after(self.history.last_id())
+        self._reserve.open()
+        with suppress(StorageError):  # the disk's alarm will tell of it
+            self._retention.tick()
+            self.recorder.save_unsaved()
         self._prepare_links()
         self._load_job()
         if self.feed:
             self._started.callback(self.feed.close)
+        elif isinstance(self.camera, WatchedFolder):
+            self._started.callback(self.camera.close)
+            with suppress(PartFault):  # the camera's alarm will tell of it
+                self.camera.events.scan()
+        self._started.callback(self._save_what_waits)
         for link in self.links:
             link.start()
             self._started.callback(link.stop)
@@ -192,9 +216,12 @@ class Station:
 
     def _start_camera(self, workers: Workers) -> None:
         stopping = workers.stopping
-        if isinstance(self.camera, WatchedFolder):
-            workers.repeat("camera", Files(self.loop, self.camera, self.settings, stopping).step)
-        elif feed := self.camera:
+        if isinstance(folder := self.camera, WatchedFolder):
+            workers.repeat("camera", lambda: folder.events.scan_when_due(stopping))
+            workers.repeat(
+                "trigger", Files(self.loop, folder, self.recorder, self.alarms, self.settings).step
+            )
+        elif feed := self.feed:
             workers.repeat("camera", lambda: feed.maintain(self.loop.setup), pause=0.2)
             if self.settings.trigger == "timer":
                 workers.repeat("trigger", Timer(self.loop, self.settings.line.interval_ms, stopping).step)
@@ -209,10 +236,16 @@ class Station:
             self.alarms.set("release", active.in_use.notice)
 
     def _tidy(self) -> None:
-        self.recorder.save_unsaved()
-        keep_days = self.settings.history.keep_days
-        self.history.prune(keep_days, self.mqtt.delivered if self.mqtt else LAST_ID)
-        self.database.flush()
+        try:
+            self.recorder.save_unsaved()
+        finally:  # deleting may make the room
+            self._retention.step(self.mqtt.delivered if self.mqtt else LAST_ID)
+            self.database.checkpoint()
+
+    def _save_what_waits(self) -> None:
+        with suppress(StorageError):  # the reserve keeps them for the next start
+            self.recorder.save_unsaved()
+        self.recorder.keep_images()
 
     def _close(self) -> None:
         if self.jobs.active:

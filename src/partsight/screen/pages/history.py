@@ -177,7 +177,7 @@ def _entry(record: Record) -> None:
     with link(address_of("/part", id=record.id), "entry"):
         badge(record.verdict)
         text(when(record.time), "cell")
-        text(f"Part {record.part_id or record.id}", "cell")
+        text(f"{'Upload' if record.source == 'upload' else 'Part'} {record.part_id or record.id}", "cell")
         text(plain(record.result["reason"]), "grow")
         text(f"{record.job} · revision {record.result['revision']} · {record.cycle_ms:.0f} ms", "quiet")
         ui.icon("chevron_right")

@@ -137,12 +137,29 @@ class _Setup:
             )
             if evidence.checks and evidence.objection:
                 note(sentence(evidence.objection), "fail")
-            go = button("Release and run", partial(self._run, evidence.revision), "play_arrow", "good")
+            go = button("Release and run", partial(self._confirm, evidence), "play_arrow", "good")
             go.enabled = not evidence.objection
 
-    async def _run(self, revision: int) -> None:
+    async def _confirm(self, evidence: Evidence) -> None:
+        if evidence.has_met_bad_part:
+            await self._run(evidence.revision)
+            return
+        with self._dialog.clear(), group("card sheet"):
+            text("This job has never met a bad part", "headline")
+            text("Nothing shows that it would stop one. To check that, capture one and press “Defective…”.")
+            text("If you release it as it is, the audit trail will name you.")
+            with group("spread even"):
+                button("Cancel", self._dialog.close)
+                button(
+                    "Release without bad parts", partial(self._run, evidence.revision, True), look="primary"
+                )
+        self._dialog.open()
+
+    async def _run(self, revision: int, without_bad_parts: bool = False) -> None:
+        self._dialog.close()
+
         def release(by: Person) -> None:
-            self._jobs.release(by, self._job, revision)
+            self._jobs.release(by, self._job, revision, without_bad_parts=without_bad_parts)
             if not self._jobs.if_active(self._job):
                 self._jobs.switch(by, self._job)
 

@@ -30,9 +30,13 @@ Period = Annotated[tuple[str | None, float, float], Depends(_period)]
 
 
 async def _filter(
-    period: Period, verdict: Verdict | None = None, cause: str | None = None, part_id: str | None = None
+    period: Period,
+    verdict: Verdict | None = None,
+    cause: str | None = None,
+    part_id: str | None = None,
+    number: Number | None = None,
 ) -> Filter:
-    return Filter(period[0], verdict, cause, part_id, *period[1:])
+    return Filter(period[0], verdict, cause, part_id, *period[1:], number)
 
 
 Search = Annotated[Filter, Depends(_filter)]

@@ -6,6 +6,7 @@ from partsight.station.api.guard import Caller, TheStation
 from partsight.station.api.inputs import IMAGE_BODY, ImageBody, Name, Number
 from partsight.station.catalog import Listing
 from partsight.station.evidence import Evidence
+from partsight.station.release import AddedPart
 from partsight.station.settings import JobSetup
 from partsight.station.station import StationStatus
 
@@ -47,14 +48,25 @@ def evidence(station: TheStation, job: str) -> Evidence:
 
 
 @router.post("/{job}/release")
-def release(station: TheStation, caller: Caller, job: str, revision: Number) -> Evidence:
-    """`revision` is that of the evidence which you have looked at."""
-    return station.jobs.release(caller, job, revision)
+def release(
+    station: TheStation, caller: Caller, job: str, revision: Number, without_bad_parts: bool = False
+) -> Evidence:
+    """`revision` is that of the evidence which you have looked at.
+
+    `without_bad_parts` confirms the release of a job that has never met one.
+    """
+    return station.jobs.release(caller, job, revision, without_bad_parts=without_bad_parts)
 
 
 @router.delete("/{job}/release", status_code=204)
 def withdraw(station: TheStation, caller: Caller, job: str) -> None:
     station.jobs.withdraw(caller, job)
+
+
+@router.get("/{job}/known")
+def known_parts(station: TheStation, job: str) -> list[AddedPart]:
+    """The parts that were added as checks."""
+    return station.jobs.known(job)
 
 
 @router.post("/{job}/known", status_code=201, openapi_extra=IMAGE_BODY)

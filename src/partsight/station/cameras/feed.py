@@ -23,8 +23,9 @@ def device_for(settings: CameraSettings) -> Device:
 
 
 class Feed:
-    def __init__(self, device: Device, strips: int = 1) -> None:
-        self.device, self._strips = device, strips
+    def __init__(self, device: Device, strips: int = 1, is_live: bool = True) -> None:
+        """Only a camera that `is_live` cannot give the same frame twice, unlike a recording."""
+        self.device, self._strips, self.is_live = device, strips, is_live
         self.problem = "the camera is being opened"
         self._lock = threading.Lock()
         self._applied: JobSetup | None = None

@@ -1,9 +1,11 @@
 """The images worth keeping, within a budget, in a file of their own so that no part waits for one."""
 
 import shutil
+import threading
 from pathlib import Path
 
 from partsight.result import Result
+from partsight.station import migrations
 from partsight.station.database import Database
 from partsight.station.faults import StorageError
 from partsight.station.frames import Frame, as_file
@@ -11,9 +13,12 @@ from partsight.station.settings import HistorySettings
 
 _RESERVE = 200_000_000  # bytes of the disk that are left for records and lessons
 _NEAR_LIMIT = 0.8  # of the way from a typical part to the limit
+_UPLOADS_SHARE = 0.1  # of the budget, so that uploads cannot push out the line's rejects
+_UPLOADED = "images INDEXED BY uploaded_images WHERE upload"
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS images (id INTEGER PRIMARY KEY, job TEXT NOT NULL, size INTEGER NOT NULL,
-    bytes BLOB NOT NULL);
+    bytes BLOB NOT NULL, upload INTEGER NOT NULL DEFAULT 0);
+CREATE INDEX IF NOT EXISTS uploaded_images ON images (upload, id, size) WHERE upload;
 CREATE INDEX IF NOT EXISTS images_by_job ON images (job, id, size);
 """
 
@@ -36,12 +41,13 @@ def _is_near_limit(result: Result) -> bool:
 
 class Images:
     def __init__(self, path: Path, settings: HistorySettings) -> None:
-        self._database, self._settings = Database(path), settings
+        self._database, self._settings = Database(path, migrations.IMAGES), settings
         self._database.define(_SCHEMA)
+        self._lock = threading.Lock()
         self.bytes_used = 0
 
     def drop_after(self, last_id: int) -> None:
-        """At the start: a power cut may have taken the newest records, whose ids will be given again."""
+        """At the start: a history that came from a backup will give these ids again."""
         self._database.write("DELETE FROM images WHERE id > ?", last_id)
         self.bytes_used = self._database.read("SELECT coalesce(sum(size), 0) FROM images")[0][0]
 
@@ -51,21 +57,44 @@ class Images:
     def wants(self, id: int, result: Result) -> bool:
         return result.verdict != "pass" or id % self._settings.sample_every == 0 or _is_near_limit(result)
 
-    def add(self, id: int, job: str, frame: Frame) -> None:
+    def add(self, id: int, job: str, frame: Frame, upload: bool = False) -> None:
+        """An `upload` is an image that is no part of the line."""
         data, budget = as_file(frame), self._settings.images_mb * 10**6
-        if len(data) > budget:
+        if len(data) > (share := budget * _UPLOADS_SHARE if upload else budget):
             return
         if shutil.disk_usage(self._database.path.parent).free < _RESERVE + len(data):
             raise StorageError("The disk is nearly full, so images are not being kept.")
-        used = self.bytes_used + len(data)
-        with self._database.writing():
-            while used > budget:
-                ((size,),) = self._database.write(
-                    "DELETE FROM images WHERE id = (SELECT min(id) FROM images) RETURNING size"
+        with self._lock:
+            used = self.bytes_used + len(data)
+            with self._database.writing():
+                if upload:
+                    ((uploaded,),) = self._database.write(f"SELECT total(size) FROM {_UPLOADED}")
+                    used -= self._drop_oldest(_UPLOADED, uploaded + len(data) - share)
+                used -= self._drop_oldest("images", used - budget)
+                self._database.write(
+                    "INSERT INTO images VALUES (?, ?, ?, ?, ?)", id, job, len(data), data, upload
                 )
-                used -= size
-            self._database.write("INSERT INTO images VALUES (?, ?, ?, ?)", id, job, len(data), data)
-        self.bytes_used = used
+            self.bytes_used = used
+
+    def drop_before(self, first_id: int) -> None:
+        """Delete a few of the images whose parts have left the history."""
+        with self._lock:
+            sizes = self._database.write(
+                """DELETE FROM images WHERE id IN (SELECT id FROM images WHERE id < ? LIMIT 200)
+                   RETURNING size""",
+                first_id,
+            )
+            self.bytes_used -= sum(size for (size,) in sizes)
+
+    def _drop_oldest(self, among: str, excess: float) -> int:
+        """Delete at least `excess` bytes, and return how many went."""
+        freed = 0
+        while freed < excess:
+            ((size,),) = self._database.write(
+                f"DELETE FROM images WHERE id = (SELECT min(id) FROM {among}) RETURNING size"
+            )
+            freed += size
+        return freed
 
     def get(self, id: int) -> bytes | None:
         rows = self._database.read("SELECT bytes FROM images WHERE id = ?", id)

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import math
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -14,24 +15,26 @@ from partsight.result import Verdict
 from partsight.station.database import Database
 from partsight.station.faults import NotFound
 from partsight.station.history.records import Record
-from partsight.station.history.totals import Totals
+from partsight.station.history.totals import MINUTES_KEPT, Totals
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS parts (id INTEGER PRIMARY KEY AUTOINCREMENT, time REAL NOT NULL, job TEXT NOT NULL,
     part_id TEXT, source TEXT NOT NULL, verdict TEXT NOT NULL, cause TEXT NOT NULL, fault INTEGER NOT NULL,
-    cycle_ms REAL NOT NULL, shadow INTEGER NOT NULL, version TEXT NOT NULL, result TEXT NOT NULL);
+    cycle_ms REAL NOT NULL, shadow INTEGER NOT NULL, version TEXT NOT NULL, result TEXT NOT NULL,
+    number INTEGER);
 CREATE INDEX IF NOT EXISTS parts_by_time ON parts (time);
 CREATE INDEX IF NOT EXISTS parts_by_job ON parts (job);
 CREATE INDEX IF NOT EXISTS parts_by_verdict ON parts (verdict);
 CREATE INDEX IF NOT EXISTS parts_by_job_and_verdict ON parts (job, verdict);
 CREATE INDEX IF NOT EXISTS parts_by_cause ON parts (cause, job, verdict);
 CREATE INDEX IF NOT EXISTS parts_by_part_id ON parts (part_id);
-CREATE TABLE IF NOT EXISTS files_seen (stamp TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS parts_by_number ON parts (number) WHERE number IS NOT NULL;
 """
 _COLUMNS = (
     *("id", "time", "job", "part_id", "source", "verdict", "reason", "bin"),
     *("revision", "state", "version", "ms", "cycle_ms", "shadow"),
 )
+_RARE = ("part_id", "number", "cause")
 _BATCH = 500
 LAST_ID = 2**63 - 1
 
@@ -44,6 +47,7 @@ class Filter:
     part_id: str | None = None
     since: float = 0
     until: float = math.inf
+    number: int | None = None
 
 
 EVERYTHING = Filter()
@@ -54,25 +58,28 @@ class History:
         self._database = database
         database.define(_SCHEMA)
         self.totals = Totals(database)
+        self.settling = threading.RLock()
+        """Held from adding a record until it can no longer be amended."""
 
-    def add(
-        self, record: Record, spots: Sequence[tuple[str, int, int]] = (), stamp: str | None = None
-    ) -> Record:
-        """A file's `stamp` is kept in the same transaction, so that a crash neither skips nor repeats it."""
-        *values, result = vars(record).values()
+    def add(self, record: Record, spots: Sequence[tuple[str, int, int]] = (), counts: bool = True) -> Record:
+        """Return the record with its id. Only one that `counts` goes into the totals."""
         with self._database.writing():
-            ((id,),) = self._database.write(
-                f"INSERT INTO parts VALUES ({'?, ' * len(values)}?) RETURNING id",
-                *values,
-                json.dumps(result, separators=(",", ":"), allow_nan=False),
-            )
-            self.totals.add(record, spots)
-            if stamp:
-                self._database.write("INSERT OR IGNORE INTO files_seen VALUES (?)", stamp)
+            id = self._put(record)
+            if counts:
+                self.totals.add(record, spots)
         return replace(record, id=id)
 
-    def has_seen(self, stamp: str) -> bool:
-        return bool(self._database.read("SELECT 1 FROM files_seen WHERE stamp = ?", stamp))
+    def amend(self, record: Record, amended: Record, counts: bool) -> None:
+        """Put `amended`, which has the same id, in the place of `record`."""
+        with self._database.writing():
+            self._put(amended)
+            if counts:
+                self.totals.add(record, (), -1)
+                self.totals.add(amended, ())
+
+    def first_id(self) -> int:
+        """Return the id of the oldest part, or of the next if there is none."""
+        return self._database.read("SELECT min(id) FROM parts")[0][0] or self.last_id() + 1
 
     def last_id(self) -> int:
         rows = self._database.read("SELECT seq FROM sqlite_sequence WHERE name = 'parts'")
@@ -84,8 +91,9 @@ class History:
         return found[0]
 
     def after(self, id: int, most: int) -> list[Record]:
-        """Oldest first."""
-        return self._select("WHERE id > ? ORDER BY id LIMIT ?", id, most)
+        """Oldest first, and only what is final."""
+        with self.settling:
+            return self._select("WHERE id > ? ORDER BY id LIMIT ?", id, most)
 
     def search(self, filter: Filter = EVERYTHING, most: int = 100, before: int | None = None) -> list[Record]:
         """Newest first. For the next page, give the last record's id as `before`."""
@@ -93,19 +101,25 @@ class History:
 
     def csv(self, filter: Filter = EVERYTHING) -> Iterator[bytes]:
         """Newest first, in pieces, so that its size is no matter."""
-        yield _csv_lines([[*_COLUMNS, "tasks", "measurements"]]).encode(ENCODING)
+        yield _csv_lines([[*_COLUMNS, "tasks", "measurements", "number"]]).encode(ENCODING)
         first, last = self._ids_within(filter, None)
         while records := self._page(filter, _BATCH, first, last):
             yield _csv_lines([_csv_row(each.to_dict()) for each in records]).encode(errors="replace")
             last = (records[-1].id or 0) - 1
 
-    def prune(self, keep_days: float, up_to: int = LAST_ID) -> None:
-        """A few at a time, so that no part waits for it. Totals stay."""
+    def prune(self, up_to: int) -> None:
+        """Delete a few of the parts up to this id, so that no part waits for it. Hourly totals stay."""
         self._database.write(
-            "DELETE FROM parts WHERE id IN (SELECT id FROM parts WHERE time < ? AND +id <= ? LIMIT 200)",
-            time.time() - keep_days * 86400,
-            up_to,
+            "DELETE FROM parts WHERE id IN (SELECT id FROM parts WHERE id <= ? ORDER BY id LIMIT 200)", up_to
         )
+        if oldest := self._database.write("SELECT min(time) FROM parts")[0][0]:
+            self.totals.prune_minutes(min(oldest, time.time() - MINUTES_KEPT))
+
+    def _put(self, record: Record) -> int:
+        result = json.dumps(record.result, separators=(",", ":"), allow_nan=False)
+        values = (vars(record) | {"result": result}).values()
+        statement = f"INSERT OR REPLACE INTO parts VALUES ({', '.join('?' * len(values))}) RETURNING id"
+        return self._database.write(statement, *values)[0][0]
 
     def _ids_within(self, filter: Filter, before: int | None) -> tuple[int, int]:
         first, last = 0, LAST_ID
@@ -120,12 +134,10 @@ class History:
 
     def _page(self, filter: Filter, most: int, first: int, last: int) -> list[Record]:
         given = {
-            name: value
-            for name in ("part_id", "cause", "job", "verdict")
-            if (value := getattr(filter, name)) is not None
+            name: value for name in (*_RARE, "job", "verdict") if (value := getattr(filter, name)) is not None
         }
         # Left alone, SQLite would walk a job's million parts in search of one rare value.
-        index = next((f"INDEXED BY parts_by_{name}" for name in ("part_id", "cause") if name in given), "")
+        index = next((f"INDEXED BY parts_by_{name}" for name in _RARE if name in given), "")
         in_time = "AND +time >= ? AND +time < ?" if first else ""
         tests = "".join(f"{name} = ? AND " for name in given)
         return self._select(
@@ -140,7 +152,7 @@ class History:
 
     def _select(self, clauses: str, *values: object) -> list[Record]:
         rows = self._database.read(f"SELECT * FROM parts {clauses}", *values)
-        return [Record(*(*row[:-1], json.loads(row[-1]))) for row in rows]
+        return [Record(*(*row[:-2], json.loads(row[-2]), row[-1])) for row in rows]
 
 
 def _csv_row(part: dict[str, Any]) -> list[object]:
@@ -153,7 +165,12 @@ def _csv_row(part: dict[str, Any]) -> list[object]:
         for task in part["tasks"]
         for each in task["measurements"]
     ]
-    return [*(part[column] for column in _COLUMNS), " | ".join(tasks), " | ".join(measurements)]
+    return [
+        *(part[column] for column in _COLUMNS),
+        " | ".join(tasks),
+        " | ".join(measurements),
+        part["number"],
+    ]
 
 
 def _csv_lines(rows: Sequence[Sequence[object]]) -> str:

@@ -1,5 +1,6 @@
 """One part as the history holds it."""
 
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -11,6 +12,7 @@ from partsight.sense.resampling import transform
 from partsight.station.faults import Fault
 
 MAP_CELLS = 32
+_FIGURE = re.compile(r"(?<![\w.])-?\d+(?:[.,]\d+)*(?:e[-+]?\d+)?")
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,7 @@ class Record:
     time: float  # of the trigger, in seconds since 1970
     job: str
     part_id: str | None  # the PLC's, the caller's, or the file's name
-    source: str  # plc, http, timer, motion, folder or upload
+    source: str  # plc, http, timer, motion, folder, backlog or upload
     verdict: Verdict
     cause: str  # a short name for why it did not pass, to count by
     fault: int
@@ -27,6 +29,7 @@ class Record:
     shadow: bool
     version: str
     result: dict[str, Any]  # as `partsight inspect --json` prints it
+    number: int | None = None  # its place in the order of the station's own triggers, which the PLC is told
 
     def to_dict(self) -> dict[str, Any]:
         fields: dict[str, Any] = vars(self) | {"time": iso_time(self.time), "shadow": bool(self.shadow)}
@@ -43,8 +46,15 @@ def cause_of(result: Result, fault: Fault) -> str:
         return fault.text
     for task in result.tasks:
         if task.verdict == result.verdict:
-            return next((each.name for each in task.measurements if not each.in_tolerance), task.reason)
-    return result.reason
+            names = (task.label, *(region.label for region in task.regions))
+            reason = task.reason if task.reason in names else without_figures(task.reason)
+            return next((check.name for check in task.measurements if not check.in_tolerance), reason)
+    return without_figures(result.reason)
+
+
+def without_figures(reason: str) -> str:
+    """Return the reason with N in place of each number that is not part of a word."""
+    return _FIGURE.sub("N", reason)
 
 
 def spots_of(result: Result) -> list[tuple[str, int, int]]:

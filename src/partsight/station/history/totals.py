@@ -13,6 +13,7 @@ from partsight.station.faults import StationError
 from partsight.station.history.records import MAP_CELLS, Record
 
 _MINUTE, _HOUR, _DAY = 60, 3600, 86400
+MINUTES_KEPT = 2 * _DAY  # at least, and for as long as their parts
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS totals (span INTEGER, start INTEGER, job TEXT, verdict TEXT, cause TEXT,
     parts INTEGER NOT NULL, cycle_ms REAL NOT NULL,
@@ -44,19 +45,24 @@ class Totals:
         self._database = database
         database.define(_SCHEMA)
 
-    def add(self, record: Record, spots: Sequence[tuple[str, int, int]]) -> None:
+    def add(self, record: Record, spots: Sequence[tuple[str, int, int]], parts: int = 1) -> None:
+        """Count a record, or with `parts` as -1 take it back."""
         for span in (_MINUTE, _HOUR):
             self._database.write(
-                """INSERT INTO totals VALUES (?, ?, ?, ?, ?, 1, ?)
-                   ON CONFLICT DO UPDATE SET parts = parts + 1, cycle_ms = cycle_ms + excluded.cycle_ms""",
+                """INSERT INTO totals VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT
+                   DO UPDATE SET parts = parts + excluded.parts, cycle_ms = cycle_ms + excluded.cycle_ms""",
                 *(span, int(record.time // span * span), record.job, record.verdict, record.cause),
-                record.cycle_ms,
+                *(parts, parts * record.cycle_ms),
             )
         for spot in spots:
             self._database.write(
                 "INSERT INTO spots VALUES (?, ?, ?, ?, ?, 1) ON CONFLICT DO UPDATE SET regions = regions + 1",
                 *(record.job, int(record.time // _DAY), *spot),
             )
+
+    def prune_minutes(self, before: float) -> None:
+        """Keep only the hourly totals of the time before this."""
+        self._database.write("DELETE FROM totals WHERE span = ? AND start < ?", _MINUTE, before - _MINUTE)
 
     def counts(self, job: str | None = None, since: float = 0, until: float = np.inf) -> Counts:
         return Counts.of(self._sums("verdict", job, since, until))
@@ -94,10 +100,10 @@ class Totals:
     def _sums(
         self, groups: str, job: str | None, since: float, until: float, by_minute: bool = False
     ) -> list[Any]:
-        span = _MINUTE if by_minute or since > time.time() - 2 * _DAY else _HOUR
+        span = _MINUTE if by_minute or since > time.time() - MINUTES_KEPT else _HOUR
         return self._database.read(
             f"""SELECT {groups}, sum(parts), sum(cycle_ms) FROM totals
                 WHERE span = ?1 AND start >= ?2 AND start < ?3 AND (?4 IS NULL OR job = ?4)
-                GROUP BY {groups}""",
+                GROUP BY {groups} HAVING sum(parts)""",
             *(span, since // span * span, until, job),
         )

@@ -42,7 +42,7 @@ class Handshake:
         self._armed = settings.trigger != "plc"
         self._overrun = self._job_changing = self._job_failed = self._job_ack = False
         self._rotation: float | None = None
-        self._own_parts = self._wanted_job = 0
+        self._wanted_job = 0
         self.on_change: Callable[[], None] = lambda: None
         """For a link that has to push its values."""
 
@@ -101,11 +101,10 @@ class Handshake:
             )
 
     def offer(self, part: Part) -> PartFault | None:
-        """A part that the PLC did not trigger, and any reason to refuse it. They are numbered from 1."""
+        """Queue a part that the PLC did not trigger under its number, and return any reason to refuse it."""
         with self._changed:
-            self._own_parts += 1
             # Results kept for an absent PLC would be taken for those of later parts.
-            if self.connected and not self._buffer(self._own_parts % 2**32, part):
+            if self.connected and not self._buffer((part.number or 0) % 2**32, part):
                 return PartFault(Fault.OVERRUN)
             return self.hindrance()
 

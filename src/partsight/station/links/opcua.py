@@ -11,11 +11,14 @@ from typing import Any
 
 from asyncua import Server, ua
 from asyncua.common.callback import CallbackType
-from asyncua.crypto.cert_gen import setup_self_signed_certificate
+from asyncua.crypto import cert_gen, uacrypto
 from asyncua.crypto.permission_rules import User, UserRole
 from asyncua.server.user_managers import UserManager
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import Encoding
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
+from partsight.cache import replace_file
 from partsight.station.links.handshake import Handshake
 from partsight.station.links.server import LinkServer
 from partsight.station.links.signals import Commands, Status
@@ -23,6 +26,7 @@ from partsight.station.settings import OpcUaSettings
 
 NAMESPACE = "urn:partsight"
 _REFRESH = 0.02  # seconds; a result is pushed at once
+_CERTIFICATE_DAYS = 50 * 365
 _ENCRYPTED = [
     ua.SecurityPolicyType.Basic256Sha256_SignAndEncrypt,
     ua.SecurityPolicyType.Aes128Sha256RsaOaep_SignAndEncrypt,
@@ -62,10 +66,17 @@ class OpcUaLink(LinkServer):
         host = socket.gethostname()
         await server.set_application_uri(uri := f"urn:{host}:partsight")
         uses = [ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH]
-        await setup_self_signed_certificate(
-            key, certificate, uri, host, uses, {"organizationName": "Partsight"}
-        )
+        subject, before = {"organizationName": "Partsight"}, certificate.exists() and certificate.read_bytes()
+        await cert_gen.setup_self_signed_certificate(key, certificate, uri, host, uses, subject)
         key.chmod(0o600)
+        if certificate.read_bytes() != before:
+            # The library's own lasts a year, after which the PLC would lose the station.
+            secret: Any = await uacrypto.load_private_key(key)
+            names = [x509.UniformResourceIdentifier(uri), x509.DNSName(host)]
+            lasting = cert_gen.generate_self_signed_app_certificate(
+                secret, uri, subject, names, uses, _CERTIFICATE_DAYS
+            )
+            replace_file(certificate, lasting.public_bytes(Encoding.DER), durable=True)
         await server.load_certificate(certificate)
         await server.load_private_key(key)
         server.set_security_policy(

@@ -1,0 +1,1 @@
+"""A folder that a smart camera drops its images into."""

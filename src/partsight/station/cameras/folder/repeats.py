@@ -1,0 +1,78 @@
+"""Telling a new part from a file that was only moved, copied, touched or finished late."""
+
+import math
+from collections import deque
+from pathlib import Path, PurePosixPath
+
+from partsight.station.cameras.folder.arrival import Arrival
+from partsight.station.cameras.folder.contents import Contents
+from partsight.station.history.files import SeenFiles, Stamp
+
+TELLING_BYTES = 1024  # two images of one camera may share a shorter beginning
+_MOST_REMEMBERED = 64
+
+
+class Repeats:
+    def __init__(self, folder: Path, seen: SeenFiles, settle: float) -> None:
+        self._folder, self._seen, self._settle = folder, seen, settle
+        self.last_digest = newest.digest if (newest := seen.newest()) else ""
+        self._recent: dict[str, tuple[float, bool]] = {}  # when each was read, and whether it was closed
+        self._last_paths: deque[PurePosixPath] = deque(maxlen=2)
+        self._reuses_names = False
+
+    def note_part(self, arrival: Arrival, contents: Contents) -> None:
+        """Learn how the camera names its files. Call this before the file counts as seen."""
+        self._reuses_names |= self._seen.get(arrival.name) is not None
+        self._last_paths.append(PurePosixPath(arrival.name))
+        self._recent.pop(arrival.name, None)
+        self._recent[arrival.name] = arrival.read_at, arrival.writer == "closed"
+        if len(self._recent) > _MOST_REMEMBERED:
+            del self._recent[next(iter(self._recent))]
+        if not contents.problem:
+            self.last_digest = contents.digest
+
+    def is_old_by_stamp(self, name: str, stamp: Stamp) -> bool:
+        """Return whether a file is unchanged, or has only been moved to another subfolder."""
+        if (seen := self._seen.get(name)) and seen.stamp == stamp:
+            return True
+        for other in self._seen.with_stamp(stamp):
+            if self._is_named_alike(other.name, name) and self._is_gone(other.name):
+                self._seen.rename(other, name)
+                return True
+        return False
+
+    def is_old(self, arrival: Arrival, contents: Contents) -> bool:
+        if arrival.is_successor:
+            return False
+        if seen := self._seen.get(arrival.name):
+            if (contents.length, contents.digest) == (seen.length, seen.digest):
+                return not self._is_written_again(arrival, contents, seen.mtime_ns)
+            if contents.begins_with(seen) and (seen.length >= TELLING_BYTES or not self._reuses_names):
+                return True
+        if contents.problem:
+            return False
+        is_copied = any(
+            self._is_named_alike(other.name, arrival.name)
+            for other in self._seen.with_digest(contents.digest)
+        )
+        return is_copied or any(
+            other.digest in ("", contents.digest) and self._is_gone(other.name)
+            for other in self._seen.with_stamp(contents.stamp)
+        )
+
+    def _is_written_again(self, arrival: Arrival, contents: Contents, last_written: int) -> bool:
+        read_at, was_closed = self._recent.get(arrival.name, (-math.inf, False))
+        if was_closed and arrival.was_written and arrival.closes:
+            return True
+        # A writer may set the file's time just after it was read.
+        is_later = arrival.earliest > read_at + self._settle and contents.stamp[1] > last_written
+        return is_later and (arrival.was_written or contents.digest == self.last_digest)
+
+    def _is_named_alike(self, old: str, new: str) -> bool:
+        """A name tells nothing where the camera gives each part a folder, with the same name in each."""
+        name = PurePosixPath(new).name
+        is_fixed = len({path.parent for path in self._last_paths if path.name == name}) > 1
+        return old != new and PurePosixPath(old).name == name and not is_fixed
+
+    def _is_gone(self, name: str) -> bool:
+        return not (self._folder / name).exists()

@@ -1,0 +1,280 @@
+"""The files of a watched folder as parts: each once, and in the order in which they first appeared."""
+
+import math
+import queue
+import sys
+import time
+from collections import deque
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from pathlib import PurePosixPath
+
+from partsight.jobs.folders import is_listed
+from partsight.station.cameras.folder.arrival import Arrival
+from partsight.station.cameras.folder.contents import Contents, stamp_of
+from partsight.station.cameras.folder.events import Change, FolderEvents
+from partsight.station.cameras.folder.repeats import TELLING_BYTES, Repeats
+from partsight.station.faults import Fault, PartFault, StorageError
+from partsight.station.history.files import SeenFiles
+from partsight.station.settings import CameraSettings
+from partsight.station.text import storable
+
+_QUIET = 0.01  # seconds after a read, in which the event of a write that came before it would arrive
+_VANISHED = 0.1  # seconds for the event of a move to arrive
+_MOST_READ_AHEAD = 32
+_MOST_CHANGES = 500  # in one update, so that a flood of them delays no part
+_FLUSH_EVERY = 1.0
+_TELLS_OF_CLOSING = sys.platform == "linux"
+_OVERWRITTEN = "the file was overwritten before it could be read"
+
+
+class WatchedFolder:
+    """One thread calls `update` and takes the arrivals. Another runs the scans of `events`."""
+
+    def __init__(
+        self,
+        settings: CameraSettings,
+        seen: SeenFiles,
+        deadline: float = math.inf,
+        skips_waiting: bool = False,
+    ) -> None:
+        """With `skips_waiting`, files that came while nobody watched are kept apart, and are not read."""
+        assert settings.path
+        self._folder, self._seen, self._skips_waiting = settings.path, seen, skips_waiting
+        self._settle, self._timeout = settings.settle_ms / 1000, settings.timeout_ms / 1000
+        self._patience = min(self._timeout, deadline / 2)
+        self.events = FolderEvents(self._folder, seen)
+        self._repeats = Repeats(self._folder, seen, self._settle)
+        self._queue: deque[Arrival] = deque()
+        self._skipped: deque[str] = deque()
+        self._unfinished: dict[str, Arrival] = {}
+        self._taken: list[Arrival] = []
+        self._closes_once = False  # as the camera did with its last file
+        self._last_zeros = 0
+        self._last_heard = self._next_flush = 0.0
+
+    @property
+    def problem(self) -> str:
+        return self.events.problem
+
+    @property
+    def has_new_files(self) -> bool:
+        return bool(self._queue)
+
+    def update(self) -> None:
+        """Wait briefly for changes, and look at the files that are under way."""
+        changes, is_busy = self.events.changes, self._queue or self._taken or self._skipped
+        with suppress(queue.Empty):
+            self._apply(changes.get(timeout=_QUIET / 4 if is_busy else 0.1))
+        heard_until = time.monotonic()
+        for _ in range(min(changes.qsize(), _MOST_CHANGES)):
+            self._apply(changes.get())
+        if changes.qsize() and self._queue:
+            heard_until = self._last_heard
+        for arrival in [*self._taken, *islice(self._queue, _MOST_READ_AHEAD)]:
+            if not arrival.is_done:
+                self._examine(arrival, heard_until)
+        if heard_until > self._next_flush and not self.flush():
+            self._next_flush = heard_until + _FLUSH_EVERY
+
+    def take(self, stalled_too: bool = False) -> Arrival | None:
+        """Return the next part, which with `stalled_too` may not be whole yet. Give it back to `forget`."""
+        if not self._queue or not (self._queue[0].is_done or (stalled_too and self._queue[0].is_stalled)):
+            return None
+        self._taken.append(arrival := self._queue.popleft())
+        arrival.is_taken = True
+        return arrival
+
+    def take_skipped(self) -> Arrival | None:
+        """Return a file that came while nobody watched, if no live part would have to wait for it."""
+        if self._skipped and not self._queue:
+            arrival = Arrival(self._skipped.popleft(), now := time.monotonic(), now, was_waiting=True)
+            arrival.stamp = stamp_of(self._folder / arrival.path)
+            is_wanted = arrival.path not in self._unfinished and self._is_image(arrival.path)
+            if is_wanted and arrival.stamp and not self._repeats.is_old_by_stamp(arrival.name, arrival.stamp):
+                self._seen.add(arrival.as_seen)
+                return arrival
+        return None
+
+    def forget(self, arrival: Arrival) -> None:
+        """Call this once the file is done and its result is recorded."""
+        self._taken.remove(arrival)
+
+    def flush(self) -> bool:
+        under_way = (*self._taken, *islice(self._queue, _MOST_READ_AHEAD))
+        with suppress(StorageError):  # the disk has its own alarm
+            return self._seen.flush({arrival.as_seen.stamp for arrival in under_way})
+        return False
+
+    def close(self) -> None:
+        self.events.close()
+        while self.flush():
+            pass
+
+    def _apply(self, change: Change) -> None:
+        arrival, self._last_heard = self._unfinished.get(change.path), change.noticed
+        if change.kind == "gone":
+            if not (self._folder / change.path).exists():
+                self._seen.remove(change.path)
+        elif change.kind == "touched":
+            seen, stamp = self._seen.get(storable(change.path)), stamp_of(self._folder / change.path)
+            if not arrival and seen and stamp and stamp[0] == seen.size:
+                self._seen.add(replace(seen, mtime_ns=stamp[1]))
+        elif change.kind == "closed":
+            if arrival:
+                arrival.writer, arrival.closes = "closed", arrival.closes + 1
+        elif change.kind == "waiting" and self._skips_waiting:
+            self._skipped.append(change.path)
+        elif not (change.kind == "moved" and self._follow_move(change)):
+            self._note_write(change, arrival)
+
+    def _follow_move(self, change: Change) -> bool:
+        """Return whether the file was known under its old name."""
+        if arrival := self._unfinished.pop(change.old_path, None):
+            if displaced := self._unfinished.get(change.path):
+                self._supersede(displaced, change.noticed)
+            arrival.path, self._unfinished[change.path] = change.path, arrival
+            return True
+        seen = self._seen.get(storable(change.old_path))
+        if seen and stamp_of(self._folder / change.path) in (seen.stamp, None):
+            self._seen.rename(seen, storable(change.path))
+            return True
+        return False
+
+    def _note_write(self, change: Change, arrival: Arrival | None) -> None:
+        if arrival and arrival.writer == "closed" and self._is_next_part(change, arrival):
+            self._supersede(arrival, change.noticed)
+            arrival = self._begin(change.path, change.noticed, change.earliest)
+            arrival.is_successor = True
+        elif not arrival:
+            if not self._is_image(change.path):
+                return
+            arrival = self._begin(change.path, change.noticed, change.earliest)
+            arrival.was_waiting = change.kind == "waiting"
+            if change.kind == "found":
+                self.events.note_missed_event()
+        if change.kind == "moved":
+            arrival.writer, arrival.closes, arrival.was_written = "closed", 1, True
+        elif change.kind == "written":
+            arrival.writer, arrival.was_written = "open" if _TELLS_OF_CLOSING else "unknown", True
+        if change.kind in ("moved", "written"):
+            arrival.changed = change.noticed
+
+    def _is_next_part(self, change: Change, arrival: Arrival) -> bool:
+        """Return whether a write to a closed file is another part, and not the rest of this one."""
+        if change.kind != "written":
+            return change.kind == "moved"
+        if (contents := arrival.contents) and change.noticed - arrival.read_at >= _QUIET:
+            if not (contents.problem or contents.zeros or contents.may_gain_pages):
+                return True
+            if (contents.problem or contents.zeros) and contents.length >= TELLING_BYTES:
+                return False  # what comes will show it
+        return self._closes_once and self._seen.get(arrival.name) is not None
+
+    def _begin(self, path: str, noticed: float, earliest: float) -> Arrival:
+        self._queue.append(arrival := Arrival(path, noticed, earliest, changed=noticed))
+        self._unfinished[path] = arrival
+        return arrival
+
+    def _examine(self, arrival: Arrival, heard_until: float) -> None:
+        now = time.monotonic()
+        if not (stamp := stamp_of(self._folder / arrival.path)):
+            if heard_until - arrival.changed > _VANISHED:
+                self._give_up_missing(arrival)
+            return
+        if stamp != arrival.stamp:
+            is_first_look = not (arrival.stamp or arrival.was_written or arrival.is_successor)
+            if is_first_look and self._repeats.is_old_by_stamp(arrival.name, stamp):
+                self._drop(arrival)
+                return
+            arrival.stamp, arrival.changed = stamp, now
+        contents, quiet = arrival.contents, now - arrival.changed
+        # A file that is locked or incomplete may become readable without any sign of it.
+        is_due = not contents or arrival.read_at < arrival.changed
+        is_due |= bool(contents and contents.problem and now - arrival.read_at > max(self._settle, 0.1))
+        if is_due and (arrival.writer == "closed" or quiet >= _QUIET):
+            self._read(arrival)
+        elif contents and not is_due and heard_until - arrival.read_at >= _QUIET:
+            if arrival.writer == "closed" or (arrival.writer == "unknown" and quiet >= self._settle):
+                arrival.at_rest, arrival.rested = contents, now
+            if self._is_complete(arrival, contents, now) or quiet >= self._timeout:
+                self._finish(arrival)
+            arrival.is_stalled |= quiet >= self._settle
+        arrival.is_stalled |= now - arrival.noticed >= self._patience
+
+    def _read(self, arrival: Arrival) -> None:
+        assert arrival.stamp
+        began = time.monotonic()
+        if not (contents := Contents.read(self._folder / arrival.path, arrival.stamp)):
+            return
+        if self._is_replaced(arrival, contents):
+            self._finish(arrival, PartFault(Fault.LOST, _OVERWRITTEN))
+            successor = self._begin(arrival.path, arrival.changed, arrival.rested)
+            successor.is_successor, successor.writer = True, arrival.writer
+            return
+        arrival.contents, arrival.read_at = contents, began
+        if not (contents.problem or contents.zeros or arrival.writer == "open"):
+            arrival.at_rest, arrival.rested = contents, began
+        if self._repeats.is_old(arrival, contents):
+            if arrival.is_taken:
+                self._finish(arrival, PartFault(Fault.LOST, "the file is a copy of an earlier one"))
+            else:
+                self._seen.add(arrival.as_seen)
+                self._drop(arrival)
+
+    def _is_replaced(self, arrival: Arrival, contents: Contents) -> bool:
+        """Return whether the file now holds another image than it did while its writer was at rest."""
+        if not (earlier := arrival.at_rest) or contents.begins_with(earlier):
+            return False
+        if earlier.may_gain_pages and not earlier.problem and contents.length > earlier.length:
+            return False
+        return arrival.writer == "closed" or not (contents.problem or contents.zeros)
+
+    def _is_complete(self, arrival: Arrival, contents: Contents, now: float) -> bool:
+        if contents.problem:
+            return False
+        # Zeros at the end are a black edge if the last file had them too, or if nothing more comes.
+        if arrival.writer == "open" or contents.zeros > 2 * self._last_zeros:
+            return now - arrival.changed >= self._patience
+        if contents.is_finished or (arrival.writer == "closed" and not contents.may_gain_pages):
+            return True
+        return now - arrival.changed >= self._settle
+
+    def _supersede(self, arrival: Arrival, at: float) -> None:
+        """End a file that another has replaced. What was read of it counts only if that was well before."""
+        is_safe = arrival.contents and arrival.changed <= arrival.read_at <= at - _QUIET
+        self._finish(arrival, None if is_safe else PartFault(Fault.LOST, _OVERWRITTEN))
+
+    def _give_up_missing(self, arrival: Arrival) -> None:
+        contents = arrival.contents
+        if contents and not (contents.problem or contents.zeros) and arrival.read_at >= arrival.changed:
+            self._finish(arrival)
+        elif not (arrival.was_written or arrival.is_taken) and self._seen.get(arrival.name):
+            self._drop(arrival)
+        else:
+            self._finish(arrival, PartFault(Fault.LOST, "the file was removed before it could be read"))
+
+    def _finish(self, arrival: Arrival, fault: PartFault | None = None) -> None:
+        if fault:
+            arrival.contents = arrival.stamp = None  # what was read may be of another part
+        elif contents := arrival.contents:
+            if contents.problem:
+                fault = PartFault(Fault.INSPECTION, contents.problem)
+            elif contents.digest == self._repeats.last_digest:
+                fault = PartFault(Fault.FROZEN)
+            self._repeats.note_part(arrival, contents)
+            self._closes_once, self._last_zeros = arrival.closes == 1, contents.zeros
+        arrival.is_done, arrival.fault = True, fault
+        self._seen.add(arrival.as_seen)
+        del self._unfinished[arrival.path]
+
+    def _drop(self, arrival: Arrival) -> None:
+        self._queue.remove(arrival)
+        del self._unfinished[arrival.path]
+
+    def _is_image(self, path: str) -> bool:
+        folders = PurePosixPath(path).parents[:-1]
+        return is_listed(self._folder / path, is_folder=False) and all(
+            is_listed(self._folder / folder, is_folder=True) for folder in folders
+        )
