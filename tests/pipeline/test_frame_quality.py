@@ -210,6 +210,18 @@ def test_a_little_more_light_may_clip_the_brighter_of_two_grades():
     assert not limits.problem(FrameStatistics.of(lit(bright, 1.15)), TO_PASS)
 
 
+def test_a_smooth_grade_does_not_vouch_for_a_blurred_rough_one():
+    def sheet(seed, level, grain):
+        texture = cv2.GaussianBlur(np.random.default_rng(seed).normal(0, 1, (160, 160)), (0, 0), grain)
+        return noisy(level + 12 * texture / texture.std(), seed, deviation=1)
+
+    grades = ((120, 3), (200, 0.7))
+    limits = Limits([FrameStatistics.of(sheet(seed, *grade)) for seed in range(4) for grade in grades])
+    for image in (lit(sheet(9, *grade), gain) for grade in grades for gain in (0.85, 1, 1.15)):
+        assert not limits.problem(FrameStatistics.of(image), TO_PASS)
+    assert limits.problem(FrameStatistics.of(defocused(sheet(9, 200, 0.7))), TO_PASS) == BLURRED
+
+
 def test_zeros_that_decode_as_white_are_missing_too(surfaces):
     inverted = Image.fromarray(255 - good(0)).convert("P")
     inverted.putpalette([255 - index for index in range(256) for _ in range(3)])

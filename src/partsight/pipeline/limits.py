@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -37,6 +38,7 @@ TO_FAIL = Margins(darker=_BENIGN, brighter=_BENIGN, sharpness=1.35, fine=1.5, co
 # An example has to be far off to be left out, since teaching is how a job gets used to other light.
 TO_TEACH = Margins(darker=3.5, brighter=2.2, sharpness=1.8, fine=2.0, coarse=4.0, spread=2.0)
 _FEWEST_TO_COMPARE = 3
+_FEWEST_OF_A_SHADE = 4
 _MOST_SPREAD = 0.35  # or many black examples would excuse each other
 
 
@@ -56,7 +58,7 @@ class Limits:
 
         self._levels = known("levels")
         self._usual_levels = np.median(self._levels, axis=0, keepdims=True)
-        self._light_spread = spread([example.levels.mean() + 1 for example in examples])
+        self._light_spread = spread([example.light for example in examples])
         self._most_clipped = known("nearly_clipped").max()
         self._usual_fine = np.median(known("fine"))
         self._sharpness = known("sharpness").min()
@@ -65,6 +67,8 @@ class Limits:
         self._coarse_spread = spread([example.coarse for example in examples])
         self._flat_rows = known("flat_rows").max()
         self._black_edge = bool(known("black_edge").any())
+        self._dimmest, self._brightest = known("light").min(), known("light").max()
+        self._shades = [] if robust else [Limits(group) for group in _shades(examples)]
 
     def problem(self, frame: FrameStatistics, margins: Margins, throughout: bool = False) -> str:
         """Return why the frame's picture cannot be judged, or "" if it can."""
@@ -88,6 +92,13 @@ class Limits:
         return BRIGHT if burnt and _has_changed(frame.levels, self._usual_levels, _BENIGN, throughout) else ""
 
     def _detail_problem(self, frame: FrameStatistics, margins: Margins) -> str:
+        # A smooth grade of one shade must not vouch for a blurred picture of a rough grade of another.
+        if causes := [
+            shade._detail_problem(frame, margins)
+            for shade in self._shades
+            if shade._dimmest / _BENIGN <= frame.light <= shade._brightest * _BENIGN
+        ]:
+            return causes[0] if all(causes) else ""
         if frame.coarse * margins.coarse * np.exp(margins.spread * self._coarse_spread) < self._coarse:
             return BLANK
         factor = margins.sharpness * np.exp(margins.spread * self._sharpness_spread)
@@ -122,6 +133,16 @@ def outliers(examples: Sequence[FrameStatistics]) -> list[str]:
             return causes
         causes = remaining
     return [""] * len(examples)
+
+
+def _shades(examples: Sequence[FrameStatistics]) -> list[list[FrameStatistics]]:
+    """Return the examples in groups by their light, if they fall into several clear ones."""
+    ordered = sorted(examples, key=lambda example: example.light)
+    gaps = [
+        index for index in range(1, len(ordered)) if ordered[index].light > _BENIGN * ordered[index - 1].light
+    ]
+    groups = [ordered[start:end] for start, end in pairwise([0, *gaps, len(ordered)])]
+    return groups if gaps and min(map(len, groups)) >= _FEWEST_OF_A_SHADE else []
 
 
 def _has_changed(levels: np.ndarray, known: np.ndarray, factor: float, throughout: bool) -> bool:

@@ -66,6 +66,11 @@ class FrameStatistics:
         )
 
     @property
+    def light(self) -> float:
+        """The typical grey level, which is never 0."""
+        return float(self.levels.mean()) + 1
+
+    @property
     def sharpness(self) -> float:
         """Defocus lowers this, but a faint or a bold surface does not."""
         return self.fine / self.coarse
