@@ -67,7 +67,7 @@ def test_all_five_tools_are_drawn_on_the_image(shared_station, open_page):
     press(page, "size")
     page.get_by_label("Tolerance").fill("1")
     press(page, "Save")
-    says(page, "Revision 6")
+    expect(page.locator(".readiness")).not_to_contain_text("give it a tolerance")
     press(page, "size")
     page.get_by_label("Scale, in").fill("0.2")
     expect(page.get_by_label("Tolerance")).to_have_value("0.2")
