@@ -117,13 +117,27 @@ def alone(options: argparse.Namespace) -> None:
         row(name, len(images), len(check.left_out), *counts)
 
 
+def cost(options: argparse.Namespace) -> None:
+    """Time the check in processor time, so that other work on the machine does not count."""
+    row("set", "size", "median ms")
+    spoiler = np.ones(2**23, np.uint8)
+    for name in options.sets:
+        check, times = Examples(drawn(name, 3)).check(), []
+        for image in map(pixels_of, labelled(name, "test")[: options.images]):
+            spoiler += 1  # leaves the processor's caches cold, as the networks do
+            began = time.process_time()
+            stops(check, image)
+            times.append(1000 * (time.process_time() - began))
+        row(name, "×".join(map(str, image.shape)), f"{np.median(times):.2f}")
+
+
 def whole(options: argparse.Namespace) -> None:
-    """Count the verdicts of a default job after each change, and time the check against its inspections."""
+    """Count the verdicts of a default job after each change."""
     passing = [
         *(f"good pass, {name}" for name in BENIGN),
         *(f"bad pass, {name}" for name in ("as it is", *FAULTS)),
     ]
-    row("set", "check ms", "inspection ms", *passing, "good fail, half light", "good fail, 2.5× light")
+    row("set", *passing, "good fail, half light", "good fail, 2.5× light")
     for name in options.sets:
         taught, tests = drawn(name, options.examples, draw=options.draw), labelled(name, "test")
         good, bad = (
@@ -134,15 +148,8 @@ def whole(options: argparse.Namespace) -> None:
         )
         with TemporaryDirectory() as folder, Job.create(folder) as job:
             job.teach_all(taught)
-            check, times = Examples(taught).check(), []
-            for image in good:
-                # Straight after an inspection, so that the processor's caches are as cold as in one.
-                inspecting, began = job.inspect(image).ms, time.perf_counter()
-                stops(check, image)
-                times.append((1000 * (time.perf_counter() - began), inspecting))
             row(
                 name,
-                *np.median(times, axis=0).round(2),
                 *(count(job, good, change, "pass") for change in BENIGN.values()),
                 *(count(job, bad, change, "pass") for change in (BENIGN["as it is"], *FAULTS.values())),
                 *(count(job, good, FAULTS[light], "fail") for light in ("half light", "2.5× light")),
@@ -155,13 +162,15 @@ def count(job: Job, images: Sequence[np.ndarray], change: Change, verdict: str) 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["alone", "whole"], help="the check alone, or a whole default job")
+    parser.add_argument(
+        "what", choices=["alone", "cost", "whole"], help="the check alone, its time, or a default job"
+    )
     parser.add_argument("--sets", nargs="+", default=SETS)
     parser.add_argument("--examples", type=int, default=16, help="good images to teach")
     parser.add_argument("--draw", type=int, default=0, help="which run of that many")
-    parser.add_argument("--images", type=int, default=10, help="of each side to inspect with a whole job")
+    parser.add_argument("--images", type=int, default=10, help="to time, or of each side for a whole job")
     options = parser.parse_args()
-    (alone if options.what == "alone" else whole)(options)
+    {"alone": alone, "cost": cost, "whole": whole}[options.what](options)
 
 
 if __name__ == "__main__":
