@@ -66,7 +66,8 @@ class FurtherParts:
         if len(points):
             hull, outlines = cv2.convexHull(points.astype(np.float32))[:, 0], find_outlines(frame.pixels)
             area = sum(outline.area for outline in outlines if _is_inside(outline.centre, hull))
-            area *= not _split(outlines, hull, np.eye(3), area)[1]
+            _, others = _split(outlines, hull, np.eye(3), area)
+            area = 0.0 if others else area
         limit = leader.settings.least_score or leader.locator.min_score
         finding = leader.locator.find(frame.grey, _MOST_REPEATS, _FAINT * limit)
         centres = [np.array([match.pose.x, match.pose.y]) for match in finding.matches[1:]]
@@ -77,14 +78,13 @@ class FurtherParts:
 def _split(
     outlines: list[Outline], hull: np.ndarray, to_taught: np.ndarray, area: float
 ) -> tuple[list[Outline], list[Outline]]:
-    """Return the outlines of the located part, and the others that are large enough to be parts."""
+    """Return the outlines of the located part, and the others that are larger than dirt."""
     own, others = [], []
     for outline in outlines:
         points = transform(to_taught, outline.points).astype(np.float32)
         # By overlap, since two parts that touch have one outline, whose centre may be on neither.
-        if len(hull) and cv2.intersectConvexConvex(cv2.convexHull(points), hull)[0] > 0.1 * min(
-            area, outline.area
-        ):
+        overlap = cv2.intersectConvexConvex(cv2.convexHull(points), hull)[0]
+        if overlap > 0.1 * min(area, outline.area):
             own.append(outline)
         elif outline.area > _DIRT * area:
             others.append(outline)
