@@ -70,6 +70,7 @@ def soak(
         assert all(each["image"] == f"{each['part_id']}.png" for each in recorded), (
             "a part got another's file"
         )
+    assert not any(each["fault"] for each in recorded), "a part was not judged"
     print(f"each of {parts} triggers has one result: {dict(Counter(each['verdict'] for each in recorded))}")
     print(
         f"{len(revisions)} corrections; {len({each['revision'] for each in recorded})} revisions judged parts"

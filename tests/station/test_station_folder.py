@@ -219,6 +219,12 @@ def test_a_part_needs_no_scan_where_events_come(start, folder, monkeypatch):
     assert parts(station, 1) == [("a.png", "fail")]
 
 
+def test_a_scan_that_is_out_of_date_makes_no_part(start, folder):
+    station = start(FOLDER)
+    station.camera.events.changes.put(events.Change("found", "moved on.png", now := time.monotonic(), now))
+    assert parts(station, 0) == []
+
+
 def test_deleted_files_are_forgotten(start, folder, monkeypatch):
     monkeypatch.setattr(events, "_WITH_EVENTS", events._WITHOUT_EVENTS)
     monkeypatch.setattr(events, "_PRUNE_EVERY", 0)

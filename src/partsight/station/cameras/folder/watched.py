@@ -126,6 +126,8 @@ class WatchedFolder:
                 arrival.writer, arrival.closes = "closed", arrival.closes + 1
         elif change.kind == "waiting" and self._skips_waiting:
             self._skipped.append(change.path)
+        elif change.kind == "found" and not stamp_of(self._folder / change.path):
+            return  # it was moved on after the scan
         elif not (change.kind == "moved" and self._follow_move(change)):
             self._note_write(change, arrival)
 
@@ -211,7 +213,7 @@ class WatchedFolder:
         if self._is_replaced(arrival, contents):
             self._finish(arrival, PartFault(Fault.LOST, _OVERWRITTEN))
             successor = self._begin(arrival.path, arrival.changed, arrival.rested)
-            successor.is_successor, successor.writer = True, arrival.writer
+            successor.is_successor = True  # its writer stays unknown, as its events may be yet to come
             return
         arrival.contents, arrival.read_at = contents, began
         if not (contents.problem or contents.zeros or arrival.writer == "open"):
