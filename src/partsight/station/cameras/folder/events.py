@@ -35,7 +35,8 @@ _KINDS: dict[type[events.FileSystemEvent], Kind] = {
     events.FileAttribEvent: "touched",
 }
 # The least pause between scans in seconds, and the pause as a multiple of a scan's own time.
-_WITH_EVENTS, _WITHOUT_EVENTS = (1.0, 50), (0.03, 3)
+_WITH_EVENTS, _WITHOUT_EVENTS = (1.0, 5), (0.03, 3)
+_FILES_AT_ONCE, _BREAK = 100, 0.02  # while events come, so that a long scan slows no inspection
 _PRUNE_EVERY = 1.0
 
 
@@ -60,6 +61,7 @@ class FolderEvents(events.FileSystemEventHandler):
         self._observer: BaseObserver | None = None
         self._watched: tuple[int, int] | None = None
         self._hears_events = False
+        self._stopping = threading.Event()
         self._listing: dict[str, Stamp] = {}
         self._missing: set[str] = set()
         self._device_with_files: int | None = None
@@ -77,6 +79,7 @@ class FolderEvents(events.FileSystemEventHandler):
             self.changes.put(Change(kind, source, now, now))
 
     def scan_when_due(self, stopping: threading.Event) -> None:
+        self._stopping = stopping
         least, factor = _WITH_EVENTS if self._hears_events else _WITHOUT_EVENTS
         if self.problem or time.monotonic() > self._last_scan + max(least, (factor + 1) * self._scan_seconds):
             self.scan()
@@ -142,6 +145,8 @@ class FolderEvents(events.FileSystemEventHandler):
                     if not entry.is_dir():
                         status = entry.stat()
                         listing[prefix + entry.name] = status.st_size, status.st_mtime_ns
+                        if len(listing) % _FILES_AT_ONCE == 0 and self._hears_events and not self.problem:
+                            self._stopping.wait(_BREAK)
                     elif is_listed(Path(entry), is_folder=True):
                         self._list(f"{prefix}{entry.name}/", listing, above | {real})
 
