@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 import uvicorn
 from fastapi import FastAPI
+from threadpoolctl import threadpool_limits
 
 from partsight.station.access import CREDENTIALS_FILE, FIRST_ACCOUNT, TOKEN_VARIABLE, Person
 from partsight.station.api.app import create_app
@@ -55,7 +56,8 @@ def serve(
         url = address(settings, listener.getsockname()[1])
         note = station.settings.data / CREDENTIALS_FILE
         station.accounts.create_first(note)
-        with station:
+        # Or a BLAS thread spins after each part, and takes a whole core.
+        with station, threadpool_limits(1, "blas"):
             # So that no part waits for a lesson's thread, or for a collection of all that was loaded.
             sys.setswitchinterval(0.0005)
             gc.freeze()
