@@ -190,6 +190,8 @@ class WatchedFolder:
             if is_first_look and self._repeats.is_old_by_stamp(arrival.name, stamp):
                 self._drop(arrival)
                 return
+            if arrival.writer == "closed" and arrival.contents and arrival.changed <= arrival.read_at:
+                arrival.writer = "unknown"  # it was opened again, and the events are yet to come
             arrival.stamp, arrival.changed = stamp, now
         contents, quiet = arrival.contents, now - arrival.changed
         # A file that is locked or incomplete may become readable without any sign of it.
