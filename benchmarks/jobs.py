@@ -1,6 +1,6 @@
-"""Ordinary jobs on real images: bad examples, strangers and lessons. `compare.py` has the peers.
+"""Ordinary jobs on real images: classes, strangers and lessons. `compare.py` has the peers.
 
-PARTSIGHT_DATA=... python benchmarks/jobs.py defects|classes|lessons
+PARTSIGHT_DATA=... python benchmarks/jobs.py classes|lessons
 """
 
 import argparse
@@ -9,7 +9,6 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -57,26 +56,6 @@ def defect_figures(job: Job, name: str) -> list[float]:
         100 * (~passed[good]).mean(),
         100 * passed[~good].mean(),
     ]
-
-
-def defects() -> None:
-    row("set", "good", "bad", "", "AUROC", "false rejects %", "escapes %")
-    for name, good, bad, how in (
-        ("kolektor", 16, 5, ""),
-        ("kolektor", 16, 5, "no masks"),
-        ("kolektor", 16, 5, "fast"),
-        ("magnetic-tile", 16, 10, ""),
-        ("magnetic-tile", None, 136, ""),
-    ):
-        figures = []
-        for draw in range(3 if good else 1):
-            items = [
-                replace(each, mask=None) if how == "no masks" else each
-                for each in drawn(name, good, bad, draw)
-            ]
-            with taught(items, preset="fast" if how == "fast" else "default") as job:
-                figures.append(defect_figures(job, name))
-        row(name, good or "all", bad, how, *np.mean(figures, axis=0))
 
 
 def classes() -> None:
@@ -135,7 +114,7 @@ def lessons() -> None:
 
 
 if __name__ == "__main__":
-    studies = {each.__name__: each for each in (defects, classes, lessons)}
+    studies = {each.__name__: each for each in (classes, lessons)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=studies)
     studies[parser.parse_args().study]()

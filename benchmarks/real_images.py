@@ -18,6 +18,10 @@ def data_folder(name: str) -> Path:
     return Path(root, name)
 
 
+def defect_sets() -> list[str]:
+    return sorted(good.parents[1].name for good in data_folder("").glob("*/teach/good"))
+
+
 def read_classes(name: str, part: str, limit: int | None = None) -> list[list[np.ndarray]]:
     """The first `limit` grey images of each class in `part`, which is teach or test."""
     return [
@@ -30,7 +34,7 @@ def labelled(name: str, part: str) -> list[Item]:
     return find_examples([data_folder(name) / part])
 
 
-def drawn(name: str, each: int | None, bad: int = 0, draw: int = 0) -> list[Item]:
+def drawn(name: str, each: int | None, bad: int | None = 0, draw: int = 0) -> list[Item]:
     """The `draw`-th run of `each` teaching images a class; of a defect set, that many good and `bad` bad."""
     by_label: dict[str | None, list[Item]] = {}
     for item in labelled(name, "teach"):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 import uuid
 import zlib
 from collections.abc import Sequence
@@ -29,7 +30,7 @@ def replace_file(path: Path, data: bytes, durable: bool = False) -> None:
 
 
 class Cache:
-    """Keeps the newest files within its limits."""
+    """Keeps the newest and smallest files within its limits."""
 
     def __init__(self, folder: Path, most_files: float = np.inf, most_bytes: float = np.inf) -> None:
         self._folder, self._most_files, self._most_bytes = folder, most_files, most_bytes
@@ -62,8 +63,14 @@ class Cache:
     def _prune(self) -> None:
         total = 0
         self._room = 0 if self._most_files < np.inf else self._most_bytes / 10
-        entries = sorted(os.scandir(self._folder), key=lambda each: -each.stat().st_mtime_ns)
-        for index, entry in enumerate(entries):
+        now = time.time_ns()
+
+        def staleness(entry: os.DirEntry[str]) -> int:
+            # Where bytes are short, one large file makes room for many small ones of its age.
+            size = entry.stat().st_size if self._most_bytes < np.inf else 1
+            return size * (now - entry.stat().st_mtime_ns)
+
+        for index, entry in enumerate(sorted(os.scandir(self._folder), key=staleness)):
             total += entry.stat().st_size
             if index >= self._most_files or total > 0.9 * self._most_bytes:
                 Path(entry).unlink()

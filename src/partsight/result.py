@@ -22,6 +22,7 @@ class Region:
     label: str
     box: Box
     score: float
+    outline: tuple[tuple[int, int], ...] = ()  # of a defect: a closed polygon of the image's pixels
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,7 @@ class TaskResult:
     symmetry: int | None = None  # the angle is known up to turns of 360° over this; 0 for a round pattern
     regions: tuple[Region, ...] = ()
     measurements: tuple[Measurement, ...] = ()
+    scorer: str | None = None  # of a defects task: the one that stands out most
     heat: tuple[Heat, ...] = field(default=(), repr=False, compare=False)
     strokes: tuple[np.ndarray, ...] = field(default=(), repr=False, compare=False)  # (n, 2) lines to draw
     unfit: bool = field(default=False, repr=False)  # the frame cannot be judged, by any route

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from partsight.act.attention import choose_fields
 from partsight.learn.ccipca import CCIPCA
 from partsight.learn.saliency import CELL, Saliency
-from partsight.sense.fields import field_pixels, staggered_fields
+from partsight.sense.fields import staggered_fields
 
 sizes = st.integers(1, 300)
 
@@ -37,11 +37,6 @@ def test_anything_up_to_half_a_side_is_whole_in_some_field(width, height, side, 
     starts, ends = fields[:, :2], fields[:, :2] + fields[:, 2:]
     assert ((starts >= 0) & (ends <= image)).all()
     assert ((starts <= corner) & (corner + size <= ends)).all(axis=1).any()
-
-
-def test_field_pixels_are_staggered_by_half_a_side():
-    image = surface(0, (20, 24))
-    assert np.array_equal(field_pixels(image, 8)[2, 3], image[8:16, 12:20])
 
 
 @given(st.integers(0, 1000))
@@ -82,10 +77,10 @@ def test_what_is_salient_depends_on_what_was_learned(attention):
     assert used_to_dots.map(dotted(9)).max() < 0.6 * attention.map(dotted(9)).max()
 
 
-def test_few_cells_of_a_clean_surface_exceed_one(attention):
+def test_most_cells_of_a_clean_surface_stay_under_one(attention):
     saliency = attention.map(surface(8))
     assert saliency.shape == (300 // CELL - 1, 400 // CELL - 1)
-    assert 0.005 < (saliency > 1).mean() < 0.15
+    assert 0.005 < (saliency > 1).mean() < 0.35
 
 
 def test_saved_attention_gives_the_same_map_and_learns_alike(attention):

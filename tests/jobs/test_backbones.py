@@ -18,7 +18,7 @@ def inspect(job, image, **environment):
 def test_the_portable_graph_agrees_with_the_one_on_bytes():
     pixels, positions = good(0)[:154, :140], networks._positions(11, 10)
     quick, portable = (
-        networks._run(session("dinov2", "dinov2-small", 7, each), pixels, positions=positions)[0]
+        networks._run(session("dinov2", "dinov2-small", (7,), each), pixels, positions=positions)[0]
         for each in (False, True)
     )
     assert np.corrcoef(quick.ravel(), portable.ravel())[0, 1] > 0.98

@@ -1,18 +1,11 @@
 import cv2
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from samples import QUICK, bolt, good, goods, inside, noisy, score, surface
-from sklearn.kernel_ridge import KernelRidge
 
 from partsight import Job
 from partsight.jobs.lessons import Item
 from partsight.learn.calibration import upper_limit
-from partsight.learn.patches import memory
-from partsight.learn.patches.cells import Cells
-from partsight.learn.patches.discriminant import Fit
-from partsight.learn.patches.memory import Memory, Probes
 from partsight.learn.patches.shots import Shots
 from partsight.render.overlay import draw_overlay
 from partsight.sense.likeness import grain
@@ -67,12 +60,6 @@ def test_copies_of_examples_do_not_tighten_the_limit(taught):
     before = score(taught, good(50)) / taught.inspect(good(50)).tasks[0].limit
     taught.teach_all(Item(noisy(good(seed), seed, deviation=1), "good") for seed in range(12))
     assert score(taught, good(50)) / taught.inspect(good(50)).tasks[0].limit == pytest.approx(before, rel=0.1)
-
-
-def test_good_examples_still_pass_after_the_memory_has_dropped_some_of_their_cells(blank, monkeypatch):
-    monkeypatch.setattr(memory, "CAPACITY", 3000)
-    blank.teach_all(goods(20), features="pixels")
-    assert np.mean([score(blank, each.image) for each in goods(20)]) < 1
 
 
 def test_fewer_false_rejects_raise_the_limit_and_leave_scores_alone(taught):
@@ -150,7 +137,7 @@ def test_tiling_keeps_a_defect_that_resizing_loses(blank):
     resized = score(blank, speck) / score(blank, large(50))
     blank.configure(smallest_defect=9)
     (task,) = blank.inspect(speck).tasks
-    assert inside(task.regions[0].box, (1100, 333)) and task.regions[0].box[2] < 80
+    assert any(inside(region.box, (1100, 333)) and region.box[2] < 80 for region in task.regions)
     assert task.score / score(blank, large(50)) > resized + 0.1
 
 
@@ -215,41 +202,6 @@ def test_a_missing_hole_is_a_defect_although_all_that_is_left_is_good_metal(blan
     assert blank.inspect(shot.image).verdict == "fail"
 
 
-@given(st.integers(0, 999), st.lists(st.integers(1, 30), min_size=2, max_size=6))
-def test_memory_is_bounded_and_probes_match_a_fresh_search(seed, sizes):
-    random = np.random.default_rng(seed)
-
-    def cells(count):
-        return Cells.encode([random.normal(0, 12, (count, length)).astype(np.float32) for length in (9, 4)])
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(memory, "CAPACITY", 40)
-        known = Memory(cells(10), np.full(10, 9), np.full(10, 2.0), np.zeros((10, 2)))
-        probed, groups = cells(15), random.integers(0, 3, 15)
-        probes = Probes(probed, groups, known.match(probed, groups))
-        for group, size in enumerate(sizes):
-            after, kept = known.added(cells(size), group, random.random(size), np.zeros((size, 2)))
-            known, probes = after, probes.following(known, after, kept)
-    assert len(known.cells) <= 40
-    assert np.array_equal(probes.matches.closeness, known.match(probed, groups).closeness)
-    assert not (known.groups[probes.matches.rows] == groups[:, None]).any()
-
-
-@given(st.integers(0, 999))
-def test_a_discriminant_without_a_group_is_the_one_fitted_without_it(seed):
-    random = np.random.default_rng(seed)
-    flawed, sound, new = (
-        Cells.encode([random.normal(shift, 12, (count, 8)).astype(np.float32)])
-        for shift, count in ((15, 10), (0, 60), (0, 5))
-    )
-    groups = random.integers(0, 3, 60)
-    left_out = Fit(0, flawed, sound, groups).without(0)
-    codes = np.concatenate([flawed.values(0), sound.values(0)[groups != 0]])
-    regression = KernelRidge(alpha=0.2, kernel="rbf", gamma=left_out.sharpness)
-    regression.fit(codes, np.arange(len(codes)) < len(flawed))
-    assert left_out.responses(new) == pytest.approx(regression.predict(new.values(0)), abs=0.02)
-
-
 def test_another_exposure_and_crop_of_a_part_is_the_same_part():
     grains = np.stack([grain(good(seed)) for seed in range(12)])
     shots = Shots.suited_to(grains, 8, trusted=False)
@@ -257,19 +209,6 @@ def test_another_exposure_and_crop_of_a_part_is_the_same_part():
         shots = shots.added(each, shots.group_of(each))
     again = noisy((good(4)[3:, :-2] * 0.6).astype(np.uint8))
     assert (shots.parts, shots.group_of(grain(again)), shots.group_of(grain(good(50)))) == (12, 4, 12)
-
-
-def test_drawn_scratches_teach_what_a_real_one_looks_like(blank):
-    blank.teach_all(goods())
-    task = blank.snapshot().tasks["surface"].task
-
-    def suspicion(image):
-        return task.knowledge.suspicion(task.knowledge.basis.encode(task.reader.read(image))[0]).max()
-
-    scratched, sound = (
-        [suspicion(surface(seed, flaw).image) for seed in range(50, 56)] for flaw in ("scratch", None)
-    )
-    assert np.median(scratched) > max(sound)
 
 
 def test_corrected_false_rejects_do_not_keep_raising_the_limit(blank):
@@ -281,16 +220,3 @@ def test_corrected_false_rejects_do_not_keep_raising_the_limit(blank):
         )
     assert sum(each.corrects for each in blank.examples) >= 5
     assert blank.inspect(good(50)).tasks[0].limit < 1.15 * before
-
-
-@given(st.integers(0, 999))
-def test_cells_too_bold_for_their_codes_are_matched_at_their_true_size(seed):
-    random = np.random.default_rng(seed)
-    known, new = (
-        Cells.encode([(random.normal(0, 20, (40, 6)) * random.choice([1, 8], (40, 1))).astype(np.float32)])
-        for _ in range(2)
-    )
-    distances = np.linalg.norm(new.values(0)[:, None] - known.values(0), axis=2)
-    assert distances[np.arange(40), known.nearest(new, 0)[0]] == pytest.approx(
-        distances.min(axis=1), rel=1e-3
-    )

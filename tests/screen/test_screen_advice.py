@@ -35,9 +35,9 @@ def test_the_nearest_good_example_is_the_part_before_it_was_marked(job):
 def test_a_bad_part_among_the_first_good_ones_is_suspected(job):
     images = [*map(good, range(5)), bad(), *map(good, range(5, 15))]
     job.teach_all([Item(each, "good") for each in images], features="pixels")
-    assert list(likely_wrong(job, job.snapshot())) == [job.examples[5].id]
+    assert list(likely_wrong(job.snapshot())) == [job.examples[5].id]
     job.forget(job.examples[5])
-    assert not likely_wrong(job, job.snapshot())
+    assert not likely_wrong(job.snapshot())
 
 
 def test_a_type_with_the_wrong_name_is_suspected(job):
@@ -45,7 +45,7 @@ def test_a_type_with_the_wrong_name_is_suspected(job):
         Item(bad(seed), "spot") for seed in range(8, 16)
     ]
     job.teach_all([*items, Item(bad(99), "plain")], features="pixels", passing="plain")
-    assert likely_wrong(job, job.snapshot()) == {job.examples[-1].id: "It looks like “spot”."}
+    assert likely_wrong(job.snapshot()) == {job.examples[-1].id: "It looks like “spot”."}
 
 
 def test_something_is_missing_exactly_while_no_part_can_pass(job):

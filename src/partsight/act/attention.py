@@ -42,3 +42,19 @@ def _well_inside(centres: np.ndarray, start: int, length: int, end: int) -> slic
     low = start + length / 8 if start else 0
     high = start + length * 7 / 8 if start + length < end else end
     return slice(*np.searchsorted(centres, [low, high]))
+
+
+def choose_spots(saliency: np.ndarray, shape: tuple[int, ...], reach: float, count: int) -> np.ndarray:
+    """Return rows of X, Y: the `count` most salient points, each over `reach` pixels from those before it.
+
+    `saliency` is a map, of any resolution, of an image of `shape`. If it runs out, the first point repeats.
+    """
+    cell = np.divide(shape[:2], saliency.shape)
+    unseen, (down, across) = saliency.astype(np.float32), (reach // cell).astype(int)
+    spots = np.empty((count, 2))
+    for index in range(count):
+        row, column = divmod(int(unseen.argmax()), unseen.shape[1])
+        is_new = unseen[row, column] > -np.inf or not index
+        spots[index] = (np.array([column, row]) + 0.5) * cell[::-1] - 0.5 if is_new else spots[0]
+        unseen[max(0, row - down) : row + down + 1, max(0, column - across) : column + across + 1] = -np.inf
+    return spots

@@ -1,11 +1,12 @@
-"""Areas and landmarks are drawn on a locate task's first image, so that image has to stay."""
+"""Areas, ignore boxes and landmarks are drawn on one example, so that example has to stay."""
 
 from partsight.errors import JobError
+from partsight.jobs.keeper import Keeper
 from partsight.jobs.lessons import Draft
 from partsight.tasks.locate import reference_of
 
 
-def require_same_anchors(draft: Draft) -> None:
+def require_same_anchors(keeper: Keeper, draft: Draft) -> None:
     """On another image the same numbers would mark another part of the part, and nothing would say so."""
     before, after = draft.base, draft.contents()
     for name, task in after.settings.tasks.items():
@@ -15,4 +16,12 @@ def require_same_anchors(draft: Draft) -> None:
                 raise JobError(
                     f"The regions of {name} are drawn on {old}, which this would replace as the pattern of "
                     f"{task.follows}. First clear its area, ignore and landmarks, or forget the task {name}."
+                )
+        boxes = getattr(task, "ignore", None)
+        if boxes and boxes == getattr(before.settings.tasks.get(name), "ignore", None):
+            anchor = keeper.snapshot_of(before).tasks[name].task.anchor
+            if anchor and anchor not in after.examples_of(name):
+                raise JobError(
+                    f"The ignore boxes of {name} are drawn on {anchor}, and turn with the part. "
+                    "Clear them before you forget or relabel that example."
                 )

@@ -12,8 +12,8 @@ from partsight.result import Result
 from partsight.sense.framing import Placement
 from partsight.sense.resampling import corners, enclosing_box, shift, stretch, transform, warp
 from partsight.tasks.base import Example, Frame
-from partsight.tasks.defects.reading import paint_over
 from partsight.tasks.defects.task import DefectsTask
+from partsight.tasks.defects.views import paint_over
 from partsight.tasks.labels import is_good
 
 _MOST_COMPARED = 24  # each has to be read and located
@@ -45,9 +45,9 @@ def placement_of(snapshot: Snapshot, task: str, pixels: np.ndarray) -> Placement
     step, outer = snapshot.tasks[task], Placement(np.eye(3), (pixels.shape[1], pixels.shape[0]))
     if step.fixture:
         outer = step.fixture.place(located(snapshot, task, pixels))
-    if outer.problem or not isinstance(step.task, DefectsTask) or not step.task.knowledge:
+    if outer.problem or not isinstance(step.task, DefectsTask) or not step.task.model:
         return outer
-    inner = step.task.reader.view(outer.crop(pixels))[1]
+    inner = step.task.extractor.viewer.view(outer.crop(pixels)).placement
     return Placement(outer.to_image @ inner.to_image, inner.size, inner.problem)
 
 

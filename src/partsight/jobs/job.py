@@ -200,7 +200,7 @@ class Job:
             if unknown := ids - {each.id for each in draft.base.examples}:
                 raise JobError(f"There is no example {unknown.pop()!r}.")
             draft.drop(gone := [each for each in draft.base.examples if each.id in ids])
-            require_same_anchors(draft)
+            require_same_anchors(self._keeper, draft)
             draft.summary = f"forgot {counted(gone)}"
 
         return self._keeper.change(edit, by)

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -68,6 +68,8 @@ class Draft:
     def configure(self, task: str | None, values: Mapping[str, Any] | None) -> None:
         if values is None or values:
             old = settings.parse(self.settings).tasks.get(task or "")
+            if old and values and any(values.get(key) is not None for key in old.alternatives):
+                values = {**dict.fromkeys(old.alternatives), **values}
             self.settings = settings.changed(self.settings, task, values)
             new = settings.parse(self.settings).tasks.get(task or "")
             if values and old and new and old.kind == new.kind:
@@ -88,8 +90,13 @@ class Draft:
             raise JobError(f"{problem}; this job has {', '.join(names) or 'none'}.")
         return name
 
-    def add(self, task: str, items: Iterable[Item], strict: bool) -> list[Example]:
-        """The examples that are new or changed. Unless `strict`, a bad image is skipped."""
+    def add(
+        self, task: str, items: Iterable[Item], strict: bool, again: Container[str] = ()
+    ) -> list[Example]:
+        """The examples that are new, changed or among the images to teach `again`.
+
+        Unless `strict`, a bad image is skipped.
+        """
         found: dict[str, list[tuple[Item, Example]]] = {}
         for item in items:
             try:
@@ -109,7 +116,7 @@ class Draft:
                 agreed.append(max((each for _, each in copies), key=lambda each: bool(each.mask or each.box)))
         if self.skipped and not agreed:
             raise JobError("\n".join(["No image could be taught.", *self.skipped[:10]]))
-        return [new for each in agreed if (new := self._news(each))]
+        return [new for each in agreed if (new := each if each.image in again else self._news(each))]
 
     def _news(self, example: Example) -> Example | None:
         if not (old := self.examples.get((example.task, example.image))):

@@ -20,7 +20,7 @@ T = TypeVar("T")
 Progress = Callable[[str, int, int], None]  # what is being done, how many are done, and of how many
 
 # Raise this whenever the same examples would give other scores. Jobs then relearn, as a new revision.
-ALGORITHM = 2
+ALGORITHM = 3
 _MOST_FEATURE_BYTES = 2**30
 _MOST_STATES = 3
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 from partsight.jobs.snapshot import Snapshot
 from partsight.tasks.classify.task import ClassifyTask
-from partsight.tasks.defects.layout import CELLS_PER_DEFECT
+from partsight.tasks.defects.model import LEAST_GOOD
 from partsight.tasks.defects.task import DefectsTask
 from partsight.tasks.labels import is_good
 from partsight.tasks.locate import LocateTask
@@ -43,14 +43,15 @@ def findings(snapshot: Snapshot) -> list[Finding]:
 
 
 def _of_surface(task: DefectsTask) -> Iterator[Finding]:
-    if task.missing or not task.knowledge:
-        yield Finding("missing", f"show it at least {_more_good(task.missing)}, each a different one.")
+    if not task.ready:
+        missing = _more_good(LEAST_GOOD - task.good_parts)
+        yield Finding("missing", f"show it at least {missing}, each a different one.")
         return
-    tried, parts = task.held_out_scores, task.knowledge.shots.parts
-    passed = int((tried <= task.judge.limit).sum())
-    yield Finding(
-        "proven", f"{passed} of {len(tried)} good parts pass when each is left out of the teaching."
-    )
+    if lacking := task.lacking():
+        yield Finding("missing", f"{lacking}.")
+    parts = task.good_parts
+    for line in task.proof()[: 1 + bool(len(task.detector.bad_scores))]:
+        yield Finding("proven", f"{line}.")
     if parts < ENOUGH_GOOD:
         yield Finding("advice", f"show it {_more_good(ENOUGH_GOOD - parts)}, to catch fainter defects.")
     if not (defects := Counter(each.label for each in task.examples if not is_good(each.label))):
@@ -58,8 +59,7 @@ def _of_surface(task: DefectsTask) -> Iterator[Finding]:
     elif once := [label for label, count in defects.items() if count == 1]:
         yield Finding("advice", f"show it another {' and another '.join(once[:3])}.")
     if not task.settings.smallest_defect:
-        smallest = CELLS_PER_DEFECT * task.knowledge.basis.cell_size
-        yield Finding("advice", f"defects under about {smallest:.0f} px can be missed.")
+        yield Finding("advice", f"defects under about {task.smallest_defect:.0f} px can be missed.")
 
 
 def _more_good(parts: int) -> str:

@@ -41,23 +41,29 @@ def teach(
     if not isinstance(settings, LearningSettings):
         default = "good" if settings.kind == "measure" else name
         items = [replace(each, label=each.label or default) for each in items]
-    fresh = draft.add(name, with_progress(items, "Opening", keeper.shelves.progress), strict)
+    # Teaching a doubted example again, by itself, confirms its label. Teaching its whole folder does not.
+    may_confirm = len(items) == 1 and draft.base.examples_of(name)
+    doubted = keeper.snapshot_of(draft.base).tasks[name].task.unconfirmed() if may_confirm else set()
+    fresh = draft.add(name, with_progress(items, "Opening", keeper.shelves.progress), strict, doubted)
     _require_one_depth(draft, fresh)
     known = sum((name, each.image) in draft.examples for each in fresh)
     one_by_one = isinstance(settings, LearningSettings) and settings.rule is not None
     snapshot = (
         keeper.snapshot_of(draft.base) if fresh and (one_by_one or draft.base.examples_of(name)) else None
     )
-    for example in with_progress(fresh, "Checking", keeper.shelves.progress):
-        if (
-            snapshot and one_by_one
-        ):  # the hand-over needs every part to meet a learner that knows all before it
+    checked = with_progress(fresh, "Checking", keeper.shelves.progress)
+    if snapshot and not one_by_one:
+        checked = iter(snapshot.tasks[name].task.as_one_lesson([_tried(snapshot, each) for each in checked]))
+    for example in checked:
+        if snapshot and one_by_one:
+            # The hand-over needs every part to meet a learner that knows all before it.
             snapshot = Snapshot(draft.contents(), keeper.shelves, snapshot)
-        draft.keep(_tried(snapshot, example) if snapshot else example)
+            example = _tried(snapshot, example)
+        draft.keep(example)
     if isinstance(settings, MeasureSettings) and not settings.checks and not settings.landmarks and fresh:
         _propose_checks(keeper, draft, max(fresh, key=lambda each: is_good(each.label)))
     draft.drop(_discredited(draft, fresh))
-    require_same_anchors(draft)
+    require_same_anchors(keeper, draft)
     corrected = f", correcting {known}" if known else ""
     draft.summary = f"taught {counted(fresh)}{corrected}" if fresh else f"set {', '.join(values) or 'kind'}"
 

@@ -7,26 +7,30 @@ _SHARPNESSES = np.geomspace(1, 40, 25)
 DEFAULT_SHARPNESS = 8.0
 
 
+def robust_spread(values: np.ndarray, least: np.ndarray | float) -> np.ndarray:
+    """Return each column's standard deviation, going by its median absolute deviation."""
+    return np.maximum(1.4826 * np.median(np.abs(values - np.median(values, axis=0)), axis=0), least)
+
+
+def winsorised(values: np.ndarray, least_spread: np.ndarray | float) -> np.ndarray:
+    """Pull outliers in: one odd or wrongly labelled example must not open the gate for every defect."""
+    middle = np.median(values, axis=0)
+    reach = 4 * max(1, 12 / len(values)) * robust_spread(values, least_spread)
+    return np.clip(values, middle - reach, middle + reach)
+
+
 def upper_limit(scores: np.ndarray, rate: float, least_spread: float = 0.02) -> np.ndarray:
     """The value that a new positive score passes with probability `rate`, for each column of `scores`.
 
     This is the log-normal prediction limit, which reaches beyond the largest of a few scores.
     """
-    logs = np.log(np.maximum(scores, 1e-9))
-    middle = np.median(logs, axis=0)
-    # One odd or wrongly labelled example must not open the gate for every defect.
-    reach = (
-        4
-        * max(1, 12 / len(logs))
-        * np.maximum(1.4826 * np.median(np.abs(logs - middle), axis=0), least_spread)
-    )
-    logs = np.clip(logs, middle - reach, middle + reach)
+    logs = winsorised(np.log(np.maximum(scores, 1e-9)), least_spread)
     spread = np.maximum(logs.std(axis=0, ddof=1), least_spread)
     fitted = logs.mean(axis=0) + stdtrit(len(logs) - 1, 1 - rate) * spread * np.sqrt(1 + 1 / len(logs))
     if len(logs) * rate < 1:
         return np.exp(fitted)
     # Real tails are heavier than the fit, and with this many scores they can be seen.
-    return np.exp(np.maximum(fitted, np.quantile(logs, 1 - rate)))
+    return np.exp(np.maximum(fitted, np.quantile(logs, 1 - rate, axis=0)))
 
 
 def choose_sharpness(evidence: np.ndarray, truth: np.ndarray, kinds: np.ndarray | None = None) -> float:

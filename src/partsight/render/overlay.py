@@ -81,7 +81,8 @@ def _doubt(symmetry: int | None) -> str:
 def marks(task: TaskResult) -> Iterator[tuple[Sequence[np.ndarray], str, Colour]]:
     """Lines in the image's pixels, and the words that go by the last of them."""
     for region in task.regions:
-        outline = [corners(region.box)[[0, 1, 2, 3, 0]]]
+        points = np.array(region.outline, float) if len(region.outline) > 3 else corners(region.box)
+        outline = [np.vstack([points, points[:1]])]
         if task.kind == "defects":
             yield outline, f"{region.label} {region.score:.2f}", COLOURS["fail"]
         else:

@@ -7,7 +7,7 @@ from nicegui import ui
 from partsight.render.overlay import summary
 from partsight.result import Result, TaskResult, Verdict
 from partsight.screen.widgets import SHAPES, WORDS, badge, group, text
-from partsight.tasks.defects.judge import UNKNOWN
+from partsight.tasks.defects.regions import UNKNOWN
 
 _MOST_MEASUREMENTS = 6
 

@@ -12,9 +12,6 @@ from partsight.sense.resampling import resize
 
 
 class Features(Protocol):
-    whiten: bool  # whether cells are whitened before they are compared
-    weight: float  # the say of these cells beside those of other features
-
     def vector(self, pixels: np.ndarray) -> np.ndarray:
         """One float32 vector for a uint8 image of any size, grey or RGB."""
 
@@ -23,9 +20,6 @@ class Features(Protocol):
 
 
 class Pixels:
-    whiten = True
-    weight = 0.2
-
     def vector(self, pixels: np.ndarray) -> np.ndarray:
         return self._split(pixels, 1, 1, 32)[0, 0]
 
@@ -71,12 +65,3 @@ FEATURES: dict[str, Callable[[], Features]] = {
 def features_named(names: str) -> tuple[Features, ...]:
     """One name, or several joined by `+`."""
     return tuple(FEATURES[name]() for name in names.split("+"))
-
-
-@cache
-def cell_features_named(names: str) -> tuple[Features, ...]:
-    """Beside DINOv2's tokens, EfficientNet's deepest cells add nothing but time."""
-    features = features_named(names)
-    if not any(isinstance(each, Dinov2) for each in features):
-        return features
-    return tuple(EfficientNet(last_stage=3) if isinstance(each, EfficientNet) else each for each in features)

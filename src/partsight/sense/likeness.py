@@ -1,4 +1,4 @@
-"""Whether two images are shots of the very same surface, and whether an image shows anything."""
+"""Whether two images are shots of the very same surface, and what shade it has."""
 
 from itertools import product
 
@@ -20,14 +20,9 @@ def grain(pixels: np.ndarray) -> np.ndarray:
 
 
 def tint(pixels: np.ndarray) -> np.ndarray:
-    """How far the mean colour is from grey, whatever the brightness."""
+    """Return how far the mean colour is from grey, whatever the brightness."""
     means = np.array(cv2.mean(pixels)[:3] if pixels.ndim == 3 else (0, 0, 0), np.float32)
     return (means - means.mean()) / (means.mean() + 20)
-
-
-def contrast(blocks: np.ndarray) -> float:
-    """How much detail the busiest blocks hold, in grey levels."""
-    return float(np.sort(blocks.std(axis=1))[-2])
 
 
 def likeness(blocks: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -67,13 +67,20 @@ def enclosing_box(points: np.ndarray, shape: tuple[int, ...]) -> Box:
     return int(low[0]), int(low[1]), int(extent[0]), int(extent[1])
 
 
+def as_pixels(points: np.ndarray, shape: tuple[int, ...]) -> tuple[tuple[int, int], ...]:
+    """Return the nearest pixels inside an image of this shape."""
+    return tuple(
+        (x, y) for x, y in np.clip(points.round(), 0, np.subtract(shape[1::-1], 1)).astype(int).tolist()
+    )
+
+
 def box_slices(box: Box) -> tuple[slice, slice]:
     x, y, width, height = box
     return slice(y, y + height), slice(x, x + width)
 
 
-def shaken(pixels: np.ndarray, x: float, y: float, seed: int) -> np.ndarray:
-    """The same part as the next frame might show it: a little shifted, with fresh sensor noise."""
-    moved = warp(pixels, shift(-x, -y), (pixels.shape[1], pixels.shape[0]))
-    noise = np.random.default_rng(seed).integers(-5, 6, moved.shape, np.int16)
-    return np.clip(moved + noise, 0, 255).astype(np.uint8)
+def jittered(pixels: np.ndarray, x: float, y: float, gain: float, noise: int) -> np.ndarray:
+    """Return the same part as a later frame might show it: shifted, lit otherwise, and with sensor noise."""
+    moved = cv2.convertScaleAbs(warp(pixels, shift(-x, -y), (pixels.shape[1], pixels.shape[0])), alpha=gain)
+    speckle = np.random.default_rng(0).integers(-noise, noise + 1, moved.shape, np.int16)
+    return np.clip(moved + speckle, 0, 255).astype(np.uint8)

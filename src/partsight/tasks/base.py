@@ -97,6 +97,7 @@ class Task:
     Settings: ClassVar[Any]
     default_name: ClassVar[str]
     ready = False  # whether it has learned enough to be tried on a part
+    anchor: Example | None = None  # the example whose pose its boxes are given in
     held_out_scores = np.empty(0)  # of examples that were each left out, on the scale of `TaskResult.score`
 
     def __init__(
@@ -120,6 +121,14 @@ class Task:
     def tried_on(self, example: Example) -> Example:
         """The example with this task's answer to it, before it is learned. Called only if `ready`."""
         return example
+
+    def as_one_lesson(self, tried: list[Example]) -> list[Example]:
+        """Return the examples of one lesson as they are to be kept, now that each has been tried."""
+        return tried
+
+    def unconfirmed(self) -> set[str]:
+        """Return the images of examples that it sets aside until a person confirms their label."""
+        return set()
 
     def conflicts(self, suspects: Sequence[Example]) -> list[str]:
         """Examples that it cannot honour. The `suspects` get a closer look."""

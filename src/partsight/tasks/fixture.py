@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from partsight.result import Box, TaskResult
+from partsight.result import Box, Region, TaskResult
 from partsight.sense.framing import CUT_OFF, Placement
 from partsight.sense.pose import Pose, wrap_angle
-from partsight.sense.resampling import corners, enclosing_box, shift, transform
+from partsight.sense.resampling import as_pixels, corners, enclosing_box, shift, transform
 from partsight.tasks.base import Frame, digest
 from partsight.tasks.locate import LocateTask
 
@@ -63,9 +63,11 @@ def in_the_image(result: TaskResult, placement: Placement, shape: tuple[int, ...
     return replace(
         result,
         pose=pose,
-        regions=tuple(
-            replace(each, box=enclosing_box(transform(matrix, corners(each.box)), shape))
-            for each in result.regions
-        ),
+        regions=tuple(_moved(region, matrix, shape) for region in result.regions),
         heat=tuple(replace(each, to_image=matrix @ each.to_image) for each in result.heat),
     )
+
+
+def _moved(region: Region, matrix: np.ndarray, shape: tuple[int, ...]) -> Region:
+    outline = as_pixels(transform(matrix, np.reshape(region.outline, (-1, 2))), shape)
+    return replace(region, box=enclosing_box(transform(matrix, corners(region.box)), shape), outline=outline)

@@ -43,6 +43,7 @@ class TaskSettings(Strict):
     when: dict[str, Labels] = Field(default_factory=dict)
     bins: dict[str, Annotated[int, Field(ge=1, le=65535)]] = Field(default_factory=dict)
 
+    alternatives: ClassVar[tuple[str, ...]] = ()  # keys of which it takes one; setting one drops the others
     searches_frame: ClassVar[bool] = False  # for a pattern, whose match shows that the frame will do
     may_stretch: ClassVar[bool] = False  # whether a frame of another shape can still be judged
 

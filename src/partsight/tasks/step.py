@@ -10,7 +10,6 @@ from partsight.act.handover import Decision
 from partsight.result import TaskResult
 from partsight.tasks.base import Example, Frame, Library, Task, digest
 from partsight.tasks.conditions import gave, unmet_condition
-from partsight.tasks.defects.task import DefectsTask
 from partsight.tasks.fixture import Fixture, in_the_image
 from partsight.tasks.following import FixturedLibrary, FollowingLibrary
 from partsight.tasks.further_parts import FURTHER_PART, FurtherParts
@@ -82,9 +81,7 @@ class Step:
     @property
     def is_framed(self) -> bool:
         """Whether the task finds the part and crops it by itself."""
-        if isinstance(task := self.task, DefectsTask):
-            return task.ready and task.reader.framing.window is not None
-        return task.chosen_settings().get("framing") == "on"
+        return self.task.chosen_settings().get("framing") == "on"
 
     def rest(self, idle_seconds: float) -> None:
         """Leave memory if the line has not called for this task lately. It comes back from the cache."""

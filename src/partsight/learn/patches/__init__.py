@@ -1,1 +1,1 @@
-"""What good parts look like cell by cell, and how defects depart from it."""
+"""Anomaly detection on the patches of an image: a memory bank of good ones, and what tells bad from good."""

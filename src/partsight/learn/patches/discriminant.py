@@ -1,86 +1,58 @@
-"""Kernel ridge regression on cells, from 0 for good ones to 1 for flawed ones."""
+"""Kernel ridge regression that tells the patches of taught defects from the most novel good ones."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
 
 import numpy as np
+from scipy.linalg import inv
 
-from partsight.learn.patches.cells import ZERO, Cells, closeness, searchable
-from partsight.learn.patches.memory import NO_GROUP
-
-_MOST_FLAWED = 384
-_CONFUSABLE, _ORDINARY = 192, 576  # good cells
-_SHARPNESS = 0.75  # over the usual squared length of a cell
-_PENALTY = 0.2
+from partsight.learn.patches.config import CONFIG
+from partsight.learn.patches.encoding import Patches
 
 
-@dataclass(frozen=True)
 class Discriminant:
-    branch: int
-    centres: dict[str, np.ndarray]  # the cells that it was fitted on, ready to search
-    sharpness: float
-    weights: np.ndarray
+    """It has an output for each name of a defect, which is near 1 on such a defect and 0 on good patches."""
 
-    def responses(self, cells: Cells, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
-        return _kernel(cells.codes[self.branch][rows], self.centres, self.sharpness) @ self.weights
+    def __init__(self, samples: Sequence[tuple[Patches, int, str | None]]) -> None:
+        """Each sample has patches, the part that they came from, and their defect's name or None."""
+        self.labels = sorted({label for _, _, label in samples if label})
+        counts = [len(patches) for patches, _, _ in samples]
+        self._groups = np.repeat([group for _, group, _ in samples], counts)
+        targets = np.repeat(
+            [[label == name for name in self.labels] for _, _, label in samples], counts, axis=0
+        )
+        points = _vectors(Patches.joined([patches for patches, _, _ in samples]))
+        self._centre = points.mean(axis=0)
+        self._points = points - self._centre
+        self._squares = np.vecdot(self._points, self._points)
+        self._sharpness = CONFIG.kernel_sharpness / max(float(self._squares.mean()), 1e-6)
+        kernel = self._kernel(self._points)
+        kernel.flat[:: len(kernel) + 1] += CONFIG.ridge_penalty
+        self._inverse = inv(kernel, overwrite_a=True, check_finite=False)
+        self._weights = self._inverse @ targets.astype(np.float32)
 
-    def scaled(self, factor: float) -> "Discriminant":
-        return replace(self, weights=factor * self.weights)
+    def responses(self, patches: Patches) -> np.ndarray:
+        """Return a (patches, labels) array."""
+        return self._kernel(_vectors(patches) - self._centre) @ self._weights
 
+    def held_out(self, patches: Patches, groups: np.ndarray) -> np.ndarray:
+        """Return the responses that each patch would get had its part never been taught."""
+        kernel = self._kernel(_vectors(patches) - self._centre)
+        responses = kernel @ self._weights
+        for group in np.intersect1d(groups, self._groups):
+            own, rows = self._groups == group, groups == group
+            share = np.linalg.solve(self._inverse[np.ix_(own, own)], self._weights[own])
+            responses[rows] -= kernel[rows] @ (share.T @ self._inverse[own]).T
+        return responses
 
-class Fit:
-    """A discriminant, and what it would have been without each group of cells."""
-
-    def __init__(
-        self,
-        branch: int,
-        flawed: Cells,
-        good: Cells,
-        groups: np.ndarray,
-        flawed_groups: np.ndarray | None = None,
-    ) -> None:
-        kept = _spread(len(flawed), _MOST_FLAWED)
-        positives = flawed.codes[branch][kept]
-        rows = np.union1d(_confusable(positives, good.codes[branch]), _spread(len(good), _ORDINARY))
-        codes = np.concatenate([positives, good.codes[branch][rows]])
-        theirs = np.full(len(kept), NO_GROUP) if flawed_groups is None else flawed_groups[kept]
-        self._groups = np.concatenate([theirs, groups[rows]])
-        sharpness = _SHARPNESS / max(1, float(np.median(_squares(codes[len(kept) :]))))
-        centres = searchable(codes)
-        kernel = _kernel(codes, centres, sharpness) + _PENALTY * np.eye(len(codes), dtype=np.float32)
-        self._inverse = np.linalg.inv(kernel)
-        self.whole = Discriminant(branch, centres, sharpness, self._inverse[:, : len(kept)].sum(axis=1))
-
-    def without(self, group: int) -> Discriminant:
-        rows, whole = np.flatnonzero(self._groups == group), self.whole
-        share = np.linalg.solve(self._inverse[np.ix_(rows, rows)], whole.weights[rows])
-        return replace(whole, weights=whole.weights - self._inverse[:, rows] @ share)
-
-
-def _spread(count: int, most: int) -> np.ndarray:
-    """Not evenly, since a stride could keep to one column of the images."""
-    return np.sort(np.random.default_rng(0).permutation(count)[:most])
+    def _kernel(self, vectors: np.ndarray) -> np.ndarray:
+        exponents = vectors @ self._points.T
+        exponents -= self._squares / 2
+        exponents -= np.vecdot(vectors, vectors)[:, None] / 2
+        exponents *= 2 * self._sharpness
+        return np.exp(exponents, out=exponents)
 
 
-def _confusable(flawed: np.ndarray, good: np.ndarray) -> np.ndarray:
-    """The nearest good cell to each flawed one, then the second nearest, and so on."""
-    table, found = closeness(flawed, searchable(good)), np.zeros(0, int)
-    for _ in range(min(16, len(good))):
-        nearest = table.argmax(axis=1)
-        fresh = np.setdiff1d(nearest, found)
-        found = np.concatenate([found, fresh[_spread(len(fresh), _CONFUSABLE - len(found))]])
-        if len(found) == _CONFUSABLE:
-            break
-        table[:, nearest] = -np.inf
-    return found
-
-
-def _squares(codes: np.ndarray) -> np.ndarray:
-    values = codes.astype(np.float32) - ZERO
-    return np.vecdot(values, values)
-
-
-def _kernel(codes: np.ndarray, centres: dict[str, np.ndarray], sharpness: float) -> np.ndarray:
-    table = closeness(codes, centres)
-    table -= 0.5 * _squares(codes)[:, None]
-    table *= 2 * sharpness
-    return np.exp(table, out=table)
+def _vectors(patches: Patches) -> np.ndarray:
+    """Only the direction counts in each layer, so that a faint defect resembles a bold one of its kind."""
+    layers = (layer.codes.astype(np.float32) for layer in patches.layers)
+    return np.hstack([values / np.sqrt(np.vecdot(values, values) + 1e-6)[:, None] for values in layers])

@@ -1,89 +1,80 @@
-"""From raw cell features to codes in which distance means novelty."""
+"""Patch features in a compact form: a byte for each value, and a short key to search by."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from partsight.learn.patches.cells import LEVELS, Cells
+from partsight.learn.patches.config import CONFIG
 
-_SHRINKAGE = 0.03
+KEY_ZERO = 64  # seven bits cannot overflow the 16-bit sums of CPUs without VNNI
+_FITTED_PATCHES = 2600
 
 
 @dataclass(frozen=True)
-class Encoding:
-    maps: tuple[np.ndarray, ...]  # for each branch a whitening matrix, or a plain gain
-    gains: tuple[float, ...]  # code levels to a deviation
-    units: np.ndarray  # for each branch the usual distance between good cells, in code levels
+class Layer:
+    """One layer of features of some patches. Over the good patches its variance is 1 in all."""
+
+    codes: np.ndarray  # (patches, length) int8
+    scales: np.ndarray  # (patches, 1): the value of one step of a code
+    keys: np.ndarray  # (patches, key length) uint8
+
+    def values(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        return self.codes[rows] * self.scales[rows]
+
+
+@dataclass(frozen=True)
+class Patches:
+    layers: tuple[Layer, ...]
 
     @classmethod
-    def fit(cls, images: Sequence[Sequence[np.ndarray]], whiten: Sequence[bool]) -> "Encoding":
-        """From a sample of each good image's cells, (cells, length) for each branch."""
-        samples = [
-            np.concatenate([_centred(image[branch]) for image in images]) for branch in range(len(whiten))
-        ]
-        maps, gains = zip(*map(_fit_map, samples, whiten), strict=True)
-        cells = Cells.encode([_apply(each, sample) for each, sample in zip(maps, samples, strict=True)])
-        first, second = cells[: len(cells) // 2], cells[len(cells) // 2 :: 4]
-        units = []
-        for branch in range(len(maps)):
-            partners = first.values(branch, first.nearest(second, branch)[0])
-            units.append(max(2, np.median(np.linalg.norm(second.values(branch) - partners, axis=1))))
-        return cls(maps, gains, np.array(units, np.float32))
-
-    @property
-    def plain_branch(self) -> int | None:
-        """The first that is not whitened. Whitened cells have tails too heavy for a kernel."""
-        return next((branch for branch, each in enumerate(self.maps) if each.ndim == 1), None)
-
-    def encode(self, branches: Sequence[np.ndarray]) -> tuple[Cells, np.ndarray]:
-        """An image's cells less their mean, which light changes most; and its overall look, in units."""
-        values = [_apply(each, _centred(raw)) for each, raw in zip(self.maps, branches, strict=True)]
-        look = [
-            np.concatenate([_apply(each, raw.mean(axis=0)), np.sqrt(np.square(cells).mean(axis=0))]) / unit
-            for each, raw, cells, unit in zip(self.maps, branches, values, self.units, strict=True)
-        ]
-        # A whitened mean jumps at a little noise or a change of light, so it counts for less.
-        whitened = 0.6 if all(each.ndim == 2 for each in self.maps) else 0.3
-        shares = [whitened if each.ndim == 2 else 1 for each in self.maps]
-        return Cells.encode(values), np.concatenate(
-            [share * each for share, each in zip(shares, look, strict=True)]
+    def joined(cls, parts: Sequence["Patches"]) -> "Patches":
+        by_layer = zip(*(part.layers for part in parts), strict=True)
+        return cls(
+            tuple(
+                Layer(
+                    np.concatenate([layer.codes for layer in layers]),
+                    np.concatenate([layer.scales for layer in layers]),
+                    np.concatenate([layer.keys for layer in layers]),
+                )
+                for layers in by_layer
+            )
         )
 
-    def flattery(self, cells: Cells, residuals: Sequence[np.ndarray], images: int) -> np.ndarray:
-        """(cells, branches): how much longer an image's residuals would be had whitening not seen it.
+    def __len__(self) -> int:
+        return len(self.layers[0].keys)
 
-        It was one of `images`. Whitening shrinks most what is rare, and that is just what sets the score.
-        """
-        factors = np.ones((len(cells), len(self.maps)), np.float32)
-        for branch, (mapping, gain, each) in enumerate(zip(self.maps, self.gains, residuals, strict=True)):
-            if mapping.ndim == 2:
-                values = cells.values(branch) / gain
-                shares, axes = np.linalg.eigh(values.T @ values / (len(values) * images))
-                along = np.square(each @ axes)
-                without = along @ ((1 - 1 / images) / np.maximum(1 - shares, 0.05))
-                factors[:, branch] = np.sqrt((without + 1e-6) / (along.sum(axis=1) + 1e-6))
-        return factors
+    def __getitem__(self, rows: np.ndarray | slice) -> "Patches":
+        return Patches(
+            tuple(Layer(each.codes[rows], each.scales[rows], each.keys[rows]) for each in self.layers)
+        )
 
 
-def whitening(covariance: np.ndarray, shrinkage: float) -> np.ndarray:
-    """W such that x @ W has nearly unit covariance."""
-    deviation = np.sqrt(np.diag(covariance))
-    deviation = deviation + 0.01 * deviation.mean() + 1e-6
-    correlation = covariance / np.outer(deviation, deviation) + shrinkage * np.eye(len(deviation))
-    return (np.linalg.inv(np.linalg.cholesky(correlation)).T / deviation[:, None]).astype(np.float32)
+@dataclass(frozen=True)
+class LayerEncoder:
+    centre: np.ndarray
+    gain: np.ndarray
+    axes: np.ndarray  # the leading principal components, scaled so that good patches fill a key
+
+    @classmethod
+    def fit(cls, features: np.ndarray, by_channel: bool) -> "LayerEncoder":
+        """Fit it to good patches. With `by_channel`, every channel is brought to the same size."""
+        sample = features[:: -(-len(features) // _FITTED_PATCHES)].astype(np.float32)
+        centre, deviation = sample.mean(axis=0), sample.std(axis=0) + np.float32(1e-4)
+        gain = 1 / (deviation + 0.05 * deviation.mean()) if by_channel else np.ones_like(deviation)
+        gain /= np.linalg.norm(gain * deviation)
+        sample = (sample - centre) * gain
+        axes = np.linalg.eigh(sample.T @ sample)[1][:, -CONFIG.key_length :]
+        return cls(centre, gain, axes * (KEY_ZERO / max(float(np.abs(sample @ axes).max()), 1e-3)))
+
+    def encode(self, features: np.ndarray) -> Layer:
+        values = features - self.centre
+        values *= self.gain
+        keys = np.clip(values @ self.axes + (KEY_ZERO + 0.5), 1, 2 * KEY_ZERO - 1)
+        scales = np.abs(values).max(axis=1, keepdims=True, initial=1e-6) / 127
+        values /= scales
+        return Layer(np.rint(values, out=values).astype(np.int8), scales, keys.astype(np.uint8))
 
 
-def _centred(raw: np.ndarray) -> np.ndarray:
-    return raw - raw.mean(axis=0)
-
-
-def _apply(mapping: np.ndarray, values: np.ndarray) -> np.ndarray:
-    return values @ mapping if mapping.ndim == 2 else values * mapping
-
-
-def _fit_map(sample: np.ndarray, whiten: bool) -> tuple[np.ndarray, float]:
-    mapping = whitening(sample.T @ sample / len(sample), _SHRINKAGE) if whiten else np.ones(1, np.float32)
-    reach = np.quantile(np.abs(_apply(mapping, sample)).max(axis=1), 0.98)
-    gain = float(LEVELS / max(reach, 1e-3))
-    return mapping * gain, gain
+def encode(encoders: Sequence[LayerEncoder], layers: Sequence[np.ndarray]) -> Patches:
+    return Patches(tuple(encoder.encode(layer) for encoder, layer in zip(encoders, layers, strict=True)))

@@ -1,116 +1,136 @@
-"""A bounded memory of good cells, and probes whose distance to it is kept up to date."""
+"""What good patches look like: all those of the first examples, and the most novel of the later ones."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from partsight.learn.patches.cells import Cells
-from partsight.learn.patches.filters import Paired
+from partsight.learn.patches.bank import MemoryBank
+from partsight.learn.patches.config import CONFIG
+from partsight.learn.patches.encoding import LayerEncoder, Patches, encode
 
-CAPACITY = 8192
-NO_GROUP = -1
-
-
-@dataclass(frozen=True)
-class Matches:
-    """For each cell and branch, its nearest cell in the memory."""
-
-    rows: np.ndarray
-    closeness: np.ndarray
-    distances: np.ndarray
-
-    def __getitem__(self, rows: np.ndarray | slice) -> "Matches":
-        return Matches(self.rows[rows], self.closeness[rows], self.distances[rows])
-
-    def __add__(self, other: "Matches") -> "Matches":
-        return Matches(
-            *(np.concatenate(pair) for pair in zip(vars(self).values(), vars(other).values(), strict=True))
-        )
-
-
-@dataclass(frozen=True)
-class Memory:
-    cells: Cells
-    groups: np.ndarray  # shots of one part share a group
-    worth: np.ndarray  # how novel each cell was when it came
-    radii: np.ndarray  # (cells, branches): around the cells of a correction, the room for its like; else 0
-
-    def match(self, cells: Cells, groups: np.ndarray | None = None) -> Matches:
-        """With `groups`, each cell is matched as if its own group had never been taught."""
-        barred = None if groups is None else (groups, self.groups)
-        found = [self.cells.nearest(cells, branch, barred) for branch in range(len(cells.codes))]
-        rows, closeness = (np.stack(each, axis=1) for each in zip(*found, strict=True))
-        distances = [self.distances(cells, slice(None), branch, each) for branch, each in enumerate(rows.T)]
-        return Matches(rows, closeness, np.stack(distances, axis=1))
-
-    def distances(self, cells: Cells, which: np.ndarray | slice, branch: int, rows: np.ndarray) -> np.ndarray:
-        difference = cells.values(branch, which) - self.cells.values(branch, rows)
-        return np.sqrt(np.vecdot(difference, difference))
-
-    def forgiven(self, matches: Matches, units: np.ndarray) -> np.ndarray:
-        """The distances, cut down near a correction: a bold mark, shifted, lands far even from itself."""
-        radii = np.take_along_axis(self.radii, matches.rows, axis=0)
-        cut_down = np.minimum(matches.distances, units * (matches.distances / np.maximum(radii, 1)) ** 3)
-        return np.where(radii > 0, cut_down, matches.distances)
-
-    def paired(self, cells: Cells, matches: Matches, units: np.ndarray) -> Paired:
-        every = np.broadcast_to(np.arange(len(cells))[:, None], matches.rows.shape)
-        return Paired(cells.side_by_side(every, units), self.cells.side_by_side(matches.rows, units))
-
-    def added(
-        self, cells: Cells, group: int, worth: np.ndarray, radii: np.ndarray
-    ) -> tuple["Memory", np.ndarray]:
-        """The memory with these cells, less the least novel if it overflows; and the old rows it kept."""
-        everything = np.concatenate([self.worth, worth])
-        kept = np.sort(np.argsort(-everything, kind="stable")[:CAPACITY])
-        old, new = kept[kept < len(self.cells)], kept[kept >= len(self.cells)] - len(self.cells)
-        if not len(new):
-            return self, old
-        groups = np.concatenate([self.groups[old], np.full(len(new), group)])
-        return Memory(
-            self.cells[old] + cells[new],
-            groups,
-            everything[kept],
-            np.concatenate([self.radii[old], radii[new]]),
-        ), old
+_LEAST_SPARSITY = 0.3
+_LONE_UNIT = 0.2  # a usual distance, for want of a second part to measure it on
+_LEAST_UNIT = 1e-3
 
 
 @dataclass(frozen=True)
 class Probes:
-    """Cells of examples, matched outside their own group: held-out scores at every lesson."""
+    """The most novel patches of an image."""
 
-    cells: Cells
-    groups: np.ndarray
-    matches: Matches
+    patches: Patches
+    novelty: np.ndarray
 
-    def __len__(self) -> int:
-        return len(self.groups)
+    @classmethod
+    def of(cls, patches: Patches, novelty: np.ndarray) -> "Probes":
+        rows = probed(novelty)
+        return cls(patches[rows], novelty[rows])
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Probes":
-        return Probes(self.cells[rows], self.groups[rows], self.matches[rows])
 
-    def __add__(self, other: "Probes") -> "Probes":
-        groups = np.concatenate([self.groups, other.groups])
-        return Probes(self.cells + other.cells, groups, self.matches + other.matches)
+@dataclass(frozen=True)
+class Candidates:
+    """Patches of a later good example that may be worth a place in the bank."""
 
-    def following(self, before: Memory, after: Memory, kept: np.ndarray) -> "Probes":
-        """After `Memory.added`. Only the new cells are searched, unless a probe's match was dropped."""
-        if after is before or not len(self):
+    image: str
+    group: int
+    patches: Patches
+    corrects: bool = False
+    is_copy: bool = False  # a jittered one, of an example that is not in doubt
+
+
+@dataclass(frozen=True)
+class PatchMemory:
+    encoders: tuple[LayerEncoder, ...]
+    unit: float  # the median distance of a good patch to the nearest one of another part
+    base: MemoryBank
+    extra: MemoryBank
+    worth: np.ndarray  # of each extra patch; the least goes when the bank is full
+    outlier_novelty: float = np.inf  # a later example beyond this stays out, unless it is a correction
+    outliers: tuple[str, ...] = ()  # the images of such examples
+    pending: tuple[Candidates, ...] = ()
+
+    @classmethod
+    def fit(
+        cls, images: Sequence[Sequence[np.ndarray]], groups: Sequence[int], standardised: Sequence[bool]
+    ) -> "PatchMemory":
+        """Start from the layers of features of some good images."""
+        layers = [np.concatenate(layer) for layer in zip(*images, strict=True)]
+        encoders = tuple(map(LayerEncoder.fit, layers, standardised))
+        patches, parts = encode(encoders, layers), np.repeat(groups, [len(image[0]) for image in images])
+        distances = MemoryBank.plain(patches, parts).novelty(patches, parts)
+        distances[np.isinf(distances)] = _LONE_UNIT
+        unit = max(float(np.median(distances)), _LEAST_UNIT)
+        base = MemoryBank(patches, parts, unit * _sparsity(distances / unit, CONFIG.sparsity_power))
+        return cls(encoders, unit, base, MemoryBank.plain(patches[:0], parts[:0]), np.zeros(0))
+
+    def encode(self, layers: Sequence[np.ndarray]) -> Patches:
+        return encode(self.encoders, layers)
+
+    def novelty(self, patches: Patches) -> np.ndarray:
+        """Return how far each patch is from the good ones; a typical good patch has about 1."""
+        return np.minimum(self.base.novelty(patches), self.extra.novelty(patches))
+
+    def added(self, candidates: Candidates) -> "PatchMemory":
+        """Merging several examples at once is quicker, and lets those that look alike bear each other out."""
+        memory = replace(self, pending=(*self.pending, candidates))
+        return memory.merged() if len(memory.pending) >= CONFIG.merged_at_once else memory
+
+    def merged(self) -> "PatchMemory":
+        """Return the memory with its pending patches in the extra bank."""
+        if not self.pending:
             return self
-        moved = np.full(len(before.cells), -1)
-        moved[kept] = np.arange(len(kept))
-        rows, closeness = moved[self.matches.rows], self.matches.closeness.copy()
-        distances = self.matches.distances.copy()
-        new, outsiders = after.cells[len(kept) :], self.groups != after.groups[-1]
-        for branch in range(len(self.cells.codes)):
-            lost = rows[:, branch] < 0
-            row, close = new.nearest(self.cells, branch)
-            row += len(kept)
-            if lost.any():
-                row[lost], close[lost] = after.cells.nearest(
-                    self.cells[lost], branch, (self.groups[lost], after.groups)
-                )
-            changed = np.flatnonzero(lost | (outsiders & (close > closeness[:, branch])))
-            rows[changed, branch], closeness[changed, branch] = row[changed], close[changed]
-            distances[changed, branch] = after.distances(self.cells, changed, branch, row[changed])
-        return Probes(self.cells, self.groups, Matches(rows, closeness, distances))
+        counts = [len(each.patches) for each in self.pending]
+        new = Patches.joined([each.patches for each in self.pending])
+        groups = np.repeat([each.group for each in self.pending], counts)
+        corrects = np.repeat([each.corrects for each in self.pending], counts)
+        patches, parts = (
+            Patches.joined([self.extra.patches, new]),
+            np.concatenate([self.extra.groups, groups]),
+        )
+        others = MemoryBank(patches, parts, np.concatenate([self.extra.units, np.full(len(new), self.unit)]))
+        novelty = np.minimum(self.base.novelty(new, groups), others.novelty(new, groups))
+        novelty[np.isinf(novelty)] = 1
+        is_outlier = [
+            not (each.corrects or each.is_copy) and pooled(values) > self.outlier_novelty
+            for each, values in zip(self.pending, np.split(novelty, np.cumsum(counts)[:-1]), strict=True)
+        ]
+        # A bold mark lands far even from itself when it shifts, so a correction gets more room.
+        powers = np.where(corrects, CONFIG.corrected_sparsity_power, CONFIG.sparsity_power)
+        units = np.concatenate([self.extra.units, self.unit * _sparsity(novelty, powers)])
+        worth = np.concatenate(
+            [self.worth, np.where(np.repeat(is_outlier, counts), -1, novelty * (1 + corrects))]
+        )
+        kept = np.sort(most_novel(worth, min(CONFIG.extra_patches, int((worth >= 0).sum()))))
+        outliers = (each.image for each, is_out in zip(self.pending, is_outlier, strict=True) if is_out)
+        return replace(
+            self,
+            extra=MemoryBank(patches[kept], parts[kept], units[kept]),
+            worth=worth[kept],
+            outliers=(*self.outliers, *outliers),
+            pending=(),
+        )
+
+
+def most_novel(novelty: np.ndarray, count: int) -> np.ndarray:
+    """Return the rows of the `count` highest values, highest first."""
+    return np.argsort(-novelty, kind="stable")[:count]
+
+
+def probed(novelty: np.ndarray) -> np.ndarray:
+    """Return the rows of the most novel tenth of an image's patches, within bounds."""
+    return most_novel(novelty, int(np.clip(len(novelty) // 10, *CONFIG.probes)))
+
+
+def worth_keeping(novelty: np.ndarray) -> np.ndarray:
+    """Return the rows of a later good example that are offered to the bank."""
+    count = np.clip((novelty > CONFIG.novel_patch).sum(), len(probed(novelty)), CONFIG.base_patches)
+    return most_novel(novelty, int(count))
+
+
+def pooled(values: np.ndarray, count: int = CONFIG.pooled) -> float:
+    """Return the mean of the `count` highest values."""
+    return float(np.sort(values)[-count:].mean())
+
+
+def _sparsity(novelty: np.ndarray, power: np.ndarray | float) -> np.ndarray:
+    return (((novelty + _LEAST_SPARSITY) / (1 + _LEAST_SPARSITY)) ** power).astype(np.float32)

@@ -6,7 +6,7 @@ import numpy as np
 
 from partsight.sense.likeness import likeness
 
-_MOST_KEPT = 192  # images
+_MOST_KEPT = 96  # images
 _STANDS_OUT = 0.2  # above the likeness that nearly all pairs of images stay under
 _NEAR_COPIES = (0.8, 0.95, 0.98)
 _EXACT_COPIES = 0.9999

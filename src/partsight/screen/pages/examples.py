@@ -56,7 +56,7 @@ class _Examples:
 
     async def load(self) -> None:
         self._snapshot = self._active.newest
-        self._suspects = await self._visit.ask(lambda _: likely_wrong(self._job, self._snapshot)) or {}
+        self._suspects = await self._visit.ask(lambda _: likely_wrong(self._snapshot)) or {}
         await self._show_page()
         await self._show_revisions()
 

@@ -114,7 +114,7 @@ class _Limit:
         }
         with self._plot.clear():
             text(f"Scores of {self._name}: a part to the right of the limit is rejected", "title")
-            charts.chart(charts.scores(rows, self._task.judge.limit, self._proposed))
+            charts.chart(charts.scores(rows, self._task.detector.limit, self._proposed))
 
     async def _move(self) -> None:
         self._meaning.text = f"Set to reject about 1 good part in {1 / self._rate:,.0f}"
@@ -145,7 +145,7 @@ class _Limit:
     def _rehearse(self, by: Person) -> tuple[float, Preview, list[Shown | None]]:
         station, job = self._visit.station, self._active.name
         change = settings_change(self._name, {"false_rejects": self._rate}, by.name)
-        limit = _surface(self._active.job.rehearse(change), self._name).judge.limit
+        limit = _surface(self._active.job.rehearse(change), self._name).detector.limit
         preview = station.teaching.preview(change, _MOST_REJUDGED, job)
         pictures = [
             album.get(each.id, SMALL, partial(station.recorder.image, each.id)) for each in preview.changed

@@ -1,4 +1,4 @@
-"""The graphs of EfficientNet-B0 and DINOv2-S, built from their makers' tensors, and of the cell search."""
+"""The graphs of EfficientNet-B0 and DINOv2-S, built from their makers' tensors, and of the patch search."""
 
 from collections.abc import Mapping
 
@@ -65,10 +65,11 @@ def efficientnet(tensors: Tensors, stages: tuple[int, ...]) -> bytes:
     return graph.serialise([ends[stage] for stage in stages])
 
 
-def dinov2(tensors: Tensors, depth: int, portable: bool = False) -> bytes:
-    """From a normalised (1, 3, H, W) image and its positions to (1, tokens, 384), after `depth` blocks.
+def dinov2(tensors: Tensors, depths: tuple[int, ...], portable: bool = False) -> bytes:
+    """From a normalised (1, 3, H, W) image and its positions to (1, tokens, 384) after each of `depths`.
 
-    The `portable` graph has standard operators on floats, in place of the CPU provider's own on bytes.
+    The class token comes last. The `portable` graph has standard operators on floats, in place of the CPU
+    provider's own on bytes.
     """
     graph = Graph()
 
@@ -127,9 +128,11 @@ def dinov2(tensors: Tensors, depth: int, portable: bool = False) -> bytes:
     tokens = graph.op("Add", tokens, graph.input("positions", np.float32, [1, "tokens", _TOKEN_WIDTH]))
     summary = tensors["embeddings.cls_token"] + tensors["embeddings.position_embeddings"][:, :1]
     x = graph.op("Concat", tokens, summary, axis=1)
-    for index in range(depth):
+    ends = []
+    for index in range(max(depths)):
         x = block(x, f"encoder.layer.{index}")
-    return graph.serialise([graph.op("Slice", normalise(x), _indices(0), _indices(-1), _indices(1))])
+        ends.append(x)
+    return graph.serialise([normalise(ends[depth - 1]) for depth in depths])
 
 
 def dinov2_positions(tensors: Tensors) -> bytes:
@@ -149,14 +152,14 @@ def dinov2_positions(tensors: Tensors) -> bytes:
 
 
 def closeness(zero: int) -> bytes:
-    """From (queries, length) codes about `zero` to products with `columns` × `scales`, plus `offsets`."""
+    """From (queries, length) codes about `zero` to their products with `columns`, plus `offsets`."""
     graph = Graph()
     queries = graph.input("queries", np.uint8, ["queries", "length"])
-    columns = graph.input("columns", np.int8, ["length", "cells"])
-    scales, offsets = (graph.input(name, np.float32, ["cells"]) for name in ("scales", "offsets"))
+    columns = graph.input("columns", np.int8, ["length", "patches"])
+    offsets = graph.input("offsets", np.float32, ["patches"])
     one, middle = np.array(1, np.float32), np.array(zero, np.uint8)
     return graph.serialise(
-        [graph.op("MatMulIntegerToFloat", queries, columns, one, scales, middle, "", offsets, domain=CONTRIB)]
+        [graph.op("MatMulIntegerToFloat", queries, columns, one, one, middle, "", offsets, domain=CONTRIB)]
     )
 
 

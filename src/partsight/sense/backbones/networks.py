@@ -19,45 +19,40 @@ _MEAN, _DEVIATION = (
 class EfficientNet:
     """Quick, and sharp on small marks and on colour."""
 
-    whiten = True
-    weight = 0.2
-
-    def __init__(self, last_stage: int = 4) -> None:
-        self._last_stage = last_stage
-
     def vector(self, pixels: np.ndarray) -> np.ndarray:
-        maps = self._maps(pixels, *grid_shape(pixels.shape, 144))
+        maps = self._maps(pixels, *grid_shape(pixels.shape, 144), stages=(1, 2, 4))
         return np.concatenate([_mean_and_deviation(each.reshape(len(each), -1)) for each in maps])
 
     def cells(self, pixels: np.ndarray, rows: int, columns: int) -> np.ndarray:
-        _, fine, coarse = self._maps(pixels, rows, columns)
-        pooled = cv2.resize(np.ascontiguousarray(fine.transpose(1, 2, 0)), (columns, rows))
-        return np.concatenate([pooled, coarse.transpose(1, 2, 0)], axis=2)
+        return self.stages(pixels, rows, columns, (2, 4))
 
-    def _maps(self, pixels: np.ndarray, rows: int, columns: int) -> list[np.ndarray]:
-        network = session(
-            "efficientnet", "efficientnet-b0", (1, 2, self._last_stage), provider=backbone_provider()
-        )
+    def stages(self, pixels: np.ndarray, rows: int, columns: int, stages: tuple[int, ...]) -> np.ndarray:
+        """Return the outputs of these stages side by side, as a (rows, columns, channels) array."""
+        maps = (each.transpose(1, 2, 0) for each in self._maps(pixels, rows, columns, stages))
+        return np.concatenate([cv2.resize(each, (columns, rows)) for each in maps], axis=2)
+
+    def _maps(self, pixels: np.ndarray, rows: int, columns: int, stages: tuple[int, ...]) -> list[np.ndarray]:
+        network = session("efficientnet", "efficientnet-b0", stages, provider=backbone_provider())
         return _run(network, resize(pixels, (16 * columns, 16 * rows)))
 
 
 class Dinov2:
     """Slower, and much steadier under changes of light and texture."""
 
-    whiten = False  # its tokens are already layer-normalised; whitening only raises their noise
-    weight = 1.0
-
     def vector(self, pixels: np.ndarray) -> np.ndarray:
         tokens = self.cells(pixels, *grid_shape(pixels.shape, 196))
         return _mean_and_deviation(tokens.reshape(-1, tokens.shape[2]).T)
 
     def cells(self, pixels: np.ndarray, rows: int, columns: int) -> np.ndarray:
+        return self.tokens(pixels, rows, columns, (_DINOV2_BLOCKS,))[0][:-1].reshape(rows, columns, -1)
+
+    def tokens(
+        self, pixels: np.ndarray, rows: int, columns: int, blocks: tuple[int, ...]
+    ) -> list[np.ndarray]:
+        """Return the tokens after each of these blocks, in reading order and with the class token last."""
         provider = backbone_provider()
-        network = session("dinov2", "dinov2-small", _DINOV2_BLOCKS, provider != CPU, provider=provider)
-        (tokens,) = _run(
-            network, resize(pixels, (14 * columns, 14 * rows)), positions=_positions(rows, columns)
-        )
-        return tokens.reshape(rows, columns, -1)
+        network = session("dinov2", "dinov2-small", blocks, provider != CPU, provider=provider)
+        return _run(network, resize(pixels, (14 * columns, 14 * rows)), positions=_positions(rows, columns))
 
 
 def _mean_and_deviation(channels: np.ndarray) -> np.ndarray:

@@ -10,9 +10,6 @@ _CELL = 24  # pixels; a field is two cells wide
 
 
 class DenseLiraFeatures:
-    whiten = True
-    weight = 0.2
-
     def __init__(self, pooling: Pooling) -> None:
         self._dense = DenseLira(pooling=pooling)
 

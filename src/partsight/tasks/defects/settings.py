@@ -4,6 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from partsight.learn.patches.config import CONFIG
 from partsight.tasks.labels import is_good
 from partsight.tasks.settings import BoxSetting, FeatureNames, LearningSettings
 
@@ -12,10 +13,14 @@ class DefectsSettings(LearningSettings):
     kind: Literal["defects"] = "defects"
     features: FeatureNames | None = None
     learner: Literal["memory"] = "memory"
-    false_rejects: float = Field(0.05, gt=0, le=0.5)
+    false_rejects: float = Field(CONFIG.false_rejects, gt=0, le=0.5)
+    escapes: float | None = Field(None, gt=0, le=0.5)
+    limit: float | None = Field(None, gt=1)
     smallest_defect: float | None = Field(None, ge=2)
-    attention: int = Field(0, ge=0, le=64)  # fields to judge; 0 judges everything
+    attention: int = Field(0, ge=0, le=64)  # in place of tiles, how much of a second look to take
     ignore: tuple[BoxSetting, ...] = ()
+
+    alternatives = ("false_rejects", "escapes", "limit")
 
     def takes_region(self, label: str) -> bool:
         return not is_good(label)
@@ -27,8 +32,8 @@ class DefectsSettings(LearningSettings):
         )
 
     @property
-    def reading_key(self) -> tuple[object, ...]:
-        """The settings that cell features depend on."""
+    def extraction_key(self) -> tuple[object, ...]:
+        """The settings that patch features depend on."""
         return (
             self.feature_names,
             self.preset,
@@ -42,4 +47,10 @@ class DefectsSettings(LearningSettings):
     def _attention_has_a_scale(self) -> Self:
         if self.attention and not self.smallest_defect:
             raise ValueError("attention needs smallest_defect, which sets the size of its fields")
+        return self
+
+    @model_validator(mode="after")
+    def _has_one_limit(self) -> Self:
+        if len(given := [key for key in self.alternatives if key in self.model_fields_set]) > 1:
+            raise ValueError(f"{' and '.join(given)} each set the limit; keep one of them")
         return self

@@ -1,35 +1,32 @@
-"""The verdict of a `defects` task."""
+"""The verdict of a `defects` task, and what it says of its examples."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
-import cv2
 import numpy as np
 
+from partsight.learn.patches.fusion import LEAST_HELD_OUT
 from partsight.result import Heat, Region, TaskResult, Verdict
 from partsight.sense.framing import NO_PART, Framing
-from partsight.sense.likeness import contrast
-from partsight.sense.resampling import corners, enclosing_box, transform
 from partsight.tasks.base import TEST_CARD, Example, Frame, Library, Task
-from partsight.tasks.defects.judge import UNKNOWN, Judge, Scores
-from partsight.tasks.defects.knowledge import LEAST_GOOD, Knowledge
-from partsight.tasks.defects.layout import CELLS_PER_DEFECT
-from partsight.tasks.defects.reading import Reader, Reading, Shake
+from partsight.tasks.defects.extraction import FeatureExtractor
+from partsight.tasks.defects.model import LEAST_GOOD, AnomalyModel
+from partsight.tasks.defects.regions import UNKNOWN, find_regions
+from partsight.tasks.defects.scale import fit_extractor
+from partsight.tasks.defects.scoring import Detector
 from partsight.tasks.defects.settings import DefectsSettings
-from partsight.tasks.defects.teaching import CHECKED_SHAKE, learn
+from partsight.tasks.defects.teaching import first_goods, learn
+from partsight.tasks.defects.views import Viewer
 from partsight.tasks.growth import Grown
 from partsight.tasks.labels import is_good, look_up
-
-_MOST_REGIONS = 50
-_BLANK = 0.3  # of the least contrast among the good examples
 
 
 class DefectsTask(Task):
     Settings = DefectsSettings
     default_name = "surface"
     settings: DefectsSettings
-    _grown: Grown[Knowledge] | None
 
     def __init__(
         self,
@@ -40,29 +37,32 @@ class DefectsTask(Task):
         previous: "DefectsTask | None" = None,
     ) -> None:
         super().__init__(name, settings, examples, library)
-        self._grown = learn(settings, examples, library, previous._grown if previous else None)
-        self.missing = LEAST_GOOD  # distinct good images, before it gives verdicts
-        if self._grown:
-            known = self._known = self._grown.state
-            self.reader = Reader(settings, known.basis.framing, known.basis.saliency)
-            self.judge = Judge(known, settings.false_rejects)
-            self.missing = max(0, LEAST_GOOD - known.shots.parts)
-            self.ready, self.held_out_scores = not self.missing, self.judge.held_out_scores
+        self._grown: Grown[AnomalyModel] | None = None
+        self.good_parts = 0  # distinct ones
+        if goods := first_goods(examples):
+            defects = [example for example in examples if not is_good(example.label)]
+            self.extractor, self.smallest_defect = fit_extractor(settings, goods, defects, library)
+            self._grown = learn(self.extractor, examples, library, previous._grown if previous else None)
+            self.anchor = goods[0] if self.extractor.viewer.turning_boxes else None
+            self.detector = Detector(self._grown.state, settings)
+            self.good_parts, self.held_out_scores = self._grown.state.shots.parts, self.detector.good_scores
+        self.ready = self.good_parts >= LEAST_GOOD
 
     @property
-    def knowledge(self) -> Knowledge | None:
+    def model(self) -> AnomalyModel | None:
         return self._grown.state if self._grown else None
 
     def inspect(self, frame: Frame) -> TaskResult:
-        if not self._grown:
-            return TaskResult(self.name, "defects", "review", self._teach_more(), score=0.0, limit=1.0)
-        reading = frame.shared(self.reader.key, partial(self.reader.read, frame.pixels))
-        scores, limit = self.judge.score(reading), self.judge.limit
-        blocks = [(rows, reading.placement.to_image @ to_view) for rows, to_view in reading.layout.blocks()]
-        found = [each for block in blocks for each in self._regions(scores, *block, frame.pixels.shape)]
-        regions = _without_repeats(found) if len(blocks) > 1 else tuple(found)
-        unfit = self._unfit(reading)
-        verdict, reason = self._verdict(unfit, regions)
+        if not self.model:
+            return TaskResult(self.name, "defects", "review", self.lacking(), score=0.0, limit=1.0)
+        detector, limit = self.detector, self.detector.limit
+        features = frame.shared(self.extractor.key, partial(self.extractor.extract, frame.pixels))
+        evidence, placement = detector.scorers.measure(features), features.placement
+        maps = detector.score_maps(evidence)
+        regions = find_regions(
+            maps, limit, features, evidence, detector.scorers.discriminants, frame.pixels.shape
+        )
+        verdict, reason = self._verdict(placement.problem, regions)
         label = regions[0].label if regions else "good" if verdict == "pass" else None
         return TaskResult(
             self.name,
@@ -70,106 +70,125 @@ class DefectsTask(Task):
             verdict,
             reason,
             label,
-            score=float(scores.cells.max()),
+            score=detector.score(evidence.values),
             limit=limit,
             bin=look_up(self.settings.bins, label) if label and verdict != "review" else None,
             regions=regions,
-            heat=tuple(Heat((scores.cells[rows] - 1) / (limit - 1), to_image) for rows, to_image in blocks),
-            unfit=bool(unfit),
+            scorer=detector.strongest(evidence.values),
+            heat=tuple(
+                Heat((block - 1) / (limit - 1), placement.to_image @ to_view)
+                for scores in maps
+                for block, to_view in zip(scores.values, scores.to_view, strict=True)
+            ),
+            unfit=bool(placement.problem),
         )
 
-    def warm_up(self) -> None:
-        if self._grown:
-            plain = self.settings.model_copy(update={"ignore": (), "smallest_defect": None})
-            self.judge.score(Reader(plain, Framing()).read(TEST_CARD))
-            if self.reader.saliency:
-                from partsight.learn.saliency import Saliency
+    def lacking(self) -> str:
+        """Return what has to be taught before any part can pass, or an empty string."""
+        if (good := LEAST_GOOD - self.good_parts) > 0:
+            return f"teach {good} more distinct good image{'s' * (good > 1)}"
+        if self.settings.escapes and (bad := LEAST_HELD_OUT - len(self.detector.bad_scores)) > 0:
+            return f"teach {bad} more bad image{'s' * (bad > 1)}, to set the limit by escapes"
+        return ""
 
-                Saliency.from_arrays(self.reader.saliency).map(TEST_CARD[..., 0])
+    def warm_up(self) -> None:
+        if self.model:
+            plain = self.settings.model_copy(update={"smallest_defect": None, "attention": 0})
+            extractor = FeatureExtractor(plain, Viewer(Framing()), self.extractor.attention)
+            self.detector.scorers.measure(extractor.extract(TEST_CARD))
+
+    def chosen_settings(self) -> dict[str, Any]:
+        return {"framing": "on" if self.extractor.viewer.framing.window else "off"} if self.model else {}
 
     def tried_on(self, example: Example) -> Example:
         rejected = self._rejects(example)
-        # Defects are always learned with shaken copies; only good parts need to be marked for it.
-        corrects = rejected and is_good(example.label)
+        corrects = is_good(example.label) and (rejected or example.image in self.unconfirmed())
         return replace(example, tried=True, answer=UNKNOWN if rejected else "good", corrects=corrects)
 
+    def as_one_lesson(self, tried: list[Example]) -> list[Example]:
+        # A few rejects in a folder of good parts are not corrections: nobody has looked at them as such.
+        goods = [example for example in tried if is_good(example.label)]
+        is_meant = 2 * sum(example.corrects for example in goods) >= len(goods)
+        return tried if is_meant else [replace(example, corrects=False) for example in tried]
+
+    def unconfirmed(self) -> set[str]:
+        return self.detector.outliers if self.ready else set()
+
     def conflicts(self, suspects: Sequence[Example]) -> list[str]:
-        if not self._grown:
+        if not self.model:
             return []
-        by_image = {each.image: each for each in self.examples}
-        found = [f"{by_image[image]} was not learned: {why}." for image, why in self._known.unusable]
-        if self.missing:
+        by_image = {example.image: example for example in self.examples}
+        found = [f"{by_image[image]} was not learned: {why}." for image, why in self.model.unusable]
+        if not self.ready:
             return found
-        for image in self.judge.unconfirmed():
-            if not all(self._rejects(by_image[image], shake) for shake in (None, CHECKED_SHAKE)):
-                found.append(
-                    f"A part like {by_image[image]} would still pass: it looks like the good examples. "
-                    "Check both labels, mark the defect with a mask or box, or set smallest_defect."
-                )
-        for example in suspects:
-            if example.corrects and self._rejects(example, CHECKED_SHAKE):
-                found.append(f"A part like {example} would still be rejected. Teach more good parts like it.")
-        return found
+        found += [
+            f"{example} is far from the other good examples, so a part like it is still rejected. "
+            "If it is good, teach it again by itself; if not, relabel or forget it."
+            for example in self.examples
+            if example.image in self.detector.outliers and not example.self_taught
+        ]
+        found += [
+            f"A part like {by_image[image]} would still pass: it looks like the good examples. "
+            "Check both labels, mark the defect with a mask or box, or set smallest_defect."
+            for image in self.detector.passing_defects()
+        ]
+        return found + [
+            f"A part like {example} would still be rejected. Teach more good parts like it."
+            for example in suspects
+            if example.corrects and self._rejects(example)
+        ]
 
     def worth_learning(self, result: TaskResult) -> bool:
         usual, high = np.quantile(self.held_out_scores, [0.5, 0.95])
         return result.verdict == "pass" and usual < (result.score or 0) <= high
 
     def describe(self) -> list[str]:
-        if not self._grown:
-            return [self._teach_more()]
-        basis, settings = self._known.basis, self.settings
+        if not self.model:
+            return [self.lacking()]
+        settings, extractor = self.settings, self.extractor
         lines = [f"features: {settings.feature_names}"]
-        lines += [basis.framing.describe()] if settings.framing != "off" else []
-        if self.missing:
-            lines.append(f"every verdict is review for now: {self._teach_more()}")
-        else:
+        lines += [extractor.viewer.framing.describe()] if settings.framing != "off" else []
+        if self.anchor:
+            lines.append(f"ignore boxes are as on {self.anchor}, and turn with the part")
+        if extractor.attention:
+            lines.append(f"salient spots of {extractor.attention.spot_side} px get a second look")
+        if lacking := self.lacking():
+            return [*lines, f"every verdict is review for now: {lacking}"]
+        weights = zip(self.detector.names, self.detector.fusion.weights, strict=True)
+        lines += [f"scorers: {', '.join(f'{name} {weight:.0%}' for name, weight in weights)}"]
+        lines += [f"limit {self.detector.limit:.2f}, {self._purpose()}", *self.proof()]
+        if not settings.smallest_defect and self.smallest_defect > 18:
             lines.append(
-                f"limit {self.judge.limit:.2f}, for {100 * settings.false_rejects:g}% false rejects, "
-                f"from {len(self._known.held_out)} held-out good parts"
+                f"defects under about {self.smallest_defect:.0f} px can be missed; see smallest_defect"
             )
-        if not settings.smallest_defect and basis.cell_size > 30:
-            smallest = CELLS_PER_DEFECT * basis.cell_size
-            lines.append(f"defects under about {smallest:.0f} px can be missed; see smallest_defect")
         return lines
 
-    def _rejects(self, example: Example, shake: Shake | None = None) -> bool:
-        reading = self.reader.read_example(example, self.library, shake)
-        return bool(self._unfit(reading) or self.judge.score(reading).cells.max() > self.judge.limit)
+    def proof(self) -> list[str]:
+        """Return what the examples prove, each judged as if it had never been taught."""
+        good, bad, limit = self.held_out_scores, self.detector.bad_scores, self.detector.limit
+        passed = (
+            f"{(good <= limit).sum()} of {len(good)} good parts pass when each is left out of the teaching"
+        )
+        if not len(bad):
+            return [passed, "nothing is known of escapes until bad parts have been taught"]
+        return [passed, f"{(bad > limit).sum()} of {len(bad)} bad parts are caught when each is left out"]
 
-    def _teach_more(self) -> str:
-        return f"teach {self.missing} more distinct good image{'s' * (self.missing > 1)}"
+    def _purpose(self) -> str:
+        settings = self.settings
+        if settings.limit:
+            return "as set by hand"
+        if settings.escapes:
+            return f"for {100 * settings.escapes:g}% escapes"
+        return f"for {100 * settings.false_rejects:g}% false rejects"
 
-    def _unfit(self, reading: Reading) -> str:
-        blank = contrast(reading.grain) < _BLANK * self._known.least_contrast
-        return reading.problem or ("the image is blank, dark or blurred" if blank else "")
+    def _rejects(self, example: Example) -> bool:
+        features = self.extractor.of_example(example, self.library)
+        score = self.detector.score(self.detector.scorers.measure(features).values)
+        return bool(features.placement.problem) or score > self.detector.limit
 
-    def _verdict(self, unfit: str, regions: Sequence[Region]) -> tuple[Verdict, str]:
-        if self.missing:
-            return "review", self._teach_more()
-        if unfit:
-            return "fail" if unfit == NO_PART else "review", unfit
+    def _verdict(self, problem: str, regions: Sequence[Region]) -> tuple[Verdict, str]:
+        if lacking := self.lacking():
+            return "review", lacking
+        if problem:
+            return "fail" if problem == NO_PART else "review", problem
         return ("fail", regions[0].label) if regions else ("pass", "")
-
-    def _regions(
-        self, scores: Scores, rows: slice, to_image: np.ndarray, shape: tuple[int, ...]
-    ) -> Iterator[Region]:
-        cells = scores.cells[rows]
-        if not (over := cells > self.judge.limit).any():
-            return
-        count, blobs = cv2.connectedComponents(over.view(np.uint8))
-        peaks = np.zeros(count)
-        np.maximum.at(peaks, blobs[over].astype(int), cells[over])
-        for blob in np.argsort(-peaks, kind="stable")[: min(count - 1, _MOST_REGIONS)]:
-            # A strong defect lifts its surroundings over the limit too; its box leaves out the faint skirt.
-            ys, xs = np.nonzero((blobs == blob) & (cells >= 1 + (peaks[blob] - 1) / 4))
-            outline = np.column_stack([xs, ys])[:, None] + corners((0, 0, 1, 1))
-            box = enclosing_box(transform(to_image, outline.reshape(-1, 2)), shape)
-            label = self.judge.name(scores, (ys + rows.start) * cells.shape[1] + xs)
-            yield Region(label, box, float(peaks[blob]))
-
-
-def _without_repeats(regions: list[Region]) -> tuple[Region, ...]:
-    """Attended fields overlap, so one flaw may show in several."""
-    boxes, scores = [each.box for each in regions], [each.score for each in regions]
-    return tuple(regions[index] for index in cv2.dnn.NMSBoxes(boxes, scores, 0, 0))

@@ -1,238 +1,271 @@
-"""Turning examples into knowledge: the first good ones fix the basis, and the rest add to it."""
+"""Turning examples into a model: the first good ones are its base, and the rest add to it one by one."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from functools import partial, reduce
-from operator import add
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
-import cv2
 import numpy as np
 
-from partsight.images import to_grey
-from partsight.learn.patches.cells import Cells
-from partsight.learn.patches.encoding import Encoding
-from partsight.learn.patches.filters import Clutter
-from partsight.learn.patches.places import Places, are_aligned
+from partsight.learn.patches.config import CONFIG, Jitter
+from partsight.learn.patches.encoding import Patches
+from partsight.learn.patches.fusion import outlier_level
+from partsight.learn.patches.memory import Candidates, PatchMemory, Probes, most_novel, pooled, worth_keeping
+from partsight.learn.patches.position import PositionModel, worst_deviation
 from partsight.learn.patches.shots import Shots
-from partsight.sense.features import cell_features_named
-from partsight.sense.resampling import shift, warp
+from partsight.sense.features import features_named
+from partsight.sense.likeness import tint
 from partsight.tasks.base import Example, Library
-from partsight.tasks.defects.knowledge import LEAST_GOOD, STORED, Basis, Defect, Knowledge
-from partsight.tasks.defects.priming import learn_scratches
-from partsight.tasks.defects.reading import Reader, Reading, Shake, paint_over
-from partsight.tasks.defects.settings import DefectsSettings
+from partsight.tasks.defects.extraction import FeatureExtractor, PatchFeatures
+from partsight.tasks.defects.model import LEAST_GOOD, STORED, AnomalyModel, Sample
+from partsight.tasks.defects.patches import standardised_layers
+from partsight.tasks.defects.scoring import Detector
+from partsight.tasks.defects.screening import Screened, screen
 from partsight.tasks.growth import Grown, grow
 from partsight.tasks.labels import is_good
-from partsight.tasks.sightings import framing_for
 
-_REFIT_AT = (1, 2, 4, 8, 12, 16, 32)  # good examples
-_SALIENCY_IMAGES = 4
-_ALIGNED_BOOST = 5
-_SAMPLE = 512  # cells of each image that the encoding is fitted on
-# Half a cell is the worst shift there is; a whole one gives the same features one cell on.
-_LEARNED_SHAKE: Shake = (0.5, 0.5)
-CHECKED_SHAKE: Shake = (-0.2, 0.25)
-_CORRECTION_SHAKES: tuple[Shake, ...] = (
-    (0.15, 0.15),
-    (-0.15, 0.15),
-    (0.15, -0.15),
-    (-0.15, -0.15),
-    (0.4, 0.4),
-)
+_TRUSTED = 32  # good examples; so many are taken to show different parts, however alike they are
+_SCREENED_FROM = 64  # good examples
+_SCREENED_AGAINST = (4, 8, 12, 16)  # places back; the first few of a new look thus all count as novel
+
+
+def first_goods(examples: Sequence[Example]) -> list[Example]:
+    """Return the good examples that the base is fitted to."""
+    goods = _goods(examples)
+    return goods[: max((count for count in CONFIG.base_images if count <= len(goods)), default=0)]
 
 
 def learn(
-    settings: DefectsSettings,
+    extractor: FeatureExtractor,
     examples: Sequence[Example],
     library: Library,
-    previous: Grown[Knowledge] | None,
-) -> Grown[Knowledge] | None:
-    goods = [each for each in examples if is_good(each.label) and not each.self_taught]
-    if not goods:
-        return None
-    first = goods[: max(count for count in _REFIT_AT if count <= len(goods))]
-    first_ids = {each.id for each in first}
+    previous: Grown[AnomalyModel] | None,
+) -> Grown[AnomalyModel]:
+    goods, first = _goods(examples), first_goods(examples)
+    compared = goods[:_TRUSTED] if len(goods) >= _TRUSTED else first
+    earlier = {
+        goods[index].id: [goods[index - back] for back in _SCREENED_AGAINST]
+        for index in range(_SCREENED_FROM, len(goods))
+    }
+    teacher = _Teacher(extractor, library, earlier)
+    first_ids = {example.id for example in first}
     return grow(
-        (settings.reading_key, *(each.key for each in first)),
-        partial(_start, settings, first, library),
-        partial(_step, settings, library),
-        [each for each in examples if each.id not in first_ids],
+        (extractor.key, len(first), *(example.key for example in compared)),
+        partial(teacher.start, first, compared),
+        teacher.step,
+        [example for example in examples if example.id not in first_ids],
         library,
         previous,
         STORED,
     )
 
 
-def _start(settings: DefectsSettings, goods: Sequence[Example], library: Library) -> Knowledge:
-    prepare = partial(paint_over, boxes=settings.ignore)
-    framing = framing_for(goods, ["good"] * len(goods), settings.framing, library, prepare, settings.ignore)
-    reader = Reader(settings, framing)
-    if settings.attention:
-        reader = replace(reader, saliency=_learn_saliency(reader, goods[:_SALIENCY_IMAGES], library))
-    # Readings come from the cache again and again, so that large images are never all in memory.
-    samples = {
-        each: _sample(reader.read_example(each, library)) for each in library.progress(goods, "Reading")
-    }
-    usable = [each for each in goods if not samples[each].problem] or list(goods)
-    basis = _fit_basis(reader, [samples[each] for each in usable])
-    grains = np.stack([samples[each].grain for each in usable])
-    shots = Shots.suited_to(grains, LEAST_GOOD, trusted=len(usable) > _REFIT_AT[-2])
-    known = Knowledge.of_first(basis, shots, reader.read_example(usable[0], library))
-    known, leaders = _with_copies(known, reader, usable[0], 0, library), {0: usable[0]}
-    for example in library.progress(usable[1:], "Learning"):
-        reading = reader.read_example(example, library)
-        group = known.shots.group_of(reading.grain)
-        leaders.setdefault(group, example)
-        known = _with_copies(known.with_good(reading, group), reader, example, group, library)
-    if len(leaders) > 1:
-        scratches, unaware = learn_scratches(known, reader, list(leaders.values()), library)
-        for group, example in library.progress(list(leaders.items()), "Calibrating"):
-            known = replace(known, scratches=unaware[group])
-            known = known.holding_out(
-                reader.read_example(example, library), group, example.corrects, len(leaders)
-            )
-        probes = known.good_probes
-        values = known.paired(probes.cells, probes.matches).values
-        known = replace(known, scratches=scratches, clutter=Clutter.fit(values, probes.groups))
-    if basis.aligned:
-        known = replace(known, places=_fit_places(basis, reader, list(leaders.values()), usable, library))
-    return replace(
-        known, unusable=tuple((each.image, samples[each].problem) for each in goods if each not in usable)
-    )
+def _goods(examples: Sequence[Example]) -> list[Example]:
+    return [example for example in examples if is_good(example.label) and not example.self_taught]
 
 
-def _fit_places(
-    basis: Basis, reader: Reader, leaders: list[Example], goods: list[Example], library: Library
-) -> Places | None:
-    def encoded() -> Iterator[Cells]:
-        return (basis.encode(reader.read_example(each, library))[0] for each in leaders)
+@dataclass(frozen=True)
+class _Teacher:
+    """Features come from the cache again and again, so that large images are never all in memory."""
 
-    places = Places.fit(encoded, reader.read_example(leaders[0], library).shape, basis.weights)
-    for example in (each for each in goods if places and each not in leaders):
-        reading = reader.read_example(example, library)
-        places = places and places.widened(basis.encode(reading)[0], reading.watched)
-    return places
+    extractor: FeatureExtractor
+    library: Library
+    earlier: dict[int, list[Example]]  # by id, the good examples that a late one is screened against
 
-
-def _learn_saliency(
-    reader: Reader, goods: Sequence[Example], library: Library
-) -> dict[str, np.ndarray] | None:
-    from partsight.learn.saliency import SMALLEST_SIDE, Saliency
-
-    def compute() -> dict[str, np.ndarray]:
-        views = (to_grey(reader.view(library.frame(each).pixels)[0]) for each in goods)
-        saliency = reduce(
-            Saliency.learn, (each for each in views if min(each.shape) >= SMALLEST_SIDE), Saliency()
+    def start(self, goods: Sequence[Example], compared: Sequence[Example]) -> AnomalyModel:
+        problems = {
+            each: self._features(each).placement.problem for each in self.library.progress(goods, "Reading")
+        }
+        usable = [example for example in goods if not problems[example]] or list(goods)
+        grains = np.stack(
+            [self._grain(example) for example in compared if not problems.get(example) or example in usable]
         )
-        return saliency.to_arrays() if saliency.layers else {}
+        shots = Shots.suited_to(grains, LEAST_GOOD, trusted=len(compared) >= _TRUSTED)
+        # A correction may be far from all else, and is learned with its jittered copies.
+        base = [example for example in usable if not example.corrects] or usable
+        model = self._base(base, shots)
+        doubted = Detector(model, self.extractor.settings).outliers
+        if sound := doubted and [example for example in base if example.image not in doubted]:
+            model = self._base(base := sound, shots)
+        for example, jitter in zip(base, CONFIG.base_jitters, strict=False):
+            model = self._with_copy(model, example, jitter)
+        for example in goods:
+            model = model if example in base else self.step(model, example)
+        return model
 
-    return library.remember(("saliency", reader.key, *(each.image for each in goods)), compute) or None
+    def step(self, model: AnomalyModel, example: Example) -> AnomalyModel:
+        if not is_good(example.label):
+            return self._with_defect(model, example)
+        if example.id in self.earlier and not example.corrects:
+            return self._with_screened(model, example)
+        return self._with_good(model, example)
 
-
-def _sample(reading: Reading) -> Reading:
-    return replace(reading, branches=tuple(each[_sampled_rows(reading)] for each in reading.branches))
-
-
-def _sampled_rows(reading: Reading) -> np.ndarray:
-    return np.random.default_rng(0).permutation(np.flatnonzero(reading.watched))[:_SAMPLE]
-
-
-def _are_aligned(samples: list[Reading]) -> bool:
-    first = samples[0]
-    if len({(each.shape, len(each.layout.fields), len(each.branches[0])) for each in samples}) > 1:
-        return False
-    # A network's padding gives the cells at the edge a look of their own, on any surface.
-    inner = np.zeros(first.shape, bool)
-    inner[1:-1, 1:-1] = True
-    rows = inner.ravel()[_sampled_rows(first)] | (min(first.shape) < 3)
-    return (
-        len(first.layout.fields) == 1
-        and bool(rows.any())
-        and are_aligned([each.branches[0][rows] for each in samples])
-    )
-
-
-def _fit_basis(reader: Reader, samples: list[Reading]) -> Basis:
-    features = cell_features_named(reader.settings.feature_names)
-    encoding = Encoding.fit([each.branches for each in samples], [each.whiten for each in features])
-    aligned = _are_aligned(samples)
-    # Whitened features are the sharper ones once the part always lies the same way.
-    boost = _ALIGNED_BOOST if aligned else 1
-    weights = np.array([each.weight * (boost if each.whiten else 1) for each in features], np.float32)
-    cell_size = float(np.median([each.layout.cell_size for each in samples]))
-    return Basis(
-        reader.framing,
-        reader.saliency,
-        encoding,
-        weights / weights.sum() / encoding.units,
-        cell_size,
-        aligned,
-    )
-
-
-def _step(settings: DefectsSettings, library: Library, known: Knowledge, example: Example) -> Knowledge:
-    reader = Reader(settings, known.basis.framing, known.basis.saliency)
-    reading = reader.read_example(example, library)
-    if not is_good(example.label):
-        # A part that cannot be framed never passes, so there is nothing to learn from it.
-        return known if reading.problem else _with_defect(known, reader, example, reading, library)
-    if example.self_taught:
-        return known if reading.problem else known.with_own_good(reading)
-    if reading.problem:
-        return replace(known, unusable=(*known.unusable, (example.image, reading.problem)))
-    group = known.shots.group_of(reading.grain)
-    known = known.with_good(reading, group, corrects=example.corrects, hold_out=group == known.shots.parts)
-    return _with_copies(known, reader, example, group, library)
-
-
-def _with_copies(
-    known: Knowledge, reader: Reader, example: Example, group: int, library: Library
-) -> Knowledge:
-    for shake in _CORRECTION_SHAKES if example.corrects else ():
-        known = known.with_good(
-            reader.read_example(example, library, shake), group, corrects=True, is_copy=True
+    def _base(self, goods: Sequence[Example], no_shots: Shots) -> AnomalyModel:
+        shots, groups, thumbnails, sampled = no_shots, [], [], []
+        for example in goods:
+            features, grain = self._features(example), self._grain(example)
+            groups.append(shots.group_of(grain))
+            shots = shots.added(grain, groups[-1])
+            thumbnails.append(features.thumbnail)
+            sampled.append([grid.rows(_evenly(len(grid))) for grid in features.grids])
+        memories = tuple(
+            PatchMemory.fit(images, groups, self._standardised) for images in zip(*sampled, strict=True)
         )
-    return known
-
-
-def _with_defect(
-    known: Knowledge, reader: Reader, example: Example, reading: Reading, library: Library
-) -> Knowledge:
-    def measured(reading: Reading) -> tuple[Cells, np.ndarray]:
-        cells, _ = known.basis.encode(reading)
-        return cells, known.novelty(known.memory.match(cells).distances) * reading.watched
-
-    cells, novelty = measured(reading)
-    marked, share = library.region(example), reading.watched.reshape(reading.shape).astype(np.float32)
-    if marked is not None:
-        share *= reading.layout.coverage(reading.placement.crop(marked))
-    if not share.any():
+        model = AnomalyModel(memories, PositionModel.fit(thumbnails, groups), shots, no_shots, ())
+        for example, group in self.library.progress(list(zip(goods, groups, strict=True)), "Learning"):
+            features = self._features(example)
+            measured = _measure(model, features, group)
+            if shots.parts > 1 and group == len(model.held_out):
+                model = replace(
+                    model, held_out=(*model.held_out, _sample(model, example, group, features, measured))
+                )
+            if len(features.grids[0]) > CONFIG.base_patches or len(features.grids[-1]) > CONFIG.base_patches:
+                model = _offered(model, example, group, measured)
+        levels = (
+            outlier_level([pooled(sample.probes[grid].novelty) for sample in model.held_out])
+            for grid in range(len(memories))
+        )
+        pairs = zip(model.memories, levels, strict=True)
         return replace(
-            known,
-            unusable=(
-                *known.unusable,
-                (example.image, "its marked defect is ignored, unattended or out of frame"),
-            ),
+            model, memories=tuple(replace(memory, outlier_novelty=level) for memory, level in pairs)
         )
-    if example.mask is None:
-        share = _around_peak(novelty.reshape(reading.shape) * (share >= 0.25 * share.max()))
-    learned = [cells[_most_novel(novelty, share, 8)]]
-    for shake, count, least_share in ((_LEARNED_SHAKE, 8, 0.4), (CHECKED_SHAKE, 16, 0.05)):
-        cells, novelty = measured(reader.read_example(example, library, shake))
-        moved = warp(share, shift(-shake[0], -shake[1]), reading.shape[::-1])
-        learned.append(cells[_most_novel(novelty, moved, count, least_share)])
-    defect = Defect(example.image, example.label, tuple(map(len, learned)))
-    return known.with_defect(defect, reduce(add, learned))
+
+    def _with_copy(self, model: AnomalyModel, example: Example, jitter: Jitter) -> AnomalyModel:
+        """Learn what a change of light, place or noise does to this product, such as saturate a glint."""
+        group = model.shots.group_of(self._grain(example))
+        measured = _measure(model, self._features(example, jitter))
+        kept = (patches[most_novel(novelty, CONFIG.jittered_patches)] for patches, novelty in measured)
+        copies = (Candidates(example.image, group, patches, is_copy=True) for patches in kept)
+        return replace(model, memories=tuple(map(PatchMemory.added, model.memories, copies)))
+
+    def _with_good(self, model: AnomalyModel, example: Example, is_unusual: bool = False) -> AnomalyModel:
+        features = self._features(example)
+        if problem := features.placement.problem:
+            return model if example.self_taught else _without(model, example, problem)
+        grain = self._grain(example)
+        group = model.shots.group_of(grain)
+        measured = _measure(model, features, group)
+        if example.self_taught:
+            return _offered(model, example, group if group < model.shots.parts else _NO_PART, measured)
+        sample = _sample(model, example, group, features, measured)
+        if group == model.shots.parts and len(model.held_out) < CONFIG.held_out_parts:
+            model = replace(model, held_out=(*model.held_out, sample))
+        elif example.corrects or is_unusual or model.is_displaced(sample):
+            model = replace(model, references=(*model.references, sample)[-CONFIG.most_references :])
+        model = _offered(replace(model, shots=model.shots.added(grain, group)), example, group, measured)
+        for jitter in CONFIG.correction_jitters if example.corrects else ():
+            model = _offered(model, example, group, _measure(model, self._features(example, jitter), group))
+        return model
+
+    def _with_screened(self, model: AnomalyModel, example: Example) -> AnomalyModel:
+        """Learn one of very many good examples from a few of its patches, unless it calls for more."""
+        screened = self._screened(example)
+        if screened.problem:
+            return _without(model, example, screened.problem)
+        group = model.shots.group_of(screened.grain)
+        is_unusual = screened.novelty > outlier_level(model.recent_novelty)
+        model = replace(model, recent_novelty=(*model.recent_novelty, screened.novelty)[-_SCREENED_FROM:])
+        if is_unusual or (group == model.shots.parts and len(model.held_out) < CONFIG.held_out_parts):
+            return self._with_good(model, example, is_unusual)
+        memory, *others = model.memories
+        memory = memory.added(Candidates(example.image, group, memory.encode(screened.layers)))
+        return replace(model, memories=(memory, *others), shots=model.shots.added(screened.grain, group))
+
+    def _with_defect(self, model: AnomalyModel, example: Example) -> AnomalyModel:
+        features = self._features(example)
+        if features.placement.problem:
+            return model  # a part that cannot be framed never passes, so there is nothing to learn from it
+        region = self.library.region(example)
+        mask = None if region is None else features.placement.crop(region)
+        measured = _measure(model, features)
+        marked = _marked(features, measured, mask)
+        if not any(marked):
+            return _without(model, example, "its marked defect is ignored or out of frame")
+        shots, grain = model.defective_shots, self._grain(example)
+        group = shots.group_of(grain)
+        sample = _sample(model, example, -1 - group, features, measured)
+        sample = replace(sample, corrects=False, label=example.label, marked=marked)
+        defects = (*model.defects, sample)[-CONFIG.most_defects :]
+        return replace(model, defects=defects, defective_shots=shots.added(grain, group))
+
+    def _screened(self, example: Example) -> Screened:
+        earlier, extractor = self.earlier[example.id], replace(self.extractor, attention=None)
+
+        def compute() -> Screened:
+            features, *others = (extractor.of_example(each, self.library) for each in (example, *earlier))
+            return screen(features, others, self._grain(example), self._standardised)
+
+        key = ("screened", extractor.key, example.image, *(each.image for each in earlier))
+        return self.library.remember(key, compute, (Screened,))
+
+    def _features(self, example: Example, jitter: Jitter | None = None) -> PatchFeatures:
+        return self.extractor.of_example(example, self.library, jitter)
+
+    def _grain(self, example: Example) -> np.ndarray:
+        return self.extractor.grain_of(example, self.library)
+
+    @property
+    def _standardised(self) -> list[bool]:
+        return standardised_layers(features_named(self.extractor.settings.feature_names))
 
 
-def _around_peak(novelty: np.ndarray) -> np.ndarray:
-    """Without a mask, the defect is taken to be the most novel blob."""
-    peak = np.unravel_index(cv2.GaussianBlur(novelty, (3, 3), 0.5).argmax(), novelty.shape)
-    strong = novelty >= (novelty[peak] + min(1, novelty[peak])) / 2
-    _, blobs = cv2.connectedComponents(strong.view(np.uint8))
-    return (blobs == blobs[peak]).astype(np.float32)
+Measured = list[tuple[Patches, np.ndarray]]  # for each grid, its patches and their novelty in the base bank
+_NO_PART = np.iinfo(np.int32).max
 
 
-def _most_novel(novelty: np.ndarray, share: np.ndarray, count: int, least_share: float = 0.4) -> np.ndarray:
-    rows = np.flatnonzero(share.ravel() >= least_share * share.max())
-    return rows[np.argsort(-novelty[rows], kind="stable")[:count]]
+def _measure(model: AnomalyModel, features: PatchFeatures, group: int | None = None) -> Measured:
+    measured = []
+    for memory, grid in zip(model.memories, features.grids, strict=True):
+        patches = memory.encode(grid.layers)
+        novelty = memory.base.novelty(patches, None if group is None else np.full(len(patches), group))
+        measured.append((patches, np.where(np.isinf(novelty), 1, novelty)))
+    return measured
+
+
+def _sample(
+    model: AnomalyModel, example: Example, group: int, features: PatchFeatures, measured: Measured
+) -> Sample:
+    registered = model.position.register(features.thumbnail) if model.position else None
+    position = (
+        worst_deviation(model.position.deviations(registered, group)) if model.position and registered else 0
+    )
+    probes = tuple(Probes.of(patches, novelty) for patches, novelty in measured)
+    return Sample(
+        example.image,
+        group,
+        probes,
+        features.descriptor,
+        tint(features.thumbnail),
+        registered,
+        position,
+        example.corrects,
+    )
+
+
+def _offered(model: AnomalyModel, example: Example, group: int, measured: Measured) -> AnomalyModel:
+    memories = []
+    for memory, (patches, novelty) in zip(model.memories, measured, strict=True):
+        # The next shot of a corrected part must pass all over, not only where this one failed.
+        rows = most_novel(novelty, CONFIG.base_patches) if example.corrects else worth_keeping(novelty)
+        memories.append(memory.added(Candidates(example.image, group, patches[rows], example.corrects)))
+    return replace(model, memories=tuple(memories))
+
+
+def _marked(features: PatchFeatures, measured: Measured, mask: np.ndarray | None) -> tuple[Patches, ...]:
+    """Return, for each grid, the most novel patches under the mask, or else of the whole image."""
+    marked = []
+    for grid, (patches, novelty) in zip(features.grids, measured, strict=True):
+        if mask is None:
+            marked.append(patches[most_novel(novelty, CONFIG.pooled)])
+            continue
+        share = grid.coverage(mask)
+        rows = np.flatnonzero(share > 0.25 * share.max())
+        marked.append(patches[rows[most_novel(novelty[rows], CONFIG.marked_patches)]])
+    return tuple(marked)
+
+
+def _without(model: AnomalyModel, example: Example, cause: str) -> AnomalyModel:
+    return replace(model, unusable=(*model.unusable, (example.image, cause)))
+
+
+def _evenly(count: int) -> np.ndarray:
+    return np.sort(np.random.default_rng(0).permutation(count)[: CONFIG.base_patches])
