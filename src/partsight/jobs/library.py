@@ -1,6 +1,7 @@
 """A task's examples as pixels, and its cache."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,7 +14,7 @@ from partsight.jobs.store import Store
 from partsight.sense.backbones.runtime import backbone_provider
 from partsight.sense.brightness import Scale
 from partsight.sense.resampling import box_slices
-from partsight.tasks.base import Example, Frame, digest
+from partsight.tasks.base import Example, Frame, MarkedRegion, digest
 from partsight.tasks.routes import PythonRule
 
 T = TypeVar("T")
@@ -55,12 +56,15 @@ class JobLibrary:
         return Frame(self._scale.apply(decoded[1], strict=False))
 
     def region(self, example: Example) -> np.ndarray | None:
-        if example.mask:
-            return self._read(example, example.mask)
-        if not example.box:
-            return None
+        masks = (self._mask(example, region) for region in example.regions)
+        return reduce(np.maximum, masks) if example.regions else None
+
+    def _mask(self, example: Example, region: MarkedRegion) -> np.ndarray:
+        if region.mask:
+            return self._read(example, region.mask)
+        assert region.box
         mask = np.zeros(self.frame(example).pixels.shape[:2], np.uint8)
-        mask[box_slices(example.box)] = 255
+        mask[box_slices(region.box)] = 255
         return mask
 
     def remember(self, key: tuple[object, ...], compute: Callable[[], T], classes: Sequence[type] = ()) -> T:

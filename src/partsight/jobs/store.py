@@ -14,10 +14,10 @@ from typing import Any
 from urllib.parse import quote
 
 from partsight.errors import JobError
-from partsight.tasks.base import Example
+from partsight.tasks.base import Example, MarkedRegion
 
 FILE_NAME = "job.sqlite"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # a job stays at 1, which older versions open, until an example needs `regions`
 _PATIENCE = 3600  # seconds to wait for another writer
 
 _SCHEMA = (
@@ -82,7 +82,7 @@ class Store:
             if self.is_blank():
                 for statement in _SCHEMA:
                     self.run(statement)
-                self.run(f"PRAGMA user_version = {FORMAT_VERSION}")
+                self.run("PRAGMA user_version = 1")
                 self.add_revision(Revision(0, now(), author, "created", settings, algorithm, None), [], [])
 
     @contextmanager
@@ -116,12 +116,15 @@ class Store:
                WHERE added <= ?1 AND (removed IS NULL OR removed > ?1) ORDER BY id""",
             revision,
         )
-        return tuple(
-            Example(**json.loads(fields, object_hook=_with_tuples) | {"id": id}) for id, fields in rows
-        )
+        return tuple(_example(id, json.loads(fields, object_hook=_with_tuples)) for id, fields in rows)
 
     def add_example(self, example: Example) -> Example:
         fields = {name: getattr(example, name) for name in example.__dataclass_fields__ if name != "id"}
+        if example.is_plain:
+            del fields["regions"]
+        else:
+            fields["regions"] = [vars(region) for region in example.regions]
+            self.run(f"PRAGMA user_version = {FORMAT_VERSION}")
         ((id,),) = self.run("INSERT INTO examples (fields) VALUES (?) RETURNING id", json.dumps(fields))
         return replace(example, id=id)
 
@@ -173,7 +176,8 @@ class Store:
 
     def is_whole(self, example: Example) -> bool:
         try:
-            return all(self.file(name) for name in (example.file, example.mask) if name)
+            masks = (region.mask for region in example.regions)
+            return all(self.file(name) for name in (example.file, *masks) if name)
         except JobError:
             return False
 
@@ -222,6 +226,14 @@ def file_hash(data: bytes) -> str:
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def _example(id: int, fields: dict[str, Any]) -> Example:
+    regions = tuple(
+        MarkedRegion(**region | {"polygon": tuple(map(tuple, region["polygon"]))})
+        for region in fields.pop("regions", ())
+    )
+    return Example(id=id, regions=regions, **fields)
 
 
 def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:

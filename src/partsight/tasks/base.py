@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Protocol, TypeVar
 
@@ -23,6 +23,16 @@ def digest(*parts: object) -> str:
 
 
 @dataclass(frozen=True)
+class MarkedRegion:
+    """A named region of an example. Its mask counts if it has one, and otherwise its box."""
+
+    label: str
+    box: Box | None = None
+    mask: str | None = None  # a hash of the stored mask
+    polygon: tuple[tuple[int, int], ...] = ()  # the outline that the mask was filled from
+
+
+@dataclass(frozen=True)
 class Example:
     id: int
     task: str
@@ -31,19 +41,43 @@ class Example:
     image: str  # a hash of its pixels
     file: str  # a hash of the stored bytes
     page: int | None = None
-    box: Box | None = None
-    mask: str | None = None  # a hash of the stored mask
+    box: Box | None = None  # of its first region,
+    mask: str | None = None  # and so is this hash of a stored mask
     span: tuple[int, int] | None = None  # its darkest and brightest value, if it has 16 bits
     time: str = ""
     self_taught: bool = False
     tried: bool = False  # the task had learned enough to be asked about it first,
     answer: str | None = None  # and gave this label, or none if it was unsure
     corrects: bool = False  # that answer was a mistake
+    regions: tuple[MarkedRegion, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not self.regions and (self.box or self.mask):
+            object.__setattr__(self, "regions", (MarkedRegion(self.label, self.box, self.mask),))
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether `label`, `box` and `mask` say all that there is to say of its regions."""
+        return self.regions in ((), (MarkedRegion(self.label, self.box, self.mask),))
+
+    @property
+    def names(self) -> list[str]:
+        """The names of its regions, each once, or else its label."""
+        return list(dict.fromkeys(region.label for region in self.regions)) or [self.label]
+
+    def with_regions(self, regions: Sequence[MarkedRegion], label: str) -> "Example":
+        box, mask = (regions[0].box, regions[0].mask) if regions else (None, None)
+        return replace(self, label=label, box=box, mask=mask, regions=tuple(regions))
+
+    def by_region(self) -> list["Example"]:
+        """Return an example for each region, with its name as the label, or itself if it has none."""
+        return [self.with_regions([region], region.label) for region in self.regions] or [self]
 
     @cached_property
     def key(self) -> str:
         """All about it that learning depends on."""
-        return digest(self.image, self.label, self.box, self.mask, self.corrects, self.self_taught)
+        regions = () if self.is_plain else self.regions
+        return digest(self.image, self.label, self.box, self.mask, self.corrects, self.self_taught, *regions)
 
     def __str__(self) -> str:
         return f"{self.name or 'example'} (#{self.id})"
@@ -78,7 +112,7 @@ class Library(Protocol):
         """Just as `inspect` would be given it."""
 
     def region(self, example: Example) -> np.ndarray | None:
-        """Its mask or box as a uint8 image, 255 inside."""
+        """All its regions as one uint8 image, 255 inside."""
 
     def remember(self, key: tuple[object, ...], compute: Callable[[], T], classes: Sequence[type] = ()) -> T:
         """`compute()`, or its saved value: arrays, plain values, tuples, and dataclasses among `classes`."""

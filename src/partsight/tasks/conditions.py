@@ -41,7 +41,8 @@ def _labels_of(step: "Step") -> list[str]:
     if isinstance(step.settings, MeasureSettings):
         return ["good", *step.settings.checks]
     if step.settings.kind == "defects":
-        return ["good", "anomaly", *(label for label in taught if not is_good(label))]
+        names = dict.fromkeys([*taught, *(name for example in step.examples for name in example.names)])
+        return ["good", "anomaly", *(name for name in names if not is_good(name))]
     if step.settings.kind == "locate":
         return [first.label] if (first := reference_of(step.examples)) else []
     return taught

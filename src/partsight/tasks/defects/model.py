@@ -26,8 +26,7 @@ class Sample:
     registered: Registered | None
     position: float  # its worst deviation from the first examples
     corrects: bool = False
-    label: str | None = None  # of its defect
-    marked: tuple[Patches, ...] = ()  # for each grid, the patches that show the defect
+    marked: tuple[tuple[str, tuple[Patches, ...]], ...] = ()  # each defect's name, and its patches by grid
 
 
 @dataclass(frozen=True)

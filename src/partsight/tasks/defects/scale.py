@@ -33,7 +33,7 @@ def fit_extractor(
     viewer, shape = library.remember(key, fit_viewer, (Viewer, Framing))
     extractor = FeatureExtractor(settings, viewer)
     patch_size = extractor.patch_size(shape)
-    marked = (example for example in defects if example.box or example.mask)
+    marked = (defect for example in defects if example.regions for defect in example.by_region())
     sizes = [library.remember(("extent", each.key), partial(_extent, each, library)) for each in marked]
     side = _spot_side(settings, patch_size, min(filter(None, sizes), default=np.inf))
     if side and (saliency := _saliency(viewer, goods[: CONFIG.saliency_images], library)):

@@ -158,11 +158,17 @@ class Scorers:
         }
 
     def _fit_discriminant(self, grid: int) -> Discriminant | None:
-        if not (defects := [sample for sample in self.defects if len(sample.marked[grid])]):
+        defects = [
+            (patches[grid], sample.group, label)
+            for sample in self.defects
+            for label, patches in sample.marked
+            if len(patches[grid])
+        ][-CONFIG.defect_patches :]
+        if not defects:
             return None
         marked, good = CONFIG.defect_patches // len(defects), CONFIG.good_patches // len(self._goods)
         return Discriminant(
-            [(sample.marked[grid][:marked], sample.group, sample.label) for sample in defects]
+            [(patches[:marked], group, label) for patches, group, label in defects]
             + [(sample.probes[grid].patches[:good], sample.group, None) for sample in self._goods]
         )
 

@@ -174,16 +174,18 @@ class _Teacher:
         features = self._features(example)
         if features.placement.problem:
             return model  # a part that cannot be framed never passes, so there is nothing to learn from it
-        region = self.library.region(example)
-        mask = None if region is None else features.placement.crop(region)
-        measured = _measure(model, features)
-        marked = _marked(features, measured, mask)
-        if not any(marked):
+        measured, marked = _measure(model, features), []
+        for defect in example.by_region():
+            region = self.library.region(defect)
+            mask = None if region is None else features.placement.crop(region)
+            if any(patches := _marked(features, measured, mask)):
+                marked.append((defect.label, patches))
+        if not marked:
             return _without(model, example, "its marked defect is ignored or out of frame")
         shots, grain = model.defective_shots, self._grain(example)
         group = shots.group_of(grain)
         sample = _sample(model, example, -1 - group, features, measured)
-        sample = replace(sample, corrects=False, label=example.label, marked=marked)
+        sample = replace(sample, corrects=False, marked=tuple(marked))
         defects = (*model.defects, sample)[-CONFIG.most_defects :]
         return replace(model, defects=defects, defective_shots=shots.added(grain, group))
 
