@@ -9,12 +9,14 @@ if TYPE_CHECKING:
     from typing import Any
 
     from partsight.images import read_image
+    from partsight.jobs.items import Annotation
     from partsight.jobs.job import Job
     from partsight.jobs.lessons import Lesson
     from partsight.result import Result
 
 __version__ = "0.1.0"
 __all__ = [
+    "Annotation",
     "ImageError",
     "Job",
     "JobError",
@@ -26,7 +28,13 @@ __all__ = [
 ]
 
 # Loaded on first use, so that `partsight --help` does not wait for NumPy and OpenCV.
-_HOMES = {"Job": "jobs.job", "Lesson": "jobs.lessons", "Result": "result", "read_image": "images"}
+_HOMES = {
+    "Annotation": "jobs.items",
+    "Job": "jobs.job",
+    "Lesson": "jobs.lessons",
+    "Result": "result",
+    "read_image": "images",
+}
 
 
 def __getattr__(name: str) -> "Any":

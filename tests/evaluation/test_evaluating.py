@@ -9,11 +9,12 @@ from sklearn.metrics import cohen_kappa_score
 from stripes import DETECTOR, IHDR, dial, part, parts, write_folder
 from typer.testing import CliRunner
 
-from partsight import Job, JobError
+from partsight import Annotation, Job, JobError
 from partsight.cli import app
+from partsight.evaluation.acceptance import parse_criterion
 from partsight.evaluation.metrics import Rate
 from partsight.evaluation.report import render_report
-from partsight.evaluation.runs import Options, cross_validate, evaluate
+from partsight.evaluation.runs import Options, cross_validate, evaluate, labelled_images
 from partsight.jobs.lessons import Item
 
 # One good part that looks bad, and two bad ones that look good.
@@ -57,6 +58,52 @@ def test_taught_images_and_unusable_files_are_pointed_out(detector, tmp_path):
     assert done.exit_code == 1 and "broken.png" in done.stderr
     assert "2 of the 4 images are among the job's examples" in done.stdout
     assert re.search(r"False accept.*\(0 of 1;", done.stdout)
+
+
+def test_defects_are_counted_by_name(detector):
+    spot, corner = (40, 40, 16, 16), (0, 0, 4, 4)
+    items = [
+        Item(part(106, spot=110), "spot", regions=[Annotation("SPOT", spot), Annotation("chip", corner)]),
+        Item(part(107, spot=110), "dent", spot),
+        Item(part(108, spot=110), "Spot"),
+        Item(part(109), "spot"),
+    ]
+    evaluation = evaluate(detector, items)
+    assert evaluation.defects == {"chip": (0, 0, 1), "dent": (0, 1, 0), "spot": (2, 0, 1)}
+    page = render_report(evaluation)
+    assert "Defects by name" in page and re.search(r"framing</td><td>(on|off)<", page)
+    assert '<td>self_teach</td><td>false</td><td class="faint">default<' in page
+
+
+@pytest.mark.parametrize(
+    ("items", "criterion", "code"),
+    [
+        (MIXED, "escapes=40%, false_rejects=0.17", 0),
+        (MIXED, "escapes=39.9%", 1),
+        (MIXED[:2], "escapes=50%", 1),
+    ],
+)
+def test_an_acceptance_criterion_sets_the_exit_code(detector, tmp_path, items, criterion, code):
+    write_folder(tmp_path, items)
+    done = command(
+        "evaluate", detector.path, tmp_path, "--accept", criterion, "--report", tmp_path / "r.html"
+    )
+    decision = "Not accepted" if code else "Accepted"
+    assert done.exit_code == code and f"\n{decision}\n" in done.stdout
+    assert f"<b>{decision}.</b>" in (tmp_path / "r.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("text", ["", "escapes=2", "escapes=nan", "escapes=2,5%", "misses=2%", "escapes=-1%"])
+def test_a_doubtful_criterion_is_refused(text):
+    with pytest.raises(JobError, match="is no criterion"):
+        parse_criterion(text)
+
+
+def test_findings_go_out_as_coco_and_are_labels_only_when_named(detector, tmp_path):
+    write_folder(tmp_path, parts("good", [100]) + parts("odd", [106], spot=110))
+    assert command("inspect", detector.path, tmp_path, "--coco", tmp_path / "found.json").exit_code == 1
+    assert [item.label for item in labelled_images(tmp_path)] == ["good", "odd"]
+    assert [item.names for item in labelled_images(tmp_path / "found.json")] == [[], ["spot"]]
 
 
 def test_other_shots_of_taught_parts_are_pointed_out(detector):

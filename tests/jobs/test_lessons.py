@@ -241,7 +241,7 @@ def test_an_image_beyond_the_brightness_scale_is_an_error(blank):
 LABELME = {
     "imageWidth": 160,
     "imageHeight": 160,
-    "shapes": [{"points": [[39, 20], [10, 29]], "shape_type": "rectangle"}],
+    "shapes": [{"points": [[40, 20], [10, 30]], "shape_type": "rectangle"}],
 }
 VOC = """<annotation><size><width>160</width><height>160</height></size><object><name>pit</name>
 <bndbox><xmin>11</xmin><ymin>21</ymin><xmax>40</xmax><ymax>30</ymax></bndbox></object></annotation>"""
@@ -261,8 +261,7 @@ def test_a_file_from_a_labelling_tool_marks_the_defect(taught, tmp_path, name, t
         with pytest.raises(ImageError, match=message):
             taught.teach(image, "pit")
     (tmp_path / name).write_text(text, encoding)
-    mask = read_image(taught.file(taught.teach(image, "pit").added[0].mask))
-    assert mask[20:30, 10:40].all() and np.count_nonzero(mask) == 300
+    assert taught.teach(image, "pit").added[0].box == (10, 20, 30, 10)
 
 
 def test_lost_images_are_all_named_and_teaching_them_again_mends_them(taught, tmp_path):

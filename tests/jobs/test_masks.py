@@ -7,7 +7,10 @@ from PIL import Image
 
 from partsight import ImageError, read_image
 from partsight.images import encode_png
-from partsight.jobs.annotations import read_mask
+from partsight.jobs.importers.documents import with_sidecar
+from partsight.jobs.items import Item
+from partsight.jobs.masks import read_mask
+from partsight.jobs.rasterising import rasterise
 
 REGION = np.zeros((40, 60), np.uint8)
 REGION[20:30, 10:40] = 1
@@ -46,6 +49,11 @@ def test_a_mask_marks_one_region_however_it_was_saved(tmp_path, name):
     assert np.array_equal(read_mask(tmp_path / "mask.png", IMAGE, None, REGION.shape), REGION * 255)
 
 
+def marked(source, data, shape):
+    (raster,) = rasterise(with_sidecar(Item(data, "pit", mask=source)), data, None, shape)
+    return raster.filled(shape)
+
+
 def labelme(path, size, corners):
     shapes = [{"points": corners, "shape_type": "rectangle"}]
     path.write_text(json.dumps({"imageWidth": size[0], "imageHeight": size[1], "shapes": shapes}))
@@ -62,10 +70,10 @@ def test_a_region_may_be_drawn_before_or_after_the_exif_turn(tmp_path, orientati
     for source in (
         REGION,
         upright,
-        labelme(tmp_path / "stored.json", (60, 40), [[10, 20], [39, 29]]),
-        labelme(tmp_path / "upright.json", (40, 60), [[x, y], [x + width - 1, y + height - 1]]),
+        labelme(tmp_path / "stored.json", (60, 40), [[10, 20], [40, 30]]),
+        labelme(tmp_path / "upright.json", (40, 60), [[x, y], [x + width, y + height]]),
     ):
-        assert np.array_equal(read_mask(source, data, None, upright.shape), upright)
+        assert np.array_equal(marked(source, data, upright.shape), upright)
 
 
 def test_a_region_that_does_not_fit_the_image_is_refused(tmp_path):
@@ -75,4 +83,4 @@ def test_a_region_that_does_not_fit_the_image_is_refused(tmp_path):
         (labelme(tmp_path / "a.json", (60, 40), [[70, 0], [80, 9]]), "outside"),
     ):
         with pytest.raises(ImageError, match=message):
-            read_mask(source, IMAGE, None, REGION.shape)
+            marked(source, IMAGE, REGION.shape)

@@ -40,6 +40,20 @@ def test_scores_are_those_of_the_job_and_a_lesson_holds_at_once(client, job_path
     assert client.get(f"/api/parts/{reply['id']}/image").content == BAD_FILE
 
 
+def test_regions_are_added_renamed_and_removed(client):
+    def names(reply):
+        return [region["label"] for region in reply["added"][0]["regions"]]
+
+    query = "label=blot&box=30,30,30,20&box=pit=1,1,9,9&polygon=burr=70,70,80,70,75,80"
+    reply = client.post(f"/api/teach?{query}", content=BAD_FILE).json()
+    assert names(reply) == ["blot", "pit", "burr"]
+    reply = client.patch(f"/api/examples/{reply['added'][0]['id']}/regions/2?label=hole").json()
+    regions = f"/api/examples/{reply['added'][0]['id']}/regions"
+    assert client.delete(f"{regions}/4").status_code == 400
+    assert names(client.delete(f"{regions}/1").json()) == ["hole", "burr"]
+    assert names(client.post("/api/undo").json()) == ["blot", "hole", "burr"]
+
+
 def test_every_route_but_health_needs_a_credential(client, browser):
     paths = client.get("/openapi.json").json()["paths"]
     assert len(paths) > 25

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
+from partsight.archive.coco import CocoFindings
 from partsight.archive.findings import Finding, Order, inspect_file
 from partsight.archive.local import inspect_here
 from partsight.archive.overlays import OverlayFolder, is_overlay
@@ -29,6 +30,7 @@ class Options:
     workers: int | None = None
     ray: str | None = None
     learn: bool = False
+    coco: Path | None = None
 
 
 class Run:
@@ -45,6 +47,7 @@ class Run:
             raise JobError(f"There are no images in {', '.join(map(str, roots))}.")
         self._images = chain([first], images)
         self._listing_error: JobError | None = None
+        self.coco = CocoFindings(options.coco, roots) if options.coco else None
 
     def inspect(self, job: Job, snapshot: Snapshot, show: Callable[[Result], None]) -> None:
         options, paths = self._options, self._listed()
@@ -60,6 +63,8 @@ class Run:
                 if table and table.is_resumed:
                     raise PartsightError("A resumed run's spreadsheet would lack rows: leave out --csv.")
                 sheet = stack.enter_context(result_sheet(options.csv, snapshot))
+            if self.coco and table and table.is_resumed:
+                raise PartsightError("A resumed run's COCO file would lack images: leave out --coco.")
             for findings in stack.enter_context(closing(self._work(job, snapshot, order, paths))):
                 pages = []
                 for result, png in findings:
@@ -67,12 +72,16 @@ class Run:
                     show(result)
                     if sheet:
                         sheet.add(result)
+                    if self.coco:
+                        self.coco.add(result)
                     image = Path(result.image or "")
                     pages.append(
                         (result, overlays.save(image, result.page, png) if overlays and png else None)
                     )
                 if table:
                     table.add(pages)
+        if self.coco:
+            self.coco.write()
         if self._listing_error:
             raise self._listing_error
 

@@ -28,6 +28,7 @@ for command in (
     reviewing.show,
     teaching.undo,
     teaching.forget,
+    teaching.rename,
     teaching.set_,
     reviewing.review,
     evaluating.plan,

@@ -23,7 +23,7 @@ def evaluate(
     path: Annotated[
         Path | None,
         typer.Argument(
-            metavar="[PATH]", help="A folder of labelled subfolders. Without it, cross-validation."
+            metavar="[PATH]", help="Labelled subfolders, or an export. Without it, cross-validation."
         ),
     ] = None,
     as_json: AsJson = False,
@@ -37,11 +37,15 @@ def evaluate(
     landmark: Annotated[
         str | None, option("--landmark", "LABEL", "The superclass of views that show a landmark.")
     ] = None,
+    accept: Annotated[
+        str | None, option("--accept", "escapes=2%,false_rejects=5%", "Exit 1 unless the job is this good.")
+    ] = None,
 ) -> None:
     """Measure false accepts and false rejects. The job is not changed."""
+    from partsight.evaluation.acceptance import parse_criterion
     from partsight.evaluation.parts import REPEAT_NAME
     from partsight.evaluation.report import render_report
-    from partsight.evaluation.runs import Options, cross_validate, labelled_images
+    from partsight.evaluation.runs import Options, cross_validate, labelled_dataset
     from partsight.evaluation.runs import evaluate as evaluate_on
     from partsight.jobs.job import Job
 
@@ -49,22 +53,25 @@ def evaluate(
         raise JobError("--label goes with a PATH.")
     if report and (report.suffix.casefold() not in (".html", ".htm") or report.is_dir()):
         raise JobError(f"The report is an HTML file, so {report} cannot be its name.")
+    criterion = {} if accept is None else parse_criterion(accept)
     if report:
         report.parent.mkdir(parents=True, exist_ok=True)
     with progress_display() as progress, Job.open(job, progress=progress) as opened:
-        options = Options(task, part_name or REPEAT_NAME, landmark, bool(report), progress)
-        evaluation = (
-            evaluate_on(opened, labelled_images(path, label), options)
-            if path
-            else cross_validate(opened, folds, options)
-        )
+        options = Options(task, part_name or REPEAT_NAME, landmark, bool(report), progress, criterion)
+        if path:
+            dataset = labelled_dataset(path, label)
+            for note in dataset.notes:
+                typer.echo(note, err=True)
+            evaluation = evaluate_on(opened, dataset.items, options)
+        else:
+            evaluation = cross_validate(opened, folds, options)
     typer.echo(json.dumps(evaluation.to_dict()) if as_json else "\n".join(_lines(evaluation)))
     for reason in evaluation.skipped:
         typer.echo(f"Skipped {reason}", err=True)
     if report:
         report.write_text(render_report(evaluation), "utf-8", errors="replace")
         typer.echo(f"Wrote {report}.", err=True)
-    raise typer.Exit(1 if evaluation.skipped else 0)
+    raise typer.Exit(1 if evaluation.skipped or evaluation.is_accepted is False else 0)
 
 
 def plan(
@@ -130,6 +137,14 @@ def _lines(evaluation: "Evaluation") -> list[str]:
     lines += [f"Caution: {each}" for each in evaluation.cautions]
     for title, rows in wording.sections(evaluation).items():
         lines += ["", title, *(f"  {name:<46}{value}" for name, value in rows.items())]
+    if evaluation.defects:
+        lines += [
+            "",
+            "Defects by name",
+            f"  {'':<38}{'labelled':>10}{'found':>10}{'misnamed':>10}{'missed':>10}",
+        ]
+        for name, counts in evaluation.defects.items():
+            lines.append(f"  {name:<38}{''.join(f'{count:>10}' for count in (sum(counts), *counts))}")
     if points := wording.tradeoff_rows(evaluation):
         lines += ["", "Trade-off", f"  {'limit':<16}{'false rejects':<24}escapes"]
         lines += [
@@ -152,5 +167,11 @@ def _lines(evaluation: "Evaluation") -> list[str]:
         lines += [
             f"  {each.mistake:<14}{each.name}: {each.verdict}, {each.reason or each.label}"
             for each in mistakes[:_LISTED]
+        ]
+    if evaluation.acceptance:
+        lines += ["", wording.decision(evaluation)]
+        lines += [
+            f"  {check.criterion:<46}{check.measured.count} of {check.measured.total}, {check.outcome}"
+            for check in evaluation.acceptance
         ]
     return lines

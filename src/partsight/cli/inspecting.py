@@ -22,6 +22,7 @@ def inspect(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Images, or folders of them.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object an image.")] = False,
     csv: Annotated[Path | None, option("--csv", "FILE", "Also write a spreadsheet.")] = None,
+    coco: Annotated[Path | None, option("--coco", "FILE.json", "Also write the findings as COCO.")] = None,
     overlays: Annotated[Path | None, option("--overlays", "DIR", "Save pictures of the results.")] = None,
     parquet: Annotated[
         Path | None, option("--parquet", "DIR", "Also write Parquet, and skip the images already in it.")
@@ -49,7 +50,7 @@ def inspect(
         )
     if workers and ray is not None:
         raise typer.BadParameter("a cluster runs one worker on each of its CPUs", param_hint="--workers")
-    run = Run(paths, Options(csv, overlays, parquet, workers, ray, learn))
+    run = Run(paths, Options(csv, overlays, parquet, workers, ray, learn, coco))
     with ExitStack() as stack:
         with progress_display() as progress:
             opened = stack.enter_context(Job.open(job, progress=progress))
@@ -70,6 +71,8 @@ def inspect(
 
         run.inspect(opened, snapshot, show)
     verdicts = run.verdicts + run.earlier
+    if run.coco and run.coco.left_out:
+        typer.echo(f"Not in {coco}, being unreadable or one of several pages: {run.coco.left_out}.", err=True)
     if run.earlier:
         typer.echo(f"Resumed: {run.earlier.total()} were already in {parquet}.", err=True)
     if not as_json:

@@ -1,12 +1,15 @@
 """The commands that say what a job knows, and what it is unsure of."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from partsight.cli.terminal import JobPath, change_job, describe_task, option, parse_box, progress_display
 from partsight.errors import JobError
+
+if TYPE_CHECKING:
+    from partsight.tasks.base import Example
 
 _RECENT = 10
 
@@ -17,25 +20,24 @@ def show(
     export: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Copy the examples into folders by label.")
     ] = None,
+    format: Annotated[str | None, option("--format", "folders|coco", "The layout of --export.")] = None,
 ) -> None:
     """Show a job's tasks, examples and revisions."""
-    from partsight.jobs.export import export_examples
+    from partsight.jobs.export import export_coco, export_examples
     from partsight.jobs.job import Job
-    from partsight.tasks.base import SELF
 
+    write = {"folders": export_examples, "coco": export_coco}.get((format or "folders").casefold())
+    if not write or (format and not export):
+        raise typer.BadParameter("it is folders or coco, and goes with --export DIR", param_hint="--format")
     with progress_display() as progress, Job.open(job, progress=progress) as opened:
         if export:
-            typer.echo(f"Copied {export_examples(opened, export)} examples to {export}.")
+            typer.echo(f"Copied {write(opened, export)} examples to {export}.")
             return
         snapshot = opened.snapshot()
         lines = [f"Job {job}, revision {snapshot.revision}"]
         for name, task in snapshot.tasks.items():
             lines += ["", *describe_task(snapshot, name)]
-            lines += [
-                f"  #{each.id:<5} {each.label}  {SELF if each.self_taught else each.name}"
-                for each in task.examples
-                if examples
-            ]
+            lines += [line for example in task.examples if examples for line in _example_lines(example)]
         lines += [f"Conflict: {each}" for each in snapshot.conflicts()]
         lines += ["", "Revisions"]
         for each in opened.revisions(-1 if examples else _RECENT):
@@ -43,6 +45,19 @@ def show(
                 f"  {each.number:>4}  {each.time[:16].replace('T', ' ')} UTC  {each.author}  {each.summary}"
             )
     typer.echo("\n".join(lines))
+
+
+def _example_lines(example: "Example") -> list[str]:
+    from partsight.tasks.base import SELF
+
+    lines = [f"  #{example.id:<5} {example.label}  {SELF if example.self_taught else example.name}"]
+    for number, region in enumerate(example.regions, 1):
+        shape = "polygon" if region.polygon else "mask" if region.mask else "box"
+        numbers = ",".join(map(str, region.box or (region.polygon[0] if region.polygon else ())))
+        lines.append(
+            f"{'':9}region {number}: {region.label}, {shape} {numbers}{'...' * bool(region.polygon)}".rstrip()
+        )
+    return lines
 
 
 def review(

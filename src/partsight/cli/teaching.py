@@ -1,7 +1,6 @@
 """The commands that change a job."""
 
 import tomllib
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 from unicodedata import normalize
@@ -18,11 +17,19 @@ if TYPE_CHECKING:
 
 def teach(
     job: JobPath,
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Images, or folders of them.")],
+    paths: Annotated[
+        list[Path],
+        typer.Argument(metavar="PATH...", help="Images, folders of them, or exports of labelling tools."),
+    ],
     task: TaskName = None,
     kind: Annotated[str | None, option("--kind", "KIND", "defects, classify, locate or measure.")] = None,
     label: Annotated[str | None, option("--label", "LABEL", "The label of all these images.")] = None,
-    box: Annotated[str | None, option("--box", "X,Y,W,H", "The defect, or the pattern to locate.")] = None,
+    boxes: Annotated[
+        list[str] | None, option("--box", "[NAME=]X,Y,W,H", "A defect, or the pattern to locate. Repeatable.")
+    ] = None,
+    polygons: Annotated[
+        list[str] | None, option("--polygon", "[NAME=]X,Y,X,Y,...", "A defect's outline. Repeatable.")
+    ] = None,
     passing: Annotated[
         list[str] | None, option("--pass", "LABEL|all", "A label that passes. Repeatable.")
     ] = None,
@@ -46,14 +53,20 @@ def teach(
     ] = None,
 ) -> None:
     """Teach a job, making it if need be. A folder's subfolders are its labels."""
-    from partsight.jobs.folders import find_examples
+    from partsight.jobs.importers.dataset import read_dataset
+    from partsight.jobs.items import Item
+    from partsight.jobs.regions import parse_region
     from partsight.tasks.labels import clean_name
 
-    items = find_examples(paths, label)
-    if not (job.exists() or kind in ("locate", "measure") or any(each.label for each in items)):
-        raise JobError("The images have no label: give --label, or sort them into subfolders.")
-    if box:
-        items = [replace(each, box=parse_box(box, "--box"), mask=None) for each in items]
+    regions = [parse_region(text, False) for text in boxes or []]
+    regions += [parse_region(text, True) for text in polygons or []]
+    dataset = read_dataset(paths, label)
+    items = dataset.items
+    if regions:
+        items = [Item(item.image, item.label, regions=regions) for item in items]
+    needs_no_label = job.exists() or (kind or "").casefold() in ("locate", "measure")
+    if not (needs_no_label or any(region.label for region in regions)):
+        dataset.require_labels()
     options = {
         "passing": parse_passing(passing),
         "bins": {clean_name(name): number for name, number in map(_parse_bin, bins)} if bins else None,
@@ -67,6 +80,8 @@ def teach(
     settings: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
     settings |= dict(map(_parse_setting, keys or []))
     kind = settings.pop("kind", kind)
+    for note in dataset.notes:
+        typer.echo(note)
     change_job(job, lambda opened: opened.teach_all(items, task=task, kind=kind, **settings), create=True)
 
 
@@ -93,16 +108,34 @@ def forget(
         bool, typer.Option("--self-taught", help="All that the job taught itself.")
     ] = False,
     everything: Annotated[bool, typer.Option("--all", help="The whole task.")] = False,
+    region: Annotated[int | None, option("--region", "N", "Only this region of one example.")] = None,
 ) -> None:
-    """Remove examples, a label or a task. `undo` brings them back."""
+    """Remove examples, a region, a label or a task. `undo` brings them back."""
     if sum(map(bool, (examples, label, self_taught, everything))) != 1:
         raise JobError("Say what to forget: some examples, --label LABEL, --self-taught or --all.")
-    if self_taught:
+    if region is not None:
+        change_job(
+            job, lambda opened: opened.forget_region(_choose_one(opened, examples or [], task), region)
+        )
+    elif self_taught:
         change_job(job, lambda opened: opened.forget_self_taught())
     elif everything:
         change_job(job, lambda opened: opened.forget_task(task))
     else:
         change_job(job, lambda opened: opened.forget(*_choose(opened, examples or [], label, task)))
+
+
+def rename(
+    job: JobPath,
+    example: Annotated[
+        str, typer.Argument(metavar="EXAMPLE", help="An image that was taught, or its number.")
+    ],
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The new name.")],
+    region: Annotated[int, option("--region", "N", "The region's number in `show --examples`.")],
+    task: TaskName = None,
+) -> None:
+    """Give one region of an example another name."""
+    change_job(job, lambda opened: opened.rename_region(_choose_one(opened, [example], task), region, name))
 
 
 def set_(
@@ -116,6 +149,12 @@ def set_(
     change_job(job, lambda opened: opened.configure(task, **dict(map(_parse_setting, pairs))))
 
 
+def _choose_one(job: "Job", names: list[str], task: str | None) -> "Example":
+    if len(chosen := _choose(job, names, None, task) if names else []) != 1:
+        raise JobError("--region goes with one example. `partsight show JOB --examples` gives its number.")
+    return chosen[0]
+
+
 def _choose(job: "Job", names: list[str], label: str | None, task: str | None) -> "list[Example]":
     from partsight.jobs.folders import find_images
     from partsight.jobs.lessons import pixel_hashes
@@ -125,7 +164,8 @@ def _choose(job: "Job", names: list[str], label: str | None, task: str | None) -
     chosen = []
     for name in names or [clean_name(label or "")]:
         if label:
-            matches = [each for each in pool if name in (each.label, superclass(each.label))]
+            spelled = {task: job.contents.spelling(task)(name) for task in job.contents.settings.tasks}
+            matches = [each for each in pool if spelled[each.task] in (each.label, superclass(each.label))]
         elif name.lstrip("#").isdecimal():
             matches = [each for each in pool if each.id == int(name.lstrip("#"))]
         elif Path(name).exists():

@@ -63,7 +63,7 @@ def describe_task(snapshot: "Snapshot", name: str) -> list[str]:
 def parse_passing(labels: list[str] | None) -> str | list[str] | None:
     from partsight.tasks.labels import clean_name
 
-    return labels and ("all" if "all" in labels else [clean_name(each) for each in labels])
+    return labels and ("all" if "all" in map(str.casefold, labels) else [clean_name(each) for each in labels])
 
 
 def parse_box(text: str, option: str) -> tuple[int, int, int, int]:

@@ -50,6 +50,7 @@ def render_report(evaluation: Evaluation) -> str:
         sections=wording.sections(evaluation),
         tradeoff=wording.tradeoff_rows(evaluation),
         tradeoff_note=wording.tradeoff_note(evaluation),
+        decision=wording.decision(evaluation),
         matrix=_matrix(evaluation.confusion),
         mix_ups=Counter((each.truth, each.answer) for each in evaluation.trials if each.truth != each.answer),
         plot=_plot(evaluation),

@@ -1,30 +1,37 @@
 """Evaluating a job on labelled images, or on its own examples by cross-validation. The job is only read."""
 
+import os
 import re
 import time
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
 
 from partsight.errors import ImageError, JobError
+from partsight.evaluation.defect_names import Defect
+from partsight.evaluation.effective_settings import settings_in_effect
 from partsight.evaluation.memory import learned_bytes
 from partsight.evaluation.parts import MOST_COMPARED, REPEAT_NAME, name_pattern, part_name, same_parts
 from partsight.evaluation.summary import Evaluation
 from partsight.evaluation.trials import Examiner, Trial, with_picture
-from partsight.images import ImageSource, page_numbers, read_bytes
+from partsight.images import ImageSource, encode_png, page_numbers, read_bytes, read_image
 from partsight.jobs import settings
-from partsight.jobs.folders import find_examples
+from partsight.jobs.importers.dataset import Dataset, read_dataset
+from partsight.jobs.importers.documents import with_sidecar
 from partsight.jobs.job import Job
 from partsight.jobs.lessons import Item, pixel_hash
 from partsight.jobs.library import Progress, with_progress
+from partsight.jobs.rasterising import rasterise
+from partsight.jobs.regions import loaded
 from partsight.jobs.snapshot import Contents, Snapshot, decode
 from partsight.sense.likeness import grain
 from partsight.tasks.base import Example
-from partsight.tasks.labels import clean_name, superclass
+from partsight.tasks.labels import superclass
 
 
 @dataclass(frozen=True)
@@ -34,32 +41,43 @@ class Options:
     landmark: str | None = None  # the superclass of the views that show one
     pictures: bool = False  # of the mistakes
     progress: Progress | None = None
+    accept: Mapping[str, Fraction] = field(default_factory=dict)  # the most of each rate
 
 
 def labelled_images(path: Path, label: str | None = None) -> list[Item]:
-    """Subfolders give the labels. Of a tree with a teaching half and a test half, only the test half."""
-    items = find_examples([path], label, to_test=True)
-    if not any(each.label for each in items):
-        raise JobError("The images have no label: give --label, or sort them into subfolders.")
+    """Subfolders or an export give the labels. Of a tree with a teaching and a test half, the test half."""
+    return labelled_dataset(path, label).items
+
+
+def labelled_dataset(path: Path, label: str | None = None) -> Dataset:
+    """Return what `labelled_images` does, with notes on how it was read."""
+    dataset = read_dataset([path], label, to_test=True)
+    dataset.require_labels()
     root = path if path.is_dir() else path.parent
-    names = [Path(str(each)).relative_to(root).as_posix() for each in items]
-    return [
-        replace(each, name=name if each.label == "test" else name.removeprefix("test/"))
-        for each, name in zip(items, names, strict=True)
+    names = [Path(os.path.relpath(str(item), root)).as_posix().removeprefix("../") for item in dataset.items]
+    items = [
+        replace(item, name=name if item.label == "test" else name.removeprefix("test/"))
+        for item, name in zip(dataset.items, names, strict=True)
     ]
+    return replace(dataset, items=items)
 
 
 def evaluate(job: Job, items: Sequence[Item], options: Options | None = None) -> Evaluation:
     options, snapshot = options or Options(), job.snapshot()
+    items = [with_sidecar(item) for item in items]
     examiner = Examiner.of(snapshot.contents, options.task, {each.label for each in items if each.label})
     pattern, taught = name_pattern(options.part_names), {each.image for each in snapshot.contents.examples}
     trials, names, grains, skipped = [], [], [], []
     for item in with_progress(items, "Inspecting", options.progress):
         try:
+            if item.problem and not (item.label and examiner.classifies):
+                raise ImageError(item.problem)
             if item.label is None:
                 raise ImageError("it has no label")
-            for name, source, pixels in list(_pages(item)):
-                trial = _try(examiner, snapshot, name, clean_name(item.label), source, options.pictures)
+            truth, pages = examiner.spelling(item.label), list(_pages(item))
+            marked = [_defects_of(item, page, pixels.shape, examiner) for _, _, pixels, page in pages]
+            for (name, source, pixels, _), defects in zip(pages, marked, strict=True):
+                trial = _try(examiner, snapshot, name, truth, source, options.pictures, defects)
                 trials.append(replace(trial, taught=pixel_hash(pixels) in taught))
                 names.append(part_name(item.name or str(item), pattern))
                 if len(items) <= MOST_COMPARED and trial.verdict != "error":
@@ -78,7 +96,9 @@ def evaluate(job: Job, items: Sequence[Item], options: Options | None = None) ->
         examiner,
         tuple(replace(each, part=int(part)) for each, part in zip(trials, parts, strict=True)),
         learned_bytes(snapshot),
-        landmark=options.landmark,
+        settings_in_effect(snapshot),
+        options.accept,
+        landmark=options.landmark and examiner.spelling(options.landmark),
         skipped=tuple(skipped),
         other_shots=int((is_known & ~np.array([trial.taught for trial in trials])).sum()),
         limit=next((trial.limit for trial in trials if trial.limit_decides), None),
@@ -124,9 +144,9 @@ def cross_validate(job: Job, folds: int = 5, options: Options | None = None) -> 
             taught.warm_up()
             for index in with_progress(held_out, f"Fold {fold + 1}: inspecting", options.progress):
                 example = examples[index]
-                trial = _try(
-                    examiner, taught, str(example), example.label, job.image_of(example), options.pictures
-                )
+                defects = [Defect(each.label, loaded(each, job.file).bounds) for each in example.regions]
+                image = job.image_of(example)
+                trial = _try(examiner, taught, str(example), example.label, image, options.pictures, defects)
                 trials[index] = replace(trial, part=int(parts[index]))
     return Evaluation(
         job.path.name,
@@ -134,7 +154,9 @@ def cross_validate(job: Job, folds: int = 5, options: Options | None = None) -> 
         examiner,
         tuple(trials[index] for index in sorted(trials)),
         learned_bytes(snapshot),
-        landmark=options.landmark,
+        settings_in_effect(snapshot),
+        options.accept,
+        landmark=options.landmark and examiner.spelling(options.landmark),
         folds=len(teaching_ms),
         teaching_ms=teaching_ms[0],
         untested=len(examples) - len(trials),
@@ -204,22 +226,46 @@ def _shots_of_taught_parts(
     return np.isin(parts[: len(labels)], parts[len(labels) :])
 
 
-def _pages(item: Item) -> Iterator[tuple[str, ImageSource, np.ndarray]]:
-    """Each page's name, what to inspect so that decoding is timed too, and its pixels."""
+def _pages(item: Item) -> Iterator[tuple[str, ImageSource, np.ndarray, int | None]]:
+    """Each page's name, what to inspect so that decoding is timed too, its pixels and its number."""
     name = item.name or str(item)
     if isinstance(item.image, np.ndarray):
-        yield name, item.image, decode(item.image)
+        yield name, item.image, decode(item.image), None
         return
     data = read_bytes(item.image)
     for page in page_numbers(data):
         pixels = decode(data, page)
-        yield (name, data, pixels) if page is None else (f"{name}, page {page}", pixels, pixels)
+        yield (name, data, pixels, page) if page is None else (f"{name}, page {page}", pixels, pixels, page)
+
+
+def _defects_of(item: Item, page: int | None, shape: tuple[int, ...], examiner: Examiner) -> list[Defect]:
+    """Return the defects that are marked on one page of an image."""
+    label = examiner.spelling(item.label or "")
+    if not examiner.counts_defects:
+        return []
+    if examiner.passes(label):
+        if item.drawing and item.from_files:
+            raise ImageError(f"it is labelled {label}, but {item.drawing.source} marks a defect on it")
+        return []
+    if not (item.box or item.mask is not None or item.regions or item.drawing):
+        return []
+    data = (
+        encode_png(read_image(item.image)) if isinstance(item.image, np.ndarray) else read_bytes(item.image)
+    )
+    rasters = rasterise(item, data, page, shape)
+    return [Defect(examiner.spelling(raster.label or label), raster.bounds) for raster in rasters]
 
 
 def _try(
-    examiner: Examiner, snapshot: Snapshot, name: str, truth: str, image: ImageSource, pictures: bool
+    examiner: Examiner,
+    snapshot: Snapshot,
+    name: str,
+    truth: str,
+    image: ImageSource,
+    pictures: bool,
+    defects: Sequence[Defect] = (),
 ) -> Trial:
     result = snapshot.inspect(image)
-    trial = examiner.mark(name, truth, result)
+    trial = examiner.mark(name, truth, result, defects)
     drawable = pictures and trial.mistake and result.tasks
     return with_picture(trial, snapshot.pixels(image), result) if drawable else trial

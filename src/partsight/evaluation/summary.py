@@ -1,7 +1,9 @@
 """The figures of one evaluation."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +11,10 @@ import numpy as np
 
 from partsight.errors import JobError
 from partsight.evaluation import metrics
+from partsight.evaluation.acceptance import Check, checks
 from partsight.evaluation.agreement import Agreement, agreement_study
+from partsight.evaluation.defect_names import Counts, counts_by_name
+from partsight.evaluation.effective_settings import TaskInEffect
 from partsight.evaluation.metrics import Confusion, LandmarkErrors, Rate, SortingRates
 from partsight.evaluation.tradeoff import OperatingPoint, operating_points
 from partsight.evaluation.trials import Examiner, Trial
@@ -25,6 +30,8 @@ class Evaluation:
     examiner: Examiner
     trials: tuple[Trial, ...]
     learned_bytes: int
+    settings: Mapping[str, TaskInEffect]
+    criterion: Mapping[str, Fraction]  # the most of each rate that is accepted
     landmark: str | None = None
     skipped: tuple[str, ...] = ()  # files that could not be used, each with the reason
     folds: int = 0  # of cross-validation
@@ -52,6 +59,19 @@ class Evaluation:
     @cached_property
     def agreement(self) -> Agreement | None:
         return agreement_study(self.trials)
+
+    @cached_property
+    def defects(self) -> dict[str, Counts]:
+        return counts_by_name([defect for trial in self.trials for defect in trial.defects])
+
+    @cached_property
+    def acceptance(self) -> list[Check]:
+        return checks(self.criterion, self.rates)
+
+    @property
+    def is_accepted(self) -> bool | None:
+        """None without a criterion. The files that were left out might have changed it, so they fail it."""
+        return all(check.is_met for check in self.acceptance) and not self.skipped if self.criterion else None
 
     @property
     def review(self) -> Rate:
@@ -155,6 +175,13 @@ class Evaluation:
                     {"limit": limit, "false_rejects": false_rejects.value, "escapes": escapes.value}
                     for limit, false_rejects, escapes in self.tradeoff
                 ],
+                "defects": {name: counts._asdict() for name, counts in self.defects.items()},
+                "accepted": self.is_accepted,
+                "acceptance": {
+                    check.name: {"most": float(check.most), "rate": check.measured.value, "met": check.is_met}
+                    for check in self.acceptance
+                },
+                "settings": {name: task.keys for name, task in self.settings.items()},
                 "angle_error": self.angle_errors,
                 "landmark": self.landmark_errors,
                 "agreement": self.agreement,

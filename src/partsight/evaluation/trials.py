@@ -1,6 +1,6 @@
 """One labelled image put to a job, and whether the answer was right."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from io import BytesIO
@@ -9,11 +9,12 @@ import numpy as np
 from PIL import Image
 
 from partsight.errors import JobError
+from partsight.evaluation.defect_names import Defect, Outcome, outcome
 from partsight.jobs.snapshot import Contents
 from partsight.render.overlay import draw_overlay
 from partsight.result import Result, TaskResult, Verdict
 from partsight.sense.pose import wrap_angle
-from partsight.tasks.labels import is_good, split_angle, superclass
+from partsight.tasks.labels import Spelling, is_good, split_angle, superclass
 from partsight.tasks.settings import LearningSettings
 
 _PICTURE_SIDE = 480
@@ -38,6 +39,7 @@ class Trial:
     taught: bool = False  # the image is one of the job's examples
     part: int = 0  # shared by images of one physical part
     picture: bytes | None = None  # a JPEG, for mistakes
+    defects: tuple[tuple[str, Outcome], ...] = ()  # what came of each labelled one, by name
 
     @property
     def passed(self) -> bool:
@@ -68,8 +70,7 @@ class Examiner:
                 raise JobError(f"There is no task {task!r}; this job has {', '.join(tasks)}.")
             return cls(contents, task, True)
         learning = [name for name, each in tasks.items() if isinstance(each, LearningSettings)]
-        wanted = set(map(_kind, labels))
-        knowing = [name for name in learning if wanted & cls(contents, name, False).known] or learning
+        knowing = [name for name in learning if cls(contents, name, False).knows_any(labels)] or learning
         if len(knowing) > 1 and any(tasks[name].kind != "defects" for name in knowing):
             raise JobError(f"Name the task with --task; it could be {' or '.join(knowing)}.")
         return cls(contents, knowing[0] if len(knowing) == 1 else None, False)
@@ -87,6 +88,19 @@ class Examiner:
     def known(self) -> set[str]:
         return {_kind(each.label) for each in self.contents.examples_of(self.task or "")}
 
+    @cached_property
+    def spelling(self) -> Spelling:
+        return self.contents.spelling(self.task or "")
+
+    @property
+    def counts_defects(self) -> bool:
+        """Whether the labels name defects, which the job's regions are compared with."""
+        tasks = [self.settings] if self.settings else self.contents.settings.tasks.values()
+        return not self.classifies and any(task.names_regions for task in tasks)
+
+    def knows_any(self, labels: Collection[str]) -> bool:
+        return any(_kind(self.spelling(label)) in self.known for label in labels)
+
     def is_stranger(self, label: str) -> bool:
         return self.classifies and _kind(label) not in self.known
 
@@ -95,7 +109,7 @@ class Examiner:
             return is_good(label)
         return self.settings.passes(label) and not self.is_stranger(label)
 
-    def mark(self, name: str, truth: str, result: Result) -> Trial:
+    def mark(self, name: str, truth: str, result: Result, defects: Sequence[Defect] = ()) -> Trial:
         said = next((each for each in result.tasks if each.name == self.task), None)
         decider = said if said and self.alone else result
         verdict, label = decider.verdict, said.label if said and not said.unfit else None
@@ -105,6 +119,11 @@ class Examiner:
             label = "good" if verdict == "pass" else label
         answer = label if label and self.passes(label) == (verdict == "pass") else f"({verdict})"
         trial = Trial(name, truth, self.passes(truth), verdict, decider.reason, label, answer, result.ms)
+        if self.counts_defects and not trial.good:
+            tasks = [said] if said else result.tasks
+            regions = [region for task in tasks if task.verdict != "pass" for region in task.regions]
+            labelled = defects or [Defect(truth, None)]
+            trial = replace(trial, defects=tuple((each.name, outcome(each, regions)) for each in labelled))
         misnamed = (
             self.classifies and not self.is_stranger(truth) and (not label or _kind(label) != _kind(truth))
         )

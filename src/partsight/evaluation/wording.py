@@ -29,6 +29,13 @@ def tradeoff_note(evaluation: Evaluation) -> str:
     return f"{scaled}A limit that is chosen from these images has to be tested on others."
 
 
+def decision(evaluation: Evaluation) -> str:
+    """Return whether the job met the acceptance criterion."""
+    if evaluation.skipped and all(check.is_met for check in evaluation.acceptance):
+        return "Not accepted, since files were left out"
+    return "Accepted" if evaluation.is_accepted else "Not accepted"
+
+
 def sections(evaluation: Evaluation) -> dict[str, Rows]:
     """What does not apply is left out."""
     rates, angles, ms = evaluation.rates, evaluation.angle_errors, evaluation.ms

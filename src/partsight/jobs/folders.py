@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from partsight.errors import JobError
 from partsight.images import SUFFIXES
-from partsight.jobs import annotations
-from partsight.jobs.lessons import Item
+from partsight.jobs.items import Item
 from partsight.tasks.labels import clean_name, is_good
 
 OVERLAY_ENDING = ".overlay.png"
+SIDECAR_SUFFIXES = (".json", ".JSON", ".xml", ".XML")
 
 # Pictures that cannot be read are still listed, so that they are refused by name and not passed over.
 _PICTURES = SUFFIXES | {".avif", ".dcm", ".dng", ".exr", ".gif", ".heic", ".heif", ".jp2", ".jxl", ".raw"}
@@ -49,7 +49,7 @@ def find_images(paths: Sequence[Path]) -> Iterator[Path]:
     """Each file that is named, and the images under each folder, in order of name."""
     return (
         image
-        for path in _wanted(paths)
+        for path in wanted_paths(paths)
         for image in (_walk(path) if path.is_dir() else [path])
         if not _marks_an_image(image)
     )
@@ -62,11 +62,9 @@ def is_listed(path: Path, is_folder: bool) -> bool:
 
 def find_examples(paths: Sequence[Path], label: str | None = None, *, to_test: bool = False) -> list[Item]:
     """Without a `label`, subfolders give the labels. Of a split tree, only one half is taken."""
-    wanted, items, mask_homes = _wanted(paths), [], cache(_mask_homes)
-    halves = {(each.parent, _name(each)) for each in wanted}
+    wanted, items, mask_homes = wanted_paths(paths), [], cache(_mask_homes)
+    require_one_half(wanted)
     for path in wanted:
-        if _name(path) in _TEST_HALVES and any((path.parent, each) in halves for each in _TEACHING_HALVES):
-            raise JobError(f"{path} is a test half. Leave it out, or name {path.parent} alone.")
         for image, folders in _labelled(path, to_test) if path.is_dir() else [(path, ())]:
             if image.name.casefold().endswith("_mask.png") or _marks_an_image(image):
                 continue
@@ -76,12 +74,25 @@ def find_examples(paths: Sequence[Path], label: str | None = None, *, to_test: b
                     "so its folders are labels: leave out --label."
                 )
             name = "/".join(folders) or None if label is None else label
-            items.append(
-                Item(image, name and clean_name(name), mask=_mask_of(image, mask_homes(image.parent)))
-            )
+            mask = _mask_of(image, mask_homes(image.parent))
+            # Calling one image good overrules what its files mark on it.
+            is_overruled = image == path and is_good(name or "")
+            items.append(Item(image, name and clean_name(name), mask=mask, from_files=not is_overruled))
     if not items:
         raise JobError(f"There are no images in {', '.join(map(str, paths))}, apart from any test half.")
     return items
+
+
+def require_one_half(paths: Sequence[Path]) -> None:
+    """A shell's `*` names both halves of a split, and the test images must not be taught."""
+    halves = {(path.parent, _name(path)) for path in paths}
+    for path in paths:
+        if _name(path) in _TEST_HALVES and any((path.parent, each) in halves for each in _TEACHING_HALVES):
+            raise JobError(f"{path} is a test half. Leave it out, or name {path.parent} alone.")
+
+
+def is_picture(path: Path) -> bool:
+    return path.suffix.casefold() in _PICTURES
 
 
 def is_system_file(path: Path) -> bool:
@@ -96,7 +107,7 @@ def mask_beside(image: Path) -> Path | None:
 
 def _mask_of(image: Path, homes: Sequence[_MaskHome]) -> Path | None:
     endings = [f"_mask{each}" for each in _MASK_SUFFIXES]
-    places = [(image.parent, (*endings, *annotations.SUFFIXES))] + [
+    places = [(image.parent, (*endings, *SIDECAR_SUFFIXES))] + [
         (home.folder, (*endings, *_MASK_SUFFIXES))
         for home in homes
         if not any((rival / image.name).is_file() for rival in home.rivals)
@@ -121,7 +132,7 @@ def _mask_homes(folder: Path) -> list[_MaskHome]:
     return homes
 
 
-def _wanted(paths: Sequence[Path]) -> list[Path]:
+def wanted_paths(paths: Sequence[Path]) -> list[Path]:
     """Without the litter and the masks that a shell's `*` brings along."""
     for path in paths:
         if not os.path.lexists(path):
@@ -182,17 +193,17 @@ def _holds_masks(folder: Path) -> bool:
         return False
     if name == "ground_truth":
         return True
-    beside = {_name(each) for each, _ in _listed(folder.parent)} - {name}
+    beside = {_name(each) for each, _ in list_folder(folder.parent)} - {name}
     has_parts = any(
         is_good(each) or each in _TEACHING_HALVES or Path(each).suffix in SUFFIXES for each in beside
     )
-    mirrors = any(is_folder and _name(each) in beside for each, is_folder in _listed(folder))
+    mirrors = any(is_folder and _name(each) in beside for each, is_folder in list_folder(folder))
     return "images" in beside or mirrors or (name == "masks" and has_parts)
 
 
 def _marks_an_image(path: Path) -> bool:
     """A part may be called `solder_mask.png`: it is only a mask if its image lies beside it."""
-    if path.suffix in annotations.SUFFIXES:
+    if path.suffix in SIDECAR_SUFFIXES:
         stem = path.stem
     elif path.stem.casefold().endswith("_mask"):
         stem = path.stem[: -len("_mask")]
@@ -213,16 +224,16 @@ def _subfolders(folder: Path) -> dict[str, Path]:
 
 def _entries(folder: Path) -> Iterator[tuple[Path, bool]]:
     """The pictures that may show parts, and the folders that may hold some."""
-    return (entry for entry in _listed(folder) if _may_hold_parts(*entry))
+    return (entry for entry in list_folder(folder) if _may_hold_parts(*entry))
 
 
 def _may_hold_parts(path: Path, is_folder: bool) -> bool:
     if is_system_file(path) or _name(path).endswith(OVERLAY_ENDING):
         return False
-    return not _holds_masks(path) if is_folder else path.suffix.casefold() in _PICTURES
+    return not _holds_masks(path) if is_folder else is_picture(path)
 
 
-def _listed(folder: Path) -> Iterator[tuple[Path, bool]]:
+def list_folder(folder: Path) -> Iterator[tuple[Path, bool]]:
     try:
         entries = sorted((entry.name, _is_folder(entry)) for entry in os.scandir(folder))
     except OSError as error:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
@@ -13,6 +14,7 @@ from partsight.jobs import queue, teaching
 from partsight.jobs.anchors import require_same_anchors
 from partsight.jobs.autonomy import Autonomy, Observation
 from partsight.jobs.folders import mask_beside
+from partsight.jobs.items import Annotation
 from partsight.jobs.keeper import Keeper
 from partsight.jobs.lessons import Draft, Item, Lesson, counted
 from partsight.jobs.library import Progress, Shelves
@@ -22,6 +24,7 @@ from partsight.jobs.snapshot import Contents, Snapshot
 from partsight.jobs.store import FILE_NAME, Revision
 from partsight.result import Box, Result
 from partsight.tasks.base import Example
+from partsight.tasks.labels import clean_name, is_good
 from partsight.tasks.routes import PythonRule
 from partsight.tasks.settings import LearningSettings
 
@@ -151,17 +154,19 @@ class Job:
         *,
         box: Box | None = None,
         mask: ImageSource | None = None,
+        regions: Iterable[Annotation] = (),
         task: str | None = None,
         kind: str | None = None,
         by: str | None = None,
         **settings: Any,
     ) -> Lesson:
         """One example. Further keywords are keys of the task in job.toml, with `passing` for `pass`."""
-        if mask is None and box is None and isinstance(image, str | os.PathLike):
-            mask = mask_beside(Path(image))
-        return self.teach_all(
-            [Item(image, label, box, mask)], task=task, kind=kind, by=by, strict=True, **settings
-        )
+        item = Item(image, label, box, mask, regions=tuple(regions))
+        if mask is None and box is None and not item.regions and isinstance(image, str | os.PathLike):
+            # Calling an image good overrules what its files mark on it.
+            is_overruled = label is not None and is_good(clean_name(label))
+            item = replace(item, mask=mask_beside(Path(image)), from_files=not is_overruled)
+        return self.teach_all([item], task=task, kind=kind, by=by, strict=True, **settings)
 
     def teach_all(
         self,
@@ -194,7 +199,7 @@ class Job:
 
     def forget(self, *examples: Example | int, by: str | None = None) -> Lesson:
         """Examples, or their numbers. `undo` brings them back."""
-        ids = {each.id if isinstance(each, Example) else each for each in examples}
+        ids = set(map(_id_of, examples))
 
         def edit(draft: Draft) -> None:
             if unknown := ids - {each.id for each in draft.base.examples}:
@@ -202,6 +207,28 @@ class Job:
             draft.drop(gone := [each for each in draft.base.examples if each.id in ids])
             require_same_anchors(self._keeper, draft)
             draft.summary = f"forgot {counted(gone)}"
+
+        return self._keeper.change(edit, by)
+
+    def forget_region(self, example: Example | int, number: int, *, by: str | None = None) -> Lesson:
+        """Remove one region of an example. Regions count from 1."""
+
+        def edit(draft: Draft) -> None:
+            old = draft.rename_region(_id_of(example), number, None)
+            require_same_anchors(self._keeper, draft)
+            draft.summary = f"forgot region {number} ({old.regions[number - 1].label}) of {old}"
+
+        return self._keeper.change(edit, by)
+
+    def rename_region(
+        self, example: Example | int, number: int, label: str, *, by: str | None = None
+    ) -> Lesson:
+        """Give one region of an example another name. Regions count from 1."""
+
+        def edit(draft: Draft) -> None:
+            old = draft.rename_region(_id_of(example), number, label)
+            require_same_anchors(self._keeper, draft)
+            draft.summary = f"renamed region {number} of {old} to {label.strip()}"
 
         return self._keeper.change(edit, by)
 
@@ -282,6 +309,10 @@ class Job:
     def dismiss(self, id: int) -> None:
         with self._lock:
             queue.remove(self._store, id)
+
+
+def _id_of(example: Example | int) -> int:
+    return example.id if isinstance(example, Example) else example
 
 
 def _as_keys(settings: dict[str, Any]) -> dict[str, Any]:

@@ -11,31 +11,17 @@ from typing import Any
 import numpy as np
 
 from partsight.errors import ImageError, JobError
-from partsight.images import ImageSource, encode_png, page_numbers, read_bytes, read_image, require_all_rows
+from partsight.images import encode_png, page_numbers, read_bytes, read_image, require_all_rows
 from partsight.jobs import settings
-from partsight.jobs.annotations import read_mask
+from partsight.jobs.items import Item
 from partsight.jobs.library import ALGORITHM, Shelves
+from partsight.jobs.rasterising import rasterise
+from partsight.jobs.regions import as_one, merged, relabelled, stored, with_region_named
 from partsight.jobs.snapshot import Contents, decode
 from partsight.jobs.store import Revision, now
-from partsight.result import Box
 from partsight.tasks.base import Example
-from partsight.tasks.labels import clean_name, is_good
-
-
-@dataclass(frozen=True)
-class Item:
-    """An image to teach."""
-
-    image: ImageSource
-    label: str | None  # locate and measure tasks need none
-    box: Box | None = None
-    mask: ImageSource | None = None
-    name: str = ""
-
-    def __str__(self) -> str:
-        return (
-            os.fspath(self.image) if isinstance(self.image, str | os.PathLike) else self.name or "the image"
-        )
+from partsight.tasks.labels import Spelling, clean_name, is_good
+from partsight.tasks.settings import TaskSettings
 
 
 @dataclass(frozen=True)
@@ -98,9 +84,10 @@ class Draft:
         Unless `strict`, a bad image is skipped.
         """
         found: dict[str, list[tuple[Item, Example]]] = {}
+        spelling = self.contents().spelling(task)
         for item in items:
             try:
-                for example in list(self._examples_of(task, item)):
+                for example in list(self._examples_of(task, item, spelling)):
                     found.setdefault(example.image, []).append((item, example))
             except ImageError as error:
                 if strict:
@@ -113,20 +100,37 @@ class Draft:
                     f"{item}: the same image is labelled {' and '.join(labels)}" for item, _ in copies
                 ]
             else:
-                agreed.append(max((each for _, each in copies), key=lambda each: bool(each.mask or each.box)))
+                agreed.append(max(copies, key=lambda copy: len(copy[1].regions)))
         if self.skipped and not agreed:
             raise JobError("\n".join(["No image could be taught.", *self.skipped[:10]]))
-        return [new for each in agreed if (new := each if each.image in again else self._news(each))]
+        news = (self._news(example, item.from_files, example.image in again) for item, example in agreed)
+        return list(filter(None, news))
 
-    def _news(self, example: Example) -> Example | None:
+    def _news(self, example: Example, replaces: bool, again: bool) -> Example | None:
         if not (old := self.examples.get((example.task, example.image))):
             return example
-        if not (example.mask or example.box) and self._takes_region(example.task, example.label):
-            example = replace(example, box=old.box, mask=old.mask)  # a new name leaves the defect where it is
-        return None if replace(example, corrects=old.corrects).key == old.key else example
+        task = self.task_settings(example.task)
+        if not example.regions and task.takes_region(example.label):
+            example = relabelled(old, example)
+        elif example.regions and task.names_regions and not replaces:
+            example = merged(old, example, self._store)
+        return example if again or replace(example, corrects=old.corrects).key != old.key else None
 
-    def _takes_region(self, task: str, label: str) -> bool:
-        return settings.parse(self.settings).tasks[task].takes_region(label)
+    def task_settings(self, task: str) -> TaskSettings:
+        return settings.parse(self.settings).tasks[task]
+
+    def rename_region(self, id: int, number: int, label: str | None) -> Example:
+        """Rename one region of an example, or remove it if `label` is None. Return the example as it was."""
+        if not (old := next((example for example in self.base.examples if example.id == id), None)):
+            raise JobError(f"There is no example {id!r}.")
+        if label is not None:
+            label, task = self.base.spelling(old.task)(label), self.task_settings(old.task)
+            if not task.takes_region(label) or is_good(label):
+                raise JobError(f"A region cannot be called {label!r}. Remove it, or relabel the example.")
+        self.task = old.task
+        if (new := with_region_named(old, number, label)).key != old.key:
+            self.keep(replace(new, time=now()))
+        return old
 
     def drop(self, examples: Iterable[Example]) -> None:
         for each in examples:
@@ -140,15 +144,19 @@ class Draft:
     def keep(self, example: Example) -> None:
         self.examples[example.task, example.image] = self._store.add_example(example)
 
-    def _examples_of(self, task: str, item: Item) -> Iterator[Example]:
+    def _examples_of(self, task: str, item: Item, spelling: Spelling) -> Iterator[Example]:
+        # A label is all that some tasks need, whatever is wrong with the regions.
+        if item.problem and (item.label is None or _reads_regions(self.task_settings(task), item.label)):
+            raise ImageError(item.problem)
         if item.label is None:
             raise ImageError("it has no label; give one, or put it in a subfolder")
-        label = clean_name(item.label)
-        kind = settings.parse(self.settings).tasks[task].kind
+        label = spelling(item.label)
+        kind = self.task_settings(task).kind
         if kind == "defects" and not is_good(label) and any(map(is_good, label.split("/"))):
             raise ImageError(
                 f"{label!r} would be learned as a defect; teach the folder that holds the labels"
             )
+        item = _as_the_task_takes_it(item, label, self.task_settings(task))
         is_array = isinstance(item.image, np.ndarray)
         data = (
             encode_png(read_image(item.image))
@@ -156,17 +164,14 @@ class Draft:
             else read_bytes(item.image)
         )
         name = item.name or (Path(item.image).name if isinstance(item.image, str | os.PathLike) else "")
-        takes_region = self._takes_region(task, label)
         for page in page_numbers(data):
             pixels = decode(item.image if is_array else data, page)
             require_all_rows(data, pixels)
-            mask = (
-                read_mask(item.mask, data, page, pixels.shape)
-                if item.mask is not None and takes_region
-                else None
-            )
-            if item.box is not None and not takes_region:
-                raise ImageError(f"an example labelled {label!r} takes no box in this task")
+            rasters = rasterise(item, data, page, pixels.shape)
+            if self.task_settings(task).names_regions:
+                regions = [stored(each, spelling(each.label or label), self._store) for each in rasters]
+            else:
+                regions = [stored(each, label, self._store) for each in as_one(rasters, label, pixels.shape)]
             self._shelves.decoded = (image := pixel_hash(pixels)), pixels.copy() if is_array else pixels
             yield Example(
                 id=0,
@@ -174,13 +179,33 @@ class Draft:
                 label=label,
                 name=name.encode(errors="replace").decode(),
                 image=image,
-                box=None if item.box is None else _checked_box(item.box, pixels.shape),
                 file=self._store.add_file(data),
                 page=page,
-                mask=None if mask is None else self._store.add_file(encode_png(mask)),
                 time=now(),
                 span=(int(pixels.min()), int(pixels.max())) if pixels.dtype == np.uint16 else None,
-            )
+            ).with_regions(regions, label)
+
+
+def _reads_regions(task: TaskSettings, label: str) -> bool:
+    return task.names_regions or task.takes_region(label)
+
+
+def _as_the_task_takes_it(item: Item, label: str, task: TaskSettings) -> Item:
+    """Return the item without the regions that mean nothing to the task, unless that would lose a defect."""
+    given = len(item.regions) + (item.box is not None)
+    if given > 1 and not task.names_regions:
+        raise ImageError("an example takes only one region in this task")
+    if task.names_regions and (good := next(filter(is_good, map(clean_name, item.names)), None)):
+        raise ImageError(f"a region cannot be called {good!r}")
+    if task.takes_region(label):
+        return item
+    if given:
+        raise ImageError(f"an example labelled {label!r} takes no box in this task")
+    if item.drawing and item.from_files and task.names_regions:
+        raise ImageError(f"it is labelled {label}, but {item.drawing.source} marks a defect on it")
+    if item.label in item.names and len({name.casefold() for name in item.names}) > 1:
+        raise ImageError(f"it shows {' and '.join(item.names)}, but takes one label in this task")
+    return replace(item, mask=None, drawing=None)
 
 
 def pixel_hash(pixels: np.ndarray) -> str:
@@ -196,16 +221,6 @@ def counted(examples: Sequence[Example]) -> str:
     if len(counts) > 8:
         return f"{len(examples)} examples of {len(counts)} labels"
     return ", ".join(f"{count} {label}" for label, count in counts.items())
-
-
-def _checked_box(box: Sequence[float], shape: tuple[int, ...]) -> Box:
-    try:
-        x, y, width, height = (round(each) for each in box)
-    except (TypeError, ValueError, OverflowError):
-        raise ImageError(f"a box is four numbers, X, Y, W and H, not {box!r}") from None
-    if min(x, y) < 0 or min(width, height) < 1 or x + width > shape[1] or y + height > shape[0]:
-        raise ImageError(f"the box {x},{y},{width},{height} is not inside the {shape[1]}×{shape[0]} px image")
-    return x, y, width, height
 
 
 def pixel_hashes(path: Path) -> list[str]:

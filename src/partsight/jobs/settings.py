@@ -76,8 +76,8 @@ def parse(text: str) -> JobSettings:
     tasks: dict[str, TaskSettings] = {}
     for name, table in top.tasks.items():
         where = f"{FILE_NAME}, task {name!r}"
-        if not isinstance(kind := table.get("kind"), str) or kind not in KINDS:
-            raise JobError(f"{where}: kind must be one of {', '.join(KINDS)}, not {kind!r}.")
+        if (kind := str(table.get("kind")).strip().casefold()) not in KINDS:
+            raise JobError(f"{where}: kind must be one of {', '.join(KINDS)}, not {table.get('kind')!r}.")
         for key in table.keys() - KINDS[kind].Settings.model_fields.keys():
             for meant in difflib.get_close_matches(key, JOB_KEYS, 1, cutoff=0.8):
                 raise JobError(f"{where}: there is no key {key!r}. Did you mean {meant!r}, above all tasks?")

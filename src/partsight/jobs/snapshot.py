@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -28,6 +28,7 @@ from partsight.sense.backbones.runtime import single_threaded_blas
 from partsight.sense.brightness import Scale, choose_scale, depth_of, is_stretched, require_full_depth
 from partsight.tasks.base import Example, Frame, digest
 from partsight.tasks.conditions import describe_unchecked, unchecked_part
+from partsight.tasks.labels import Spelling
 from partsight.tasks.step import Step, fixture_of
 
 SMALLEST_SIDE = 8
@@ -40,9 +41,21 @@ class Contents:
     revision: Revision
     examples: tuple[Example, ...]
 
-    @property
+    @cached_property
     def settings(self) -> JobSettings:
-        return parse(self.revision.settings)
+        written, spelling_of = parse(self.revision.settings), cache(self._spelling_of_results)
+        tasks = {name: task.respelled(name, spelling_of) for name, task in written.tasks.items()}
+        return replace(written, tasks=tasks)
+
+    def spelling(self, task: str) -> Spelling:
+        """Return a function that spells a label as the task's examples do."""
+        examples = self.examples_of(task)
+        return Spelling(name for example in examples for name in (example.label, *example.names))
+
+    def _spelling_of_results(self, task: str) -> Spelling:
+        settings = parse(self.revision.settings).tasks[task]
+        names = (name for example in self.examples_of(task) for name in (example.label, *example.names))
+        return Spelling(settings.result_labels(list(names)))
 
     @cached_property
     def scale(self) -> Scale:

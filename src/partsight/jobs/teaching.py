@@ -8,6 +8,7 @@ import numpy as np
 
 from partsight.errors import JobError
 from partsight.jobs.anchors import require_same_anchors
+from partsight.jobs.importers.documents import with_sidecar
 from partsight.jobs.keeper import Keeper
 from partsight.jobs.lessons import Draft, Item, counted
 from partsight.jobs.library import with_progress
@@ -33,7 +34,7 @@ def teach(
     values: Mapping[str, Any],
     strict: bool,
 ) -> None:
-    values = dict(values)
+    values, items = dict(values), [_with_label(with_sidecar(item)) for item in items]
     draft.configure(None, {key: values.pop(key) for key in JOB_KEYS if key in values})
     labels = {clean_name(each.label) for each in items if each.label is not None}
     name = choose_task(draft, task, kind, labels, values)
@@ -68,14 +69,20 @@ def teach(
     draft.summary = f"taught {counted(fresh)}{corrected}" if fresh else f"set {', '.join(values) or 'kind'}"
 
 
+def _with_label(item: Item) -> Item:
+    return replace(item, label=item.names[0]) if item.label is None and item.names else item
+
+
 def choose_task(
     draft: Draft, name: str | None, kind: str | None, labels: set[str], values: Mapping[str, Any]
 ) -> str:
     """The task that a lesson is for, made if need be, with `values` set."""
+    kind = None if kind is None else str(kind).strip().casefold()
     if kind is not None and kind not in KINDS:
         raise JobError(f"There is no kind {kind!r}; choose from {', '.join(KINDS)}.")
     tasks = parse(draft.settings).tasks
-    of_classes = "field" in values or values.get("learner") in _OF_CLASSES or values.get("features") == "lira"
+    learner, features = (str(values.get(key)).strip().casefold() for key in ("learner", "features"))
+    of_classes = "field" in values or learner in _OF_CLASSES or features == "lira"
     wanted = kind or ("defects" if any(map(is_good, labels)) and not of_classes else "classify")
     sorts = of_classes or "pass" in values  # either settles that it is no defects task in the making
     name = (
@@ -116,11 +123,12 @@ def _usual_task(draft: Draft, kind: str | None, labels: set[str]) -> str | None:
         ]
     elif labels:
         fitting = [name for name, task in tasks.items() if isinstance(task, LearningSettings)]
-        wanted = set(map(superclass, labels))
+        wanted = {superclass(label).casefold() for label in labels}
         knowing = [
             name
             for name in fitting
-            if len(fitting) > 1 and wanted & {superclass(each.label) for each in draft.base.examples_of(name)}
+            if len(fitting) > 1
+            and wanted & {superclass(each.label).casefold() for each in draft.base.examples_of(name)}
         ]
         fitting = knowing or fitting
     else:
@@ -157,7 +165,7 @@ def _tried(snapshot: Snapshot, example: Example) -> Example:
 
 def _discredited(draft: Draft, fresh: Sequence[Example]) -> list[Example]:
     """An escape shows that the task's judgement was off, and with it what the task taught itself."""
-    settings = parse(draft.settings).tasks[draft.task or ""]
+    settings = draft.contents().settings.tasks[draft.task or ""]
     if not isinstance(settings, LearningSettings):
         return []
     kept = [draft.examples[each.task, each.image] for each in fresh]

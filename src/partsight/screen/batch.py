@@ -59,7 +59,7 @@ class BatchForm:
     def _untick_if_stopped(self) -> None:
         """The box starts ticked, so more examples of a type that is stopped would make it pass."""
         with suppress(JobError):  # no name yet
-            if clean_name(self._type.value or "") in self._stopped_types:
+            if clean_name(self._type.value or "").casefold() in map(str.casefold, self._stopped_types):
                 self._passes.value = False
 
     async def _discard(self) -> None:
@@ -100,7 +100,7 @@ def _teach(captures: list[Capture], defect: str | None, type: str, passes: bool,
     if sorter:
         if not type.strip():
             raise JobError("Name the type of these parts.")
-        settings, type = job.contents.settings.tasks[sorter], clean_name(type)
+        settings, type = job.contents.settings.tasks[sorter], job.contents.spelling(sorter)(type)
         assert isinstance(settings, ClassifySettings)
         labels = dict.fromkeys(each.label for each in job.contents.examples_of(sorter))
         passing = [each for each in labels if each != type and settings.passes(each)] + [type] * passes

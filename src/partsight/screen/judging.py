@@ -60,7 +60,7 @@ class Judging:
                 note("This job has no task that learns from corrections.", "info")
                 return
             step = self._snapshot.tasks[self._task]
-            labels = dict.fromkeys(each.label for each in reversed(step.examples))
+            labels = dict.fromkeys(name for each in reversed(step.examples) for name in each.names)
             self.names = [each for each in labels if not (self.is_surface and is_good(each))][:MOST_NAMES]
             if self.is_surface:
                 with group("spread even"):

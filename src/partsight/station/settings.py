@@ -4,20 +4,20 @@ from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, IPvAnyNetwork, SecretStr, model_validator
+from pydantic import ConfigDict, Field, IPvAnyNetwork, SecretStr, model_validator
 
 from partsight.errors import JobError
 from partsight.jobs.settings import parse_toml, read_text, validate
 from partsight.jobs.store import FILE_NAME
 from partsight.station.faults import StationError
-from partsight.tasks.settings import BoxSetting
+from partsight.tasks.settings import AnyCase, BoxSetting
 
 Port = Annotated[int, Field(ge=0, le=65535)]
 LOCK_FILE = "running.lock"
 TEMPLATE = Path(__file__).with_name("station.toml")
 
 
-class Table(BaseModel):
+class Table(AnyCase):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 

@@ -1,10 +1,11 @@
 """Lessons from people at the station: who may teach what, and what a lesson would change."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from partsight.jobs.items import Annotation
 from partsight.jobs.job import Job
 from partsight.jobs.lessons import Item, Lesson
 from partsight.result import Box
@@ -58,12 +59,15 @@ class Teaching:
         task: str | None = None,
         job: str | None = None,
         part: int | None = None,
+        regions: Sequence[Annotation] = (),
     ) -> Taught:
         name, label = job or self._jobs.current().name, clean_name(label)
         with self._jobs.opened(name) as opened:
             task = task or _default_task(opened)
-            lesson = lesson_of(image, label, box, task, by.name, part)
+            lesson = lesson_of(image, label, box, task, by.name, part, regions)
             if not by.is_engineer and self._needs_approval(opened, task, label):
+                if regions:
+                    raise Forbidden("Only an engineer can teach a part that passes with several regions.")
                 opened.rehearse(lesson)  # a bad image is refused now, while its sender is there
                 wanted = Pending(0, time.time(), by.name, name, task, label, part, box)
                 id = self._corrections.add(wanted, as_file(image))
@@ -74,17 +78,28 @@ class Teaching:
         return self._taught(name, made)
 
     def correct(
-        self, by: Person, part: int, label: str, box: Box | None = None, task: str | None = None
+        self,
+        by: Person,
+        part: int,
+        label: str,
+        box: Box | None = None,
+        task: str | None = None,
+        regions: Sequence[Annotation] = (),
     ) -> Taught:
         """Teach a part of the history to the job that judged it."""
-        return self.teach(by, self._recorder.image(part), label, box, task, self._history.get(part).job, part)
+        image, job = self._recorder.image(part), self._history.get(part).job
+        return self.teach(by, image, label, box, task, job, part, regions)
 
-    def resolve(self, by: Person, id: int, label: str, box: Box | None = None) -> Taught:
+    def resolve(
+        self, by: Person, id: int, label: str, box: Box | None = None, regions: Sequence[Annotation] = ()
+    ) -> Taught:
         """Teach a part from the active job's queue of doubtful ones."""
         active = self._jobs.current()
         if not (doubt := next((each for each in active.job.queue() if each.id == id), None)):
             raise NotFound(f"There is no part {id} in the queue.")
-        taught = self.teach(by, active.job.queued_image(id), label, box, doubt.task, active.name)
+        taught = self.teach(
+            by, active.job.queued_image(id), label, box, doubt.task, active.name, None, regions
+        )
         active.job.dismiss(id)
         return taught
 
@@ -140,16 +155,22 @@ class Teaching:
         )
 
     def preview_lesson(
-        self, image: Frame, label: str, box: Box | None = None, task: str | None = None, most: int = 200
+        self,
+        image: Frame,
+        label: str,
+        box: Box | None = None,
+        task: str | None = None,
+        most: int = 200,
+        regions: Sequence[Annotation] = (),
     ) -> Preview:
         task = task or _default_task(self._jobs.current().job)
-        return self.preview(lesson_of(image, label, box, task, "preview"), most)
+        return self.preview(lesson_of(image, label, box, task, "preview", None, regions), most)
 
     def _needs_approval(self, job: Job, task: str | None, label: str) -> bool:
         settings = job.contents.settings.tasks.get(task or "")
         if not isinstance(settings, LearningSettings):
             raise Forbidden("Only an engineer can add a task, or teach one that locates or measures.")
-        return settings.passes(label) and not self._operators_teach_good
+        return settings.passes(job.contents.spelling(task or "")(label)) and not self._operators_teach_good
 
     def _taught(self, name: str, lesson: Lesson) -> Taught:
         if not (active := self._jobs.if_active(name)):
@@ -161,9 +182,15 @@ class Teaching:
 
 
 def lesson_of(
-    image: Frame, label: str, box: Box | None, task: str | None, by: str, part: int | None = None
+    image: Frame,
+    label: str,
+    box: Box | None,
+    task: str | None,
+    by: str,
+    part: int | None = None,
+    regions: Sequence[Annotation] = (),
 ) -> Change:
-    item = Item(image, label, box, name=f"part {part}" if part else "")
+    item = Item(image, label, box, name=f"part {part}" if part else "", regions=regions)
     return lambda job: job.teach_all([item], task=task, by=by, strict=True)
 
 

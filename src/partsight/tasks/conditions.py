@@ -4,9 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from partsight.result import TaskResult
-from partsight.tasks.labels import is_good, superclass
+from partsight.tasks.labels import superclass
 from partsight.tasks.locate import reference_of
-from partsight.tasks.measure.settings import MeasureSettings
 from partsight.tasks.settings import TaskSettings
 
 if TYPE_CHECKING:
@@ -37,15 +36,10 @@ def unmet_condition(settings: TaskSettings, earlier: Mapping[str, "Step"]) -> st
 
 def _labels_of(step: "Step") -> list[str]:
     """Those that its results can have."""
-    taught = list(dict.fromkeys(each.label for each in step.examples))
-    if isinstance(step.settings, MeasureSettings):
-        return ["good", *step.settings.checks]
-    if step.settings.kind == "defects":
-        names = dict.fromkeys([*taught, *(name for example in step.examples for name in example.names)])
-        return ["good", "anomaly", *(name for name in names if not is_good(name))]
     if step.settings.kind == "locate":
         return [first.label] if (first := reference_of(step.examples)) else []
-    return taught
+    names = (name for example in step.examples for name in (example.label, *example.names))
+    return step.settings.result_labels(list(dict.fromkeys(names)))
 
 
 def unchecked_part(steps: Mapping[str, "Step"], results: Mapping[str, TaskResult]) -> TaskResult | None:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from partsight.errors import JobError
 
@@ -15,6 +15,36 @@ def superclass(label: str) -> str:
 
 def is_good(label: str) -> bool:
     return superclass(label).casefold() in ("good", "ok")
+
+
+class Spelling:
+    """Gives a label the spelling that it had first, since labels that differ only in case are one."""
+
+    def __init__(self, labels: Iterable[str]) -> None:
+        self._exact = dict.fromkeys(labels)
+        self._first: dict[str, str] = {}
+        for label in self._exact:
+            self._learn(label)
+        self._exact |= dict.fromkeys(map(superclass, list(self._exact)))
+
+    def __call__(self, label: str) -> str:
+        # A job from an earlier version may hold both spellings, with different verdicts.
+        label = clean_name(label)
+        return label if label in self._exact else self._learn(label)
+
+    def of_setting(self, label: str) -> str:
+        """Return the spelling of a label that job.toml names, which may be one that is yet to be taught."""
+        try:
+            return self(label)
+        except JobError:
+            return label
+
+    def _learn(self, label: str) -> str:
+        spelled = ""
+        for part in label.split("/"):
+            path = f"{spelled}/{part}" if spelled else part
+            spelled = self._first.setdefault(path.casefold(), path)
+        return spelled
 
 
 def split_angle(label: str) -> tuple[str, float | None]:

@@ -1,7 +1,8 @@
 """The keys of job.toml that several kinds of task share."""
 
 import math
-from typing import Annotated, ClassVar, Literal, Self
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args, get_origin
 
 from pydantic import (
     AfterValidator,
@@ -17,10 +18,11 @@ from pydantic import (
 from partsight.act.rules import Measure, Rule
 from partsight.sense.features import FEATURES
 from partsight.sense.framing import Mode
-from partsight.tasks.labels import is_good
+from partsight.tasks.labels import Spelling, is_good
 
 
 def _known_features(names: str) -> str:
+    names = names.strip().casefold()
     if unknown := [name for name in names.split("+") if name not in FEATURES]:
         raise ValueError(f"there are no features called {unknown[0]!r}; choose from {', '.join(FEATURES)}")
     return names
@@ -33,7 +35,28 @@ Labels = Annotated[
 ]
 
 
-class Strict(BaseModel):
+def _choices(annotation: Any) -> Iterator[Any]:
+    for argument in get_args(annotation):
+        yield from [argument] if get_origin(annotation) is Literal else _choices(argument)
+
+
+class AnyCase(BaseModel):
+    """Takes a key's fixed choices, such as `"fast"`, in any case."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_known_choices(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        values = dict(values)
+        for name, field in cls.model_fields.items():
+            if isinstance(value := values.get(key := field.alias or name), str):
+                choices = {str(choice).casefold(): choice for choice in _choices(field.annotation)}
+                values[key] = choices.get(value.strip().casefold(), value)
+        return values
+
+
+class Strict(AnyCase):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
@@ -46,6 +69,30 @@ class TaskSettings(Strict):
     alternatives: ClassVar[tuple[str, ...]] = ()  # keys of which it takes one; setting one drops the others
     searches_frame: ClassVar[bool] = False  # for a pattern, whose match shows that the frame will do
     may_stretch: ClassVar[bool] = False  # whether a frame of another shape can still be judged
+    label_keys: ClassVar[tuple[str, ...]] = ()  # those that list labels of its own
+
+    def respelled(self, name: str, spelling_of: Callable[[str], Spelling]) -> Self:
+        """Return the settings of the task `name`, with each label spelled as in its task's results."""
+        own = spelling_of(name).of_setting
+        changes: dict[str, Any] = {
+            "when": {
+                task: tuple(map(spelling_of(task).of_setting, each)) for task, each in self.when.items()
+            },
+            "bins": {own(label): number for label, number in self.bins.items()},
+        }
+        for key in self.label_keys:
+            if isinstance(labels := getattr(self, key), tuple):
+                changes[key] = tuple(map(own, labels))
+        return self.model_copy(update={key: new for key, new in changes.items() if new != getattr(self, key)})
+
+    def result_labels(self, taught: list[str]) -> list[str]:
+        """Return the labels that a result may have, given those that were taught."""
+        return taught
+
+    @property
+    def names_regions(self) -> bool:
+        """Whether an example may have several regions, each with a name of its own."""
+        return False
 
     @property
     def leaders(self) -> list[str]:

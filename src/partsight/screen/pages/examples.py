@@ -116,9 +116,8 @@ class _Examples:
                 f"{example}, taught {when(example.time)}{' by the job itself' * example.self_taught}", "quiet"
             )
             with group("stage preview"):
-                Picture().show(
-                    picture, [box_mark(example.box, example.label, "guide")] if example.box else []
-                )
+                marks = [box_mark(each.box, each.label, "guide") for each in example.regions if each.box]
+                Picture().show(picture, marks)
             if why := self._suspects.get(example.id):
                 note(why, "review")
             with group("spread"):

@@ -1,12 +1,15 @@
 """What several routes take, and how an image goes back."""
 
 import io
-from typing import Annotated, Any
+from collections.abc import Sequence
+from typing import Annotated, Any, NamedTuple
 
 from fastapi import Depends, Path, Query, Request, Response
 from pydantic import StringConstraints
 
 from partsight.errors import ImageError
+from partsight.jobs.items import Annotation
+from partsight.jobs.regions import parse_region
 from partsight.result import Box
 from partsight.station.history.parts import LAST_ID
 
@@ -34,19 +37,26 @@ async def _body(request: Request) -> bytes:
     return body.getvalue()
 
 
-async def _box(
+class Marks(NamedTuple):
+    box: Box | None  # if that is all that was marked
+    regions: Sequence[Annotation]
+
+
+async def _marks(
     box: Annotated[
-        str | None, Query(pattern=r"^[0-9]{1,9}(,[0-9]{1,9}){3}$", description="X,Y,W,H in pixels")
+        list[Annotated[str, StringConstraints(pattern=r"^(.+=)?[0-9]{1,9}(,[0-9]{1,9}){3}$")]] | None,
+        Query(description="[NAME=]X,Y,W,H in pixels. Repeatable."),
     ] = None,
-) -> Box | None:
-    if box is None:
-        return None
-    x, y, width, height = map(int, box.split(","))
-    return x, y, width, height
+    polygon: Annotated[list[str] | None, Query(description="[NAME=]X,Y,X,Y,X,Y... Repeatable.")] = None,
+) -> Marks:
+    regions = [parse_region(text, False) for text in box or []]
+    if len(regions) == 1 and not (regions[0].label or polygon):
+        return Marks(regions[0].box, ())
+    return Marks(None, regions + [parse_region(text, True) for text in polygon or []])
 
 
 ImageBody = Annotated[bytes, Depends(_body)]
-BoxQuery = Annotated[Box | None, Depends(_box)]
+MarksQuery = Annotated[Marks, Depends(_marks)]
 
 
 def image_response(data: bytes) -> Response:

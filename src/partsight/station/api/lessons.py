@@ -7,7 +7,7 @@ from fastapi.encoders import jsonable_encoder
 from fastapi.responses import JSONResponse
 
 from partsight.station.api.guard import Caller, TheStation
-from partsight.station.api.inputs import IMAGE_BODY, BoxQuery, Id, ImageBody, Most, Number, image_response
+from partsight.station.api.inputs import IMAGE_BODY, Id, ImageBody, MarksQuery, Most, Number, image_response
 from partsight.station.corrections import Pending
 from partsight.station.preview import Preview
 from partsight.station.teaching import Taught, settings_change
@@ -26,18 +26,23 @@ def _reply(taught: Taught) -> JSONResponse:
 
 @router.post("/teach", openapi_extra=IMAGE_BODY)
 def teach(
-    station: TheStation, caller: Caller, image: ImageBody, label: str, box: BoxQuery, task: str | None = None
+    station: TheStation,
+    caller: Caller,
+    image: ImageBody,
+    label: str,
+    marks: MarksQuery,
+    task: str | None = None,
 ) -> JSONResponse:
     """Teach the image in the body. 202 means that it waits for an engineer."""
-    return _reply(station.teaching.teach(caller, image, label, box, task))
+    return _reply(station.teaching.teach(caller, image, label, marks.box, task, regions=marks.regions))
 
 
 @router.post("/parts/{id}/correct")
 def correct(
-    station: TheStation, caller: Caller, id: Id, label: str, box: BoxQuery, task: str | None = None
+    station: TheStation, caller: Caller, id: Id, label: str, marks: MarksQuery, task: str | None = None
 ) -> JSONResponse:
     """Teach a part of the history. 202 means that it waits for an engineer."""
-    return _reply(station.teaching.correct(caller, id, label, box, task))
+    return _reply(station.teaching.correct(caller, id, label, marks.box, task, regions=marks.regions))
 
 
 @router.post("/undo")
@@ -60,6 +65,19 @@ def forget(station: TheStation, caller: Caller, id: Id) -> JSONResponse:
     return _reply(station.teaching.change(caller, lambda job: job.forget(id, by=caller.name)))
 
 
+@router.patch("/examples/{id}/regions/{number}")
+def rename_region(station: TheStation, caller: Caller, id: Id, number: Id, label: str) -> JSONResponse:
+    """Give one region of an example another name. Regions count from 1."""
+    return _reply(
+        station.teaching.change(caller, lambda job: job.rename_region(id, number, label, by=caller.name))
+    )
+
+
+@router.delete("/examples/{id}/regions/{number}")
+def forget_region(station: TheStation, caller: Caller, id: Id, number: Id) -> JSONResponse:
+    return _reply(station.teaching.change(caller, lambda job: job.forget_region(id, number, by=caller.name)))
+
+
 @router.get("/revisions")
 def revisions(station: TheStation, most: Most = 100) -> JSONResponse:
     return JSONResponse(jsonable_encoder(station.jobs.current().job.revisions(most)))
@@ -77,8 +95,8 @@ def queued_image(station: TheStation, id: Id) -> Response:
 
 
 @router.post("/queue/{id}/resolve")
-def resolve(station: TheStation, caller: Caller, id: Id, label: str, box: BoxQuery) -> JSONResponse:
-    return _reply(station.teaching.resolve(caller, id, label, box))
+def resolve(station: TheStation, caller: Caller, id: Id, label: str, marks: MarksQuery) -> JSONResponse:
+    return _reply(station.teaching.resolve(caller, id, label, marks.box, marks.regions))
 
 
 @router.delete("/queue/{id}", status_code=204)
@@ -111,12 +129,12 @@ def preview_lesson(
     station: TheStation,
     image: ImageBody,
     label: str,
-    box: BoxQuery,
+    marks: MarksQuery,
     task: str | None = None,
     most: Most = 200,
 ) -> Preview:
     """Which past verdicts this lesson would change. Nothing is kept."""
-    return station.teaching.preview_lesson(image, label, box, task, most)
+    return station.teaching.preview_lesson(image, label, marks.box, task, most, marks.regions)
 
 
 @router.post("/preview/settings")

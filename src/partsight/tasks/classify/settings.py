@@ -24,6 +24,7 @@ class ClassifySettings(LearningSettings):
     zones: Labels = ()
 
     may_stretch: ClassVar[bool] = True  # texture tells a class at any shape
+    label_keys = ("passing", "unchecked", "zones")
 
     @property
     def depends_on_frame_size(self) -> bool:
@@ -50,6 +51,10 @@ class ClassifySettings(LearningSettings):
         if self.features or self.field or self.learner_name == "lira":
             return self
         return self.model_copy(update={"features": f"{self.feature_names.partition('+')[0]}+pixels"})
+
+    @property
+    def names_regions(self) -> bool:
+        return self.kind_guessed
 
     def takes_region(self, label: str) -> bool:
         return self.kind_guessed or bool(self.field)  # a guess may yet turn out to be a defect

@@ -22,6 +22,13 @@ class DefectsSettings(LearningSettings):
 
     alternatives = ("false_rejects", "escapes", "limit")
 
+    def result_labels(self, taught: list[str]) -> list[str]:
+        return ["good", "anomaly", *(label for label in taught if not is_good(label))]
+
+    @property
+    def names_regions(self) -> bool:
+        return True
+
     def takes_region(self, label: str) -> bool:
         return not is_good(label)
 

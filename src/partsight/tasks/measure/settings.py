@@ -85,6 +85,9 @@ class MeasureSettings(TaskSettings):
 
         return converted_limits(old, self)
 
+    def result_labels(self, taught: list[str]) -> list[str]:
+        return ["good", *self.checks]
+
     def takes_region(self, label: str) -> bool:
         return True
 

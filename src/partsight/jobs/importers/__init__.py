@@ -1,0 +1,1 @@
+"""Reading the exports of labelling tools. `dataset.read_dataset` is the way in."""
