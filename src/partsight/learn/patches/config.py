@@ -31,7 +31,7 @@ class DetectorConfig:
         ScorerConfig("novelty", 1, 0.13, least_outlier=1.45),
         ScorerConfig("known_defect", 1, 0.2, stands_for="novelty"),
         ScorerConfig("whole_image", 0.13, 0.3),
-        ScorerConfig("position", 0.15, 0.4, least_outlier=7),
+        ScorerConfig("position", 0.2, 0.4, least_outlier=7),
         ScorerConfig("colour", 0, 0.3, lone_margin=6),
         ScorerConfig("second_look", 0.15, 0.13, lone_margin=1.5, least_outlier=1.45),
     )
@@ -39,7 +39,7 @@ class DetectorConfig:
     # Joining the scorers, in standard deviations of the held-out good parts
     false_rejects: float = 0.05  # the default
     prior_good_parts: int = 24  # that the usual spreads count for
-    prior_bad_parts: int = 8  # that the prior weights count for
+    prior_bad_parts: int = 5  # that the prior weights count for
     least_joined_spread: float = 0.9  # that a limit from 16 good parts allows for
     outlier_deviations: float = 4.5  # at which a good example is doubted
     log_score_per_deviation: float = 0.1
@@ -71,6 +71,7 @@ class DetectorConfig:
         Jitter(gain=0.85, noise=5),
     )
     correction_jitters: tuple[Jitter, ...] = (Jitter(0.25, -0.15, noise=4), Jitter(-0.15, 0.25))
+    doubted_share: float = 0.15  # of a self-taught example's patches
     merged_at_once: int = 16  # examples
 
     # Scoring

@@ -10,10 +10,10 @@ import numpy as np
 
 from partsight.images import to_grey
 from partsight.learn.patches.config import CONFIG
-from partsight.sense.resampling import grid_shape, resize, stretch, warp
+from partsight.sense.resampling import corners, grid_shape, resize, stretch, transform, warp
 
 _LEAST_PARTS = 3
-_LEAST_SIDE = 16
+_LEAST_SIDE, _LEAST_RIM = 16, 2
 _LEAST_DEVIATION = 0.3  # in tolerances
 _STEPS = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 1e-4)
 _SATURATED, _DARK = 245, 20
@@ -32,6 +32,7 @@ class Registered:
     to_thumbnail: np.ndarray
     correlation: float
     white: float  # the level at which it was saturated
+    rim: int  # pixels at the edge that show what the others do not, as the part has moved
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,9 @@ class PositionModel:
             difference = cv2.absdiff(image.pixels, clipped)
             difference = reduce(cv2.max, cv2.split(difference))
             cv2.min(least, cv2.blur(difference, (3, 3)), dst=least)
-        return least / self.tolerance
+        deviations, inner = np.zeros_like(self.tolerance), (slice(image.rim, -image.rim),) * 2
+        deviations[inner] = least[inner] / self.tolerance[inner]
+        return deviations
 
 
 def worst_deviation(deviations: np.ndarray) -> float:
@@ -116,5 +119,7 @@ def _register(template: np.ndarray, thumbnail: np.ndarray) -> Registered:
     usable = (np.minimum(ours, theirs) > _DARK) & (np.maximum(ours, theirs) < _SATURATED)
     gain = float(np.median(theirs[usable] / ours[usable])) if usable.any() else 1.0
     to_thumbnail = stretch(template.shape, thumbnail.shape) @ to_image
+    edges = corners((0, 0, *size))
+    rim = _LEAST_RIM + min(round(np.abs(transform(to_image, edges) - edges).max()), min(size) // 8)
     white = min(255, 255 * gain)
-    return Registered(cv2.convertScaleAbs(moved, alpha=gain), to_thumbnail, float(correlation), white)
+    return Registered(cv2.convertScaleAbs(moved, alpha=gain), to_thumbnail, float(correlation), white, rim)

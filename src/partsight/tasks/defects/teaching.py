@@ -246,8 +246,13 @@ def _sample(
 def _offered(model: AnomalyModel, example: Example, group: int, measured: Measured) -> AnomalyModel:
     memories = []
     for memory, (patches, novelty) in zip(model.memories, measured, strict=True):
-        # The next shot of a corrected part must pass all over, not only where this one failed.
-        rows = most_novel(novelty, CONFIG.base_patches) if example.corrects else worth_keeping(novelty)
+        rows = worth_keeping(novelty)
+        if example.corrects:  # its next shot must pass all over, not only where this one failed
+            rows = most_novel(novelty, CONFIG.base_patches)
+        elif example.self_taught:  # its most novel patches may be a young defect
+            rows = most_novel(novelty, len(novelty))[int(CONFIG.doubted_share * len(novelty)) :][
+                : 2 * len(rows)
+            ]
         memories.append(memory.added(Candidates(example.image, group, patches[rows], example.corrects)))
     return replace(model, memories=tuple(memories))
 
