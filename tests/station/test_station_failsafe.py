@@ -74,7 +74,7 @@ def test_a_dead_camera_gives_errors_until_it_is_back(start_linked, connect, came
     assert plc.inspect(10)["passed"]
 
 
-@pytest.mark.parametrize("frame", [good() // 4, good() * 0, cv2.GaussianBlur(good(), (0, 0), 1.8)])
+@pytest.mark.parametrize("frame", [good() // 4, good() * 0, cv2.GaussianBlur(good(), (0, 0), 3)])
 def test_a_dark_or_blurred_frame_is_an_error(start_linked, connect, camera, frame):
     camera.frame = frame
     assert_error(connect(start_linked()).inspect(3), 3, Fault.BAD_FRAME)

@@ -6,12 +6,13 @@ import numpy as np
 
 from partsight.learn.patches.bank import MemoryBank
 from partsight.learn.patches.encoding import Layer, LayerEncoder, Patches
-from partsight.learn.patches.memory import Candidates, PatchMemory, Probes
+from partsight.learn.patches.memory import Candidates, PatchMemory, Probes, pooled
 from partsight.learn.patches.position import PositionModel, Registered
 from partsight.learn.patches.shots import Shots
 
 LEAST_GOOD = 8  # distinct parts, before there are verdicts
-_DISPLACED = 1.5
+_DISPLACED = 1.5  # times the usual deviation
+_NEW_SHADE = 0.05
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,15 @@ class AnomalyModel:
     defects: tuple[Sample, ...] = ()
     recent_novelty: tuple[float, ...] = ()  # of the last good examples, against those just before them
     unusable: tuple[tuple[str, str], ...] = ()  # images that were not learned, and why
+
+    def is_unusual(self, sample: Sample) -> bool:
+        """Whether a good example shows something that the scorers need to keep it for."""
+        is_novel = pooled(sample.probes[0].novelty) > self.memories[0].outlier_novelty
+        return is_novel or self.is_new_shade(sample.tint) or self.is_displaced(sample)
+
+    def is_new_shade(self, tint: np.ndarray) -> bool:
+        known = (sample.tint for sample in (*self.held_out, *self.references))
+        return all(np.linalg.norm(tint - each) > _NEW_SHADE for each in known)
 
     def is_displaced(self, sample: Sample) -> bool:
         """Whether something lies elsewhere on this part than on the usual good one."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from partsight.learn.patches.config import CONFIG
 from partsight.learn.patches.memory import pooled, worth_keeping
+from partsight.sense.likeness import tint
 from partsight.tasks.defects.extraction import PatchFeatures
 
 _STEP = 1024  # patches at once
@@ -20,6 +21,7 @@ class Screened:
     layers: tuple[np.ndarray, ...]  # of the patches that are worth keeping
     novelty: float
     grain: np.ndarray
+    tint: np.ndarray
     problem: str
 
 
@@ -37,7 +39,9 @@ def screen(
         logs.append(np.log(_nearest(grid.layers[layer] * gain, known * gain) + 1e-6))
     distances = np.exp(np.mean(logs, axis=0))
     rows = worth_keeping(distances / np.median(distances))
-    return Screened(grid.rows(rows), pooled(distances), grain, features.placement.problem)
+    return Screened(
+        grid.rows(rows), pooled(distances), grain, tint(features.thumbnail), features.placement.problem
+    )
 
 
 def _nearest(queries: np.ndarray, known: np.ndarray) -> np.ndarray:

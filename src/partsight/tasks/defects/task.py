@@ -62,7 +62,8 @@ class DefectsTask(Task):
         regions = find_regions(
             maps, limit, features, evidence, detector.scorers.discriminants, frame.pixels.shape
         )
-        verdict, reason = self._verdict(placement.problem, regions)
+        score = detector.score(evidence.values)
+        verdict, reason = self._verdict(placement.problem, regions, is_within_limit=score <= limit)
         label = regions[0].label if regions else "good" if verdict == "pass" else None
         return TaskResult(
             self.name,
@@ -70,7 +71,7 @@ class DefectsTask(Task):
             verdict,
             reason,
             label,
-            score=detector.score(evidence.values),
+            score=score,
             limit=limit,
             bin=look_up(self.settings.bins, label) if label and verdict != "review" else None,
             regions=regions,
@@ -186,9 +187,11 @@ class DefectsTask(Task):
         score = self.detector.score(self.detector.scorers.measure(features).values)
         return bool(features.placement.problem) or score > self.detector.limit
 
-    def _verdict(self, problem: str, regions: Sequence[Region]) -> tuple[Verdict, str]:
+    def _verdict(self, problem: str, regions: Sequence[Region], is_within_limit: bool) -> tuple[Verdict, str]:
         if lacking := self.lacking():
             return "review", lacking
         if problem:
             return "fail" if problem == NO_PART else "review", problem
-        return ("fail", regions[0].label) if regions else ("pass", "")
+        if regions:
+            return "fail", regions[0].label
+        return ("pass", "") if is_within_limit else ("review", "the image gave no usable score")

@@ -118,7 +118,7 @@ class _Teacher:
                 model = replace(
                     model, held_out=(*model.held_out, _sample(model, example, group, features, measured))
                 )
-            if len(features.grids[0]) > CONFIG.base_patches or len(features.grids[-1]) > CONFIG.base_patches:
+            if max(map(len, features.grids)) > CONFIG.base_patches:
                 model = _offered(model, example, group, measured)
         levels = (
             outlier_level([pooled(sample.probes[grid].novelty) for sample in model.held_out])
@@ -149,7 +149,7 @@ class _Teacher:
         sample = _sample(model, example, group, features, measured)
         if group == model.shots.parts and len(model.held_out) < CONFIG.held_out_parts:
             model = replace(model, held_out=(*model.held_out, sample))
-        elif example.corrects or is_unusual or model.is_displaced(sample):
+        elif example.corrects or is_unusual or model.is_unusual(sample):
             model = replace(model, references=(*model.references, sample)[-CONFIG.most_references :])
         model = _offered(replace(model, shots=model.shots.added(grain, group)), example, group, measured)
         for jitter in CONFIG.correction_jitters if example.corrects else ():
@@ -162,7 +162,9 @@ class _Teacher:
         if screened.problem:
             return _without(model, example, screened.problem)
         group = model.shots.group_of(screened.grain)
-        is_unusual = screened.novelty > outlier_level(model.recent_novelty)
+        is_unusual = screened.novelty > outlier_level(model.recent_novelty) or model.is_new_shade(
+            screened.tint
+        )
         model = replace(model, recent_novelty=(*model.recent_novelty, screened.novelty)[-_SCREENED_FROM:])
         if is_unusual or (group == model.shots.parts and len(model.held_out) < CONFIG.held_out_parts):
             return self._with_good(model, example, is_unusual)
@@ -250,9 +252,8 @@ def _offered(model: AnomalyModel, example: Example, group: int, measured: Measur
         if example.corrects:  # its next shot must pass all over, not only where this one failed
             rows = most_novel(novelty, CONFIG.base_patches)
         elif example.self_taught:  # its most novel patches may be a young defect
-            rows = most_novel(novelty, len(novelty))[int(CONFIG.doubted_share * len(novelty)) :][
-                : 2 * len(rows)
-            ]
+            doubted = int(CONFIG.doubted_share * len(novelty))
+            rows = most_novel(novelty, doubted + 2 * len(rows))[doubted:]
         memories.append(memory.added(Candidates(example.image, group, patches[rows], example.corrects)))
     return replace(model, memories=tuple(memories))
 
