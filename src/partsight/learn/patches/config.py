@@ -88,7 +88,7 @@ class DetectorConfig:
     kernel_sharpness: float = 0.5
     ridge_penalty: float = 0.2
     defect_boost: float = 2  # added to the logarithm of the novelty of a patch that is just like a defect
-    least_resemblance: float = 0.05  # at which a region takes a defect's name
+    least_resemblance: float = 0.25  # to all taught defects together, for a region to take a name
 
     # The position model
     thumbnail_side: int = 128

@@ -63,8 +63,8 @@ def _outlines(scores: np.ndarray, limit: float, to_view: np.ndarray) -> Iterator
     np.maximum.at(peaks, blobs[over].astype(int), scores[over])
     logs = np.log(np.maximum(scores, 1e-3)).astype(np.float32)
     for blob in np.argsort(-peaks, kind="stable")[: min(count - 1, _MOST_REGIONS)]:
-        # A strong defect lifts its surroundings over the limit too, and a faint one only its core.
-        level = 0.6 * np.log(peaks[blob]) - 0.1
+        # About halfway down: a strong defect lifts its surroundings over the limit, a faint one its core.
+        level = 0.45 * np.log(peaks[blob])
         yield float(peaks[blob]), transform(to_view, _trace(logs, blobs == blob, level, to_view[0, 0]))
 
 
@@ -77,7 +77,7 @@ def _trace(logs: np.ndarray, blob: np.ndarray, level: float, zoom: float) -> np.
     fine = cv2.resize(crop, (round(zoom * width), round(zoom * height)), interpolation=cv2.INTER_CUBIC)
     inside = (fine >= min(level, fine.max())).view(np.uint8)
     contours, _ = cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    contour = contours[0] if len(contours) == 1 else cv2.convexHull(np.concatenate(contours))
+    contour = max(contours, key=cv2.contourArea)
     points = cv2.approxPolyDP(contour, 0.7, closed=True)[:, 0]
     return transform(shift(x, y) @ stretch(fine.shape, crop.shape), points)
 
@@ -96,6 +96,8 @@ def _name(
             rows = rows[most_novel(novelty[rows], CONFIG.marked_patches)]
             responses = np.average(discriminant.responses(patches[rows]), axis=0, weights=novelty[rows])
             resemblance.update(dict(zip(discriminant.labels, responses, strict=True)))
-    return next(
-        (label for label, value in resemblance.most_common(1) if value > CONFIG.least_resemblance), UNKNOWN
+    return (
+        max(resemblance, key=resemblance.__getitem__)
+        if resemblance.total() > CONFIG.least_resemblance
+        else UNKNOWN
     )

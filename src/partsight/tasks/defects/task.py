@@ -156,7 +156,9 @@ class DefectsTask(Task):
         if lacking := self.lacking():
             return [*lines, f"every verdict is review for now: {lacking}"]
         weights = zip(self.detector.names, self.detector.fusion.weights, strict=True)
-        lines += [f"scorers: {', '.join(f'{name} {weight:.0%}' for name, weight in weights)}"]
+        lines += [
+            f"scorer weights: {', '.join(f'{name} {weight:.0%}' for name, weight in weights if weight)}"
+        ]
         lines += [f"limit {self.detector.limit:.2f}, {self._purpose()}", *self.proof()]
         if not settings.smallest_defect and self.smallest_defect > 18:
             lines.append(
