@@ -1,14 +1,18 @@
 """The speed of the defects task, as ratios within one run.
 
 PARTSIGHT_DATA=... python benchmarks/defects_speed.py sizes|pauses|lessons|forgetting
+PARTSIGHT_DATA=... python benchmarks/defects_speed.py peers --peer-python PYTHON --out FOLDER
 """
 
 import argparse
 import resource
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 
+import compare
 import cv2
 import numpy as np
 from jobs import row, taught
@@ -27,6 +31,25 @@ def seconds(action: Callable[[], object]) -> float:
 def texture(seed: int, side: int) -> np.ndarray:
     """Return a simulated ground surface."""
     return cv2.blur(np.random.default_rng(seed).integers(40, 220, (side, side), np.uint8), (9, 3))
+
+
+def peers(options: argparse.Namespace) -> None:
+    """Time each method from file to verdict. Fresh processes take turns, so all meet the same noise."""
+    methods, run = ("Partsight", "Partsight fast", "AnomalyDINO 252", "PatchCore"), compare.Run(options)
+    row("set", *(f"{method}, ms" for method in methods), "peak MB of each")
+    for name in ("bottle", "capsule"):
+        files = compare.paths(labelled(name, "test")[::5][:12])
+        with ExitStack() as stack:
+            calls = [stack.enter_context(run.started(method)) for method in methods]
+            times: list[list[float]] = [[] for _ in methods]
+            for call in calls:
+                call("teach", compare.lessons(drawn(name, 16)))
+                call("judge", files[:1], False)
+            for turn in range(3):
+                for call, found in zip(calls, times, strict=True):
+                    time.sleep(0.25)  # the threads of the one before spin for a while
+                    found += [answer["ms"] for answer in call("judge", files[turn::3], False)]
+            row(name, *np.median(times, axis=1), [round(call("peak_megabytes")) for call in calls])
 
 
 def sizes(options: argparse.Namespace) -> None:
@@ -98,9 +121,11 @@ def forgetting(options: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (sizes, pauses, lessons, forgetting)}
+    studies = {study.__name__: study for study in (peers, sizes, pauses, lessons, forgetting)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=studies)
+    parser.add_argument("--peer-python", help="one with anomalib")
+    parser.add_argument("--out", type=Path, default=Path("results"), help="for the log of the peers")
     parser.add_argument("--examples", type=int, default=1600)
     parser.add_argument("--preset", choices=["default", "fast"], default="default")
     arguments = parser.parse_args()
