@@ -71,14 +71,16 @@ def test_a_held_out_response_is_that_of_a_fit_without_the_part(seed):
 
 def scores(seed, count):
     random = np.random.default_rng(seed)
-    return random.lognormal(0, 0.1, random.integers(3, 60)), random.lognormal(random.random(), 0.2, count)
+    return np.exp(0.1 * random.standard_t(2, random.integers(3, 60))), random.lognormal(
+        random.random(), 0.2, count
+    )
 
 
-@given(seeds, st.integers(0, 40), rates, rates)
-def test_more_false_rejects_never_pass_a_part_that_fewer_stopped(seed, count, one, other):
-    low, high = sorted((one, other))
+@given(seeds, st.integers(0, 40))
+def test_more_false_rejects_never_pass_a_part_that_fewer_stopped(seed, count):
     good, bad = scores(seed, count)
-    assert limit_for_false_rejects(good, bad, high) <= limit_for_false_rejects(good, bad, low) + 1e-12
+    limits = [limit_for_false_rejects(good, bad, rate) for rate in np.geomspace(0.001, 0.5, 60)]
+    assert np.diff(limits).max() <= 1e-12
 
 
 @given(seeds, st.integers(3, 40), rates, rates)

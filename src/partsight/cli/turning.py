@@ -81,7 +81,7 @@ def collect(
         items = [_kept(each, out) for each in turn_and_capture(*rig, bands, per_band)]
     typer.echo(f"Took {len(items)} frames in {len(bands)} bands" + (f", saved in {out}." if out else "."))
     if job:
-        change_job(job, lambda opened: opened.teach_all(items, task=task, **settings))
+        change_job(job, lambda opened: opened.teach_all(items, task=task, **settings), create=True)
 
 
 def align(

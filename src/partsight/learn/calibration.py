@@ -19,15 +19,18 @@ def winsorised(values: np.ndarray, least_spread: np.ndarray | float) -> np.ndarr
     return np.clip(values, middle - reach, middle + reach)
 
 
-def upper_limit(scores: np.ndarray, rate: float, least_spread: float = 0.02) -> np.ndarray:
+def upper_limit(
+    scores: np.ndarray, rate: float, least_spread: float = 0.02, tail_from: int = 20
+) -> np.ndarray:
     """The value that a new positive score passes with probability `rate`, for each column of `scores`.
 
-    This is the log-normal prediction limit, which reaches beyond the largest of a few scores.
+    This is the log-normal prediction limit, which reaches beyond the largest of a few scores. From
+    `tail_from` scores on, it is at least their own quantile. It never rises with the rate.
     """
     logs = winsorised(np.log(np.maximum(scores, 1e-9)), least_spread)
     spread = np.maximum(logs.std(axis=0, ddof=1), least_spread)
     fitted = logs.mean(axis=0) + stdtrit(len(logs) - 1, 1 - rate) * spread * np.sqrt(1 + 1 / len(logs))
-    if len(logs) * rate < 1:
+    if len(logs) < tail_from:
         return np.exp(fitted)
     # Real tails are heavier than the fit, and with this many scores they can be seen.
     return np.exp(np.maximum(fitted, np.quantile(logs, 1 - rate, axis=0)))

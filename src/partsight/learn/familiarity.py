@@ -70,5 +70,12 @@ def distance_limits(own: np.ndarray, rival: np.ndarray, classes: np.ndarray) -> 
         return np.maximum(0.8 * gap, 1.5 * own[known].max(initial=1e-3))
     # Classes differ in spread. Each is drawn towards the mean of all, the more the smaller it is.
     usual = np.exp((np.bincount(members, logs, count) + 4 * logs.mean()) / (sizes + 4))
-    tail = min(2.5, float(upper_limit(own[known] / usual[members], _STRANGERS, least_spread=0.1)))
+    tail = min(
+        2.5,
+        float(
+            upper_limit(
+                own[known] / usual[members], _STRANGERS, least_spread=0.1, tail_from=round(1 / _STRANGERS)
+            )
+        ),
+    )
     return np.maximum(usual * tail, np.where(sizes, 0.15, 0.5) * gap)

@@ -41,6 +41,7 @@ class DetectorConfig:
     prior_good_parts: int = 24  # that the usual spreads count for
     prior_bad_parts: int = 5  # that the prior weights count for
     least_joined_spread: float = 0.9  # that a limit from 16 good parts allows for
+    clear_gap: float = 2  # between the worst good part and the best bad one
     outlier_deviations: float = 4.5  # at which a good example is doubted
     log_score_per_deviation: float = 0.1
     foreign_distance: float = 0.4  # between class tokens, beyond which an image shows another product

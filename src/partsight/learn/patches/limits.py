@@ -11,19 +11,18 @@ _LEAST_LIMIT = 1.01
 
 def limit_for_false_rejects(good: np.ndarray, bad: np.ndarray, rate: float) -> float:
     """Return the limit that rejects about this share of good parts; it falls as the rate rises."""
-    limit = _prediction_limit(good, rate)
     if not len(bad):
-        return limit
-    # Bad parts that score like good ones draw it down. The more there are the further, up to twice the rate.
-    overlap = _middle(np.quantile(good, 0.95), np.quantile(bad, 0.1))
-    lowest = _prediction_limit(good, rate * (1 + len(bad) / (len(bad) + 2 * CONFIG.prior_bad_parts)))
-    limit = max(min(limit, overlap), lowest)
-    if bad.min() <= good.max():
-        return limit
-    # In a gap it stays near the good parts, as the next kind of defect may be fainter than those shown.
-    if len(bad) >= LEAST_HELD_OUT and rate <= CONFIG.false_rejects:
-        limit = max(limit, min(good.max(), _middle(limit, _middle(limit, bad.min()))))
-    return max(min(limit, _middle(good.max(), bad.min())), _LEAST_LIMIT)
+        return _prediction_limit(good, rate)
+    gap = np.log(bad.min() / good.max()) / CONFIG.log_score_per_deviation
+    if gap < CONFIG.clear_gap:
+        # Bad parts score close to good ones. The more show it, the lower the limit, down to twice the rate.
+        limit = _prediction_limit(good, rate * (1 + len(bad) / (len(bad) + CONFIG.prior_bad_parts)))
+    else:
+        limit = _prediction_limit(good, rate)
+        if len(bad) >= LEAST_HELD_OUT and rate <= CONFIG.false_rejects:
+            # It goes no further into the gap, as the next kind of defect may be fainter than those shown.
+            limit = max(limit, float(good.max()))
+    return max(min(limit, _middle(good.max(), bad.min())), _LEAST_LIMIT) if gap > 0 else limit
 
 
 def limit_for_escapes(good: np.ndarray, bad: np.ndarray, rate: float) -> float:

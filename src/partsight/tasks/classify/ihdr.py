@@ -70,7 +70,7 @@ class IhdrClassifier:
             # With one view a subclass, the gaps between views are how a part varies.
             distances = gaps if np.bincount(course.kinds).min() > 1 else distances
         if len(distances) >= _FEWEST:
-            self._limit = float(upper_limit(distances, 0.02, least_spread=0.1))
+            self._limit = float(upper_limit(distances, 0.02, least_spread=0.1, tail_from=50))
         else:
             self._limit = 0.8 * float(np.median(gaps)) if len(gaps) else 1e-3
         self.held_out_strangeness = distances / self._limit
