@@ -112,6 +112,14 @@ def test_a_corrected_false_reject_and_its_copies_pass(taught):
     assert taught.inspect(surface(200, "scratch").image).verdict == "fail"
 
 
+def test_a_correction_covers_the_same_mark_on_other_parts_but_not_another_mark(taught):
+    def stamped(seed, text):
+        return cv2.putText(good(seed).copy(), text, (50, 90), cv2.FONT_HERSHEY_SIMPLEX, 1, 60, 2)
+
+    taught.teach(stamped(50, "A7"), "good")
+    assert [taught.inspect(stamped(51, text)).verdict for text in ("A7", "%k")] == ["pass", "fail"]
+
+
 def test_a_defect_that_looks_like_a_good_example_is_reported(taught):
     lesson = taught.teach(noisy(good(3), deviation=1), "crack", box=(60, 60, 20, 20))
     assert "would still pass" in lesson.conflicts[0]
@@ -132,13 +140,13 @@ def test_tiling_keeps_a_defect_that_resizing_loses(blank):
             np.random.default_rng(seed).integers(60, 200, (500, 1400), np.uint8), (0, 0), 1.2
         )
 
-    speck = blot(large(50), 1100, 333, 4, 90)
+    speck = blot(large(52), 1100, 333, 4, 90)
     blank.teach_all([Item(large(seed), "good") for seed in range(8)], **QUICK)
-    resized = score(blank, speck) / score(blank, large(50))
+    resized = score(blank, speck) / score(blank, large(52))
     blank.configure(smallest_defect=9)
     (task,) = blank.inspect(speck).tasks
     assert any(inside(region.box, (1100, 333)) and region.box[2] < 80 for region in task.regions)
-    assert task.score / score(blank, large(50)) > resized + 0.1
+    assert task.score / score(blank, large(52)) > resized + 0.1
 
 
 @pytest.mark.parametrize("level", [0, 128, 255])

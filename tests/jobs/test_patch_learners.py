@@ -91,11 +91,16 @@ def test_fewer_escapes_never_pass_a_part_that_more_stopped(seed, count, one, oth
     )
 
 
-@pytest.mark.parametrize("worst", [1.25, 1.5, 9])
-def test_where_there_is_a_gap_the_limit_lies_in_it(worst):
+@pytest.mark.parametrize("worst", [1.5, 9])
+def test_where_there_is_a_clear_gap_the_limit_lies_in_it(worst):
     good, bad = np.geomspace(0.8, 1.2, 16), np.geomspace(worst, 3 * worst, 5)
     for limit in (limit_for_false_rejects(good, bad, 0.05), limit_for_escapes(good, bad, 0.01)):
         assert good.max() <= limit < bad.min()
+
+
+def test_a_narrow_gap_draws_a_loose_limit_under_the_bad_parts():
+    good, bad = np.geomspace(0.6, 1.2, 8), np.geomspace(1.22, 2, 5)
+    assert limit_for_false_rejects(good, bad, 0.05) < bad.min() < limit_for_false_rejects(good, bad[:0], 0.05)
 
 
 @given(seeds)

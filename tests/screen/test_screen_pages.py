@@ -3,6 +3,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from playwright.sync_api import expect
+from samples import noisy
 from screen.screen_kit import AWKWARD, drag, drop, press, says, visit
 from station.station_kit import bad, good, until
 
@@ -15,9 +16,10 @@ def now(page):
 
 
 def marked(seed):
-    pixels = good(seed)
+    """Shots of one marked part; the job's plain pixels cannot carry a mark over to other parts."""
+    pixels = good(100)
     pixels[30:50, 30:60] = 170
-    return pixels
+    return noisy(pixels, seed)
 
 
 def queue_doubts(api, seeds):
