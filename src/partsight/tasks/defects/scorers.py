@@ -42,9 +42,7 @@ class Scorers:
         self._memories = [memory.merged() for memory in model.memories]
         self._position, self._has_class_token = model.position, "dinov2-small" in settings.feature_names
         # The smallest defect of a tiled view covers about one patch, and more would only dilute it.
-        self._pooled = (
-            CONFIG.pooled // 2 if settings.smallest_defect and not settings.attention else CONFIG.pooled
-        )
+        self._pooled = 1 if settings.smallest_defect and not settings.attention else CONFIG.pooled
         self._goods, self.defects = [*model.held_out, *model.references], model.defects
         self.discriminants: list[Discriminant | None] = [None] * len(self._memories)
         samples = [*self._goods, *self.defects]
@@ -112,7 +110,7 @@ class Scorers:
     def _patch_values(self, grid: int, novelty: np.ndarray, boosted: np.ndarray) -> Values:
         if grid:
             return {"second_look": float(boosted.max())}
-        known = {"known_defect": pooled(boosted, self._pooled - 1)} if self.discriminants[0] else {}
+        known = {"known_defect": pooled(boosted, max(1, self._pooled - 1))} if self.discriminants[0] else {}
         return {"novelty": pooled(novelty, self._pooled)} | known
 
     def _sample_values(self, sample: Sample) -> Values:
