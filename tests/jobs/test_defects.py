@@ -145,7 +145,7 @@ def test_tiling_keeps_a_defect_that_resizing_loses(blank):
     resized = score(blank, speck) / score(blank, large(52))
     blank.configure(smallest_defect=9)
     (task,) = blank.inspect(speck).tasks
-    assert any(inside(region.box, (1100, 333)) and region.box[2] < 80 for region in task.regions)
+    assert centre(task.regions[0].box) == pytest.approx((1100, 333), abs=10) and task.regions[0].box[2] < 80
     assert task.score / score(blank, large(52)) > resized + 0.1
 
 

@@ -10,7 +10,7 @@ from partsight.learn.patches.config import CONFIG
 from partsight.learn.patches.discriminant import Discriminant
 from partsight.learn.patches.memory import most_novel
 from partsight.result import Region
-from partsight.sense.resampling import as_pixels, enclosing_box, shift, stretch, transform
+from partsight.sense.resampling import as_pixels, shift, stretch, transform
 from partsight.tasks.defects.extraction import PatchFeatures
 from partsight.tasks.defects.scorers import AnomalyMap, Evidence
 
@@ -42,11 +42,11 @@ def find_regions(
             kept.append((peak, outline, index))
     regions = []
     for peak, outline, _ in kept[:_MOST_REGIONS]:
-        label, points = (
-            _name(outline, features, evidence, discriminants),
-            transform(features.placement.to_image, outline),
+        pixels = as_pixels(transform(features.placement.to_image, outline), shape)
+        x, y, width, height = cv2.boundingRect(np.array(pixels, np.int32))
+        regions.append(
+            Region(_name(outline, features, evidence, discriminants), (x, y, width, height), peak, pixels)
         )
-        regions.append(Region(label, enclosing_box(points, shape), peak, as_pixels(points, shape)))
     return tuple(regions)
 
 
