@@ -191,6 +191,14 @@ def test_polygons_turned_boxes_and_tags(tmp_path):
     assert outcomes(tmp_path / "yolo")["0.png"] == triangle
 
 
+def test_labelme_names_its_defects_in_a_folder_of_labels(tmp_path):
+    WRITERS["labelme"](tmp_path / "bad", BOXES)
+    shapes = [{"label": "_background_", "points": [[1, 1], [9, 1], [5, 9]]}]
+    put(tmp_path / "bad/0.json", json.dumps({"shapes": shapes}))
+    put(tmp_path / "bad/2.json", json.dumps({"shapes": [], "flags": {"__ignore__": True}}))
+    assert [*outcomes(tmp_path).values()] == [("bad", []), ("bad", BOXES[1]), "2.json flags it as __ignore__"]
+
+
 def test_other_pictures_in_a_yolo_export_are_not_good_parts(tmp_path):
     WRITERS["yolo"](tmp_path, BOXES)
     images(tmp_path / "runs", [[]], "chart")

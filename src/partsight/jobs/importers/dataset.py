@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from pathlib import Path
 
 from partsight.errors import ImageError, JobError
@@ -45,12 +46,13 @@ def read_dataset(paths: Sequence[Path], label: str | None = None, *, to_test: bo
     dataset, plain, label = Dataset(), [], label and clean_name(label)
     require_one_half(wanted := wanted_paths(paths))
     images = {path.with_suffix("") for path in wanted if is_picture(path)}
+    tree_at = cache(partial(_counted_tree, dataset))  # a shell's `*` may name thousands of files in one
     for path in wanted:
         is_document = path.suffix.casefold() in _DOCUMENTS + _CONFIGS and path.with_suffix("") not in images
         if not (path.is_dir() or is_document):
             dataset.files[path.suffix.casefold()] += 1
             plain.append(path)
-        elif not _read_export(dataset, path, label, to_test):
+        elif not _read_export(dataset, tree_at(_root_of(path)), path, label, to_test):
             if path.is_dir():
                 plain.append(path)
             elif len(wanted) == 1:
@@ -69,13 +71,21 @@ def read_dataset(paths: Sequence[Path], label: str | None = None, *, to_test: bo
     return dataset
 
 
-def _read_export(dataset: Dataset, path: Path, label: str | None, to_test: bool) -> bool:
-    """Add the items of an export, and return whether it is one. A file stands for its part of the export."""
-    is_named = not path.is_dir()
-    root = path.parent if is_named else path
-    tree = Tree(root.parent if is_named and root.name.casefold() == "annotations" else root)
+def _root_of(path: Path) -> Path:
+    if path.is_dir():
+        return path
+    return path.parent.parent if path.parent.name.casefold() == "annotations" else path.parent
+
+
+def _counted_tree(dataset: Dataset, root: Path) -> Tree:
+    tree = Tree(root)
     dataset.files.update(file.suffix.casefold() or "without a suffix" for file in tree.files)
-    is_document = is_named and path.suffix.casefold() in _DOCUMENTS
+    return tree
+
+
+def _read_export(dataset: Dataset, tree: Tree, path: Path, label: str | None, to_test: bool) -> bool:
+    """Add the items of an export, and return whether it is one. A file stands for its part of the export."""
+    is_document = not path.is_dir() and path.suffix.casefold() in _DOCUMENTS
     try:
         formats = dict([read_document(path, tree, True)]) if is_document else _listings(tree, dataset.unread)
     except ImageError as error:

@@ -23,7 +23,8 @@ def export_items(
     by_image = defaultdict(list)
     for listing in listings:
         by_image[listing.image].append(listing)
-    folders = {image: _folder_label(tree, image) for image in tree.images}
+    images = filter(None, by_image) if only_listed else tree.images
+    folders = {image: _folder_label(tree, image) for image in images}
     is_sorted = any(name and is_good(name) for name in folders.values())
     defects = _BAD_FOLDERS | {name.casefold() for name in _names(listings) if not means_good(name)}
     holds_parts = cache(partial(_holds_parts, tree))
@@ -36,7 +37,7 @@ def export_items(
                 item = replace(item, label=item.label or folder)  # a bad part that nobody has marked yet
             is_assumed = listing.is_blank and not item.label
             found.append((listing.split or tree.split(image), labelled(item, listing), is_assumed))
-        elif not only_listed and is_listed(image, False) and holds_parts(image.parent):
+        elif is_listed(image, False) and holds_parts(image.parent):
             problem = "" if item.label else "no annotation file lists it; if it is good, put it in `good`"
             found.append((tree.split(image), replace(item, mask=mask_beside(image), problem=problem), False))
     for listing in by_image.get(None, ()):

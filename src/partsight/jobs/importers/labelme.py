@@ -12,6 +12,8 @@ from partsight.images import read_image, to_grey
 from partsight.jobs.importers.listing import Listing, ellipse, pasted, stated_size
 from partsight.jobs.items import Drawing, Points, Shape
 
+_RESERVED = ("_background_", "__ignore__")  # names that LabelMe gives to no class
+
 
 def is_labelme(document: Any) -> bool:
     return isinstance(document, dict) and "shapes" in document
@@ -19,9 +21,11 @@ def is_labelme(document: Any) -> bool:
 
 def read(document: dict[str, Any], listing: Listing) -> Listing:
     size = stated_size(document.get("imageWidth"), document.get("imageHeight"))
-    drawing = Drawing(listing.file.name, [_shape(shape) for shape in document["shapes"]], size)
-    flags = document.get("flags") or {}
-    return replace(listing, drawing=drawing, tags=[name for name, is_set in flags.items() if is_set])
+    shapes = [_shape(shape) for shape in document["shapes"] if shape.get("label") not in _RESERVED]
+    tags = [name for name, is_set in (document.get("flags") or {}).items() if is_set]
+    if "__ignore__" in tags:
+        return replace(listing, problem=f"{listing.file.name} flags it as __ignore__")
+    return replace(listing, drawing=Drawing(listing.file.name, shapes, size), tags=tags)
 
 
 def _shape(shape: dict[str, Any]) -> Shape:
