@@ -117,7 +117,7 @@ def test_more_examples_of_a_stopped_type_do_not_make_it_pass(api, engineer):
     api("POST", f"/jobs/{api.job}/activate")
     visit(engineer, "/setup")
     drop(engineer, [striped(9)])
-    engineer.get_by_label("Type of these parts").fill("striped")
+    engineer.get_by_label("Type of these parts").fill("Striped ")
     press(engineer, "Teach 1 image as good")
     says(engineer, "Revision")
     with Job.open(api.jobs / api.job) as job:
