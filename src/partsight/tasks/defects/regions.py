@@ -13,9 +13,11 @@ from partsight.result import Region
 from partsight.sense.resampling import as_pixels, shift, stretch, transform
 from partsight.tasks.defects.extraction import PatchFeatures
 from partsight.tasks.defects.scorers import AnomalyMap, Evidence
+from partsight.tasks.defects.scoring import DIGITS
 
 UNKNOWN = "anomaly"
 _MOST_REGIONS = 50
+_ONE_DEVIATION = np.exp(CONFIG.log_score_per_deviation)
 _MOST_TRACED_PIXELS = 256**2
 
 
@@ -36,6 +38,9 @@ def find_regions(
     ]
     kept: list[tuple[float, np.ndarray, int]] = []
     for peak, outline, index in sorted(found, key=lambda each: -each[0]):
+        # The limit is for the mean of a few patches. Beside a real defect, one just over it is mostly noise.
+        if kept and peak < min(limit * _ONE_DEVIATION, kept[0][0] / _ONE_DEVIATION):
+            break
         # Spots overlap, and several scorers may see one flaw.
         reach = abs(blocks[index][1][0, 0])
         if not any(block != index and _gap(outline, other) < reach for _, other, block in kept):
@@ -65,7 +70,10 @@ def _outlines(scores: np.ndarray, limit: float, to_view: np.ndarray) -> Iterator
     for blob in np.argsort(-peaks, kind="stable")[: min(count - 1, _MOST_REGIONS)]:
         # About halfway down: a strong defect lifts its surroundings over the limit, a faint one its core.
         level = 0.45 * np.log(peaks[blob])
-        yield float(peaks[blob]), transform(to_view, _trace(logs, blobs == blob, level, to_view[0, 0]))
+        yield (
+            round(float(peaks[blob]), DIGITS),
+            transform(to_view, _trace(logs, blobs == blob, level, to_view[0, 0])),
+        )
 
 
 def _trace(logs: np.ndarray, blob: np.ndarray, level: float, zoom: float) -> np.ndarray:
