@@ -60,8 +60,7 @@ class LayerEncoder:
     def fit(cls, features: np.ndarray, by_channel: bool) -> "LayerEncoder":
         """Fit it to good patches. With `by_channel`, every channel is brought to the same size."""
         sample = features[:: -(-len(features) // _FITTED_PATCHES)].astype(np.float32)
-        centre, deviation = sample.mean(axis=0), sample.std(axis=0) + np.float32(1e-4)
-        gain = 1 / (deviation + 0.05 * deviation.mean()) if by_channel else np.ones_like(deviation)
+        centre, (deviation, gain) = sample.mean(axis=0), deviation_and_gain(sample, by_channel)
         gain /= np.linalg.norm(gain * deviation)
         sample = (sample - centre) * gain
         axes = np.linalg.eigh(sample.T @ sample)[1][:, -CONFIG.key_length :]
@@ -74,6 +73,12 @@ class LayerEncoder:
         scales = np.abs(values).max(axis=1, keepdims=True, initial=1e-6) / 127
         values /= scales
         return Layer(np.rint(values, out=values).astype(np.int8), scales, keys.astype(np.uint8))
+
+
+def deviation_and_gain(features: np.ndarray, by_channel: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Return each channel's deviation, and the gain that evens them out, or 1 unless `by_channel`."""
+    deviation = features.std(axis=0) + np.float32(1e-4)
+    return deviation, 1 / (deviation + 0.05 * deviation.mean()) if by_channel else np.ones_like(deviation)
 
 
 def encode(encoders: Sequence[LayerEncoder], layers: Sequence[np.ndarray]) -> Patches:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from partsight.learn.patches.config import CONFIG
+from partsight.learn.patches.encoding import deviation_and_gain
 from partsight.learn.patches.memory import pooled, worth_keeping
 from partsight.sense.likeness import tint
 from partsight.tasks.defects.extraction import PatchFeatures
@@ -34,8 +35,7 @@ def screen(
         known = np.concatenate(
             [part[:: -(-len(part) // CONFIG.base_patches)] for part in parts], dtype=np.float32
         )
-        deviation = known.std(axis=0) + 1e-4
-        gain = 1 / (deviation + 0.05 * deviation.mean()) if by_channel else np.ones_like(deviation)
+        _, gain = deviation_and_gain(known, by_channel)
         logs.append(np.log(_nearest(grid.layers[layer] * gain, known * gain) + 1e-6))
     distances = np.exp(np.mean(logs, axis=0))
     rows = worth_keeping(distances / np.median(distances))
