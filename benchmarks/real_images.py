@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from partsight.jobs.folders import find_examples
+from partsight.jobs.importers.folders import find_examples
 from partsight.jobs.lessons import Item
 
 

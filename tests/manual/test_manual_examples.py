@@ -27,7 +27,7 @@ from partsight import Job
 from partsight.cli import app
 from partsight.jobs import settings as job_settings
 from partsight.station.api.app import create_app
-from partsight.station.serving import CREDENTIALS_FILE
+from partsight.station.runtime.serving import CREDENTIALS_FILE
 from partsight.station.settings import JobSetup, StationSettings, read_table
 
 REASONS = {"install", "service", "hardware", "benchmark"}
@@ -71,7 +71,7 @@ class Reader:
     def __init__(self, stack, monkeypatch):
         self.stack, self.monkeypatch, self.names = stack, monkeypatch, {}
         self.station = self.address = None
-        monkeypatch.setattr("partsight.station.serving.serve", self.serve)
+        monkeypatch.setattr("partsight.station.runtime.serving.serve", self.serve)
 
     def serve(self, station, *_):
         """In place of the command's own, which would take over the process and its signals."""

@@ -56,7 +56,7 @@ def press(page, name):
     ).click()
 
 
-def visit(page, path):
+def session(page, path):
     """Returns once the page's socket is open, before which a tap would wait."""
     page.goto(path)
     page.wait_for_function("window.did_handshake")

@@ -6,12 +6,12 @@ from station.station_kit import bad, good
 
 from partsight.errors import JobError
 from partsight.images import encode_png
-from partsight.jobs.counterparts import nearest_good
-from partsight.jobs.drawing import draw
+from partsight.jobs.advice.label_issues import find_label_issues
+from partsight.jobs.advice.nearest_good_example import nearest_good
+from partsight.jobs.advice.readiness import findings
 from partsight.jobs.job import Job
 from partsight.jobs.lessons import Item
-from partsight.jobs.readiness import findings
-from partsight.jobs.suspects import likely_wrong
+from partsight.jobs.teaching.drawing import draw
 from partsight.simulator.parts import Plate
 from partsight.simulator.scene import photograph
 
@@ -35,9 +35,9 @@ def test_the_nearest_good_example_is_the_part_before_it_was_marked(job):
 def test_a_bad_part_among_the_first_good_ones_is_suspected(job):
     images = [*map(good, range(5)), bad(), *map(good, range(5, 15))]
     job.teach_all([Item(each, "good") for each in images], features="pixels")
-    assert list(likely_wrong(job.snapshot())) == [job.examples[5].id]
+    assert list(find_label_issues(job.snapshot())) == [job.examples[5].id]
     job.forget(job.examples[5])
-    assert not likely_wrong(job.snapshot())
+    assert not find_label_issues(job.snapshot())
 
 
 def test_a_type_with_the_wrong_name_is_suspected(job):
@@ -45,7 +45,7 @@ def test_a_type_with_the_wrong_name_is_suspected(job):
         Item(bad(seed), "spot") for seed in range(8, 16)
     ]
     job.teach_all([*items, Item(bad(99), "plain")], features="pixels", passing="plain")
-    assert likely_wrong(job.snapshot()) == {job.examples[-1].id: "It looks like “spot”."}
+    assert find_label_issues(job.snapshot()) == {job.examples[-1].id: "It looks like “spot”."}
 
 
 def test_something_is_missing_exactly_while_no_part_can_pass(job):

@@ -4,7 +4,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from playwright.sync_api import expect
 from samples import noisy
-from screen.screen_kit import AWKWARD, drag, drop, press, says, visit
+from screen.screen_kit import AWKWARD, drag, drop, press, says, session
 from station.station_kit import bad, good, until
 
 from partsight.images import encode_png
@@ -48,7 +48,7 @@ def test_a_correction_changes_that_part_and_a_similar_one_until_it_is_undone(api
 
 
 def test_undo_never_takes_back_a_later_lesson(api, engineer):
-    visit(engineer, f"/part?id={api.inspect(marked(100))['id']}")
+    session(engineer, f"/part?id={api.inspect(marked(100))['id']}")
     press(engineer, "This is good")
     expect(now(engineer)).to_contain_text("PASS")
     later = api("POST", "/teach?label=spot", content=encode_png(bad()))["revision"]
@@ -58,7 +58,7 @@ def test_undo_never_takes_back_a_later_lesson(api, engineer):
 
 
 def test_an_operators_boxed_defect_applies_at_once_and_its_name_stays_text(api, operator):
-    visit(operator, f"/part?id={api.inspect(bad())['id']}")
+    session(operator, f"/part?id={api.inspect(bad())['id']}")
     operator.get_by_role("button", name="This is a defect").tap()
     drag(operator, (30, 30, 30, 20))
     operator.get_by_label("Name of the defect").fill(AWKWARD)
@@ -73,7 +73,7 @@ def test_an_operators_boxed_defect_applies_at_once_and_its_name_stays_text(api, 
         ("/examples", ".gallery"),
         ("/history", ".list"),
     ):
-        visit(operator, path)
+        session(operator, path)
         expect(operator.locator(where)).to_contain_text(AWKWARD)
         assert not operator.locator("b").count()
     expect(operator.locator(".list")).to_contain_text("<b>`${1}`</script>")
@@ -81,14 +81,14 @@ def test_an_operators_boxed_defect_applies_at_once_and_its_name_stays_text(api, 
 
 def test_an_operators_good_waits_for_an_engineer(api, operator, engineer):
     before = api.revision
-    visit(operator, f"/part?id={api.inspect(marked(100))['id']}")
+    session(operator, f"/part?id={api.inspect(marked(100))['id']}")
     press(operator, "This is good")
     expect(operator.locator(".side")).to_contain_text("waits for an engineer")
-    visit(operator, "/review")
+    session(operator, "/review")
     press(operator, "Approve")
     says(operator, "Only an engineer can approve")
     assert api.revision == before
-    visit(engineer, "/review")
+    session(engineer, "/review")
     engineer.keyboard.press("a")
     says(engineer, "taught 1 good")
     assert api.inspect(marked(101))["verdict"] == "pass"
@@ -98,13 +98,13 @@ def test_an_operators_good_waits_for_an_engineer(api, operator, engineer):
 def test_an_operator_is_refused_an_engineers_actions(api, operator):
     before = api.revision
     for path in ("/new", "/setup"):
-        visit(operator, path)
+        session(operator, path)
         expect(operator.locator(".nothing")).to_contain_text("Only an engineer can")
-    visit(operator, "/examples")
+    session(operator, "/examples")
     operator.locator(".gallery .tile").first.click()
     press(operator, "Remove")
     says(operator, "Only an engineer can change a job")
-    visit(operator, "/limit")
+    session(operator, "/limit")
     operator.locator(".q-slider").click(position={"x": 25, "y": 15})
     press(operator, "Apply")
     says(operator, "Only an engineer can change a job")
@@ -114,7 +114,7 @@ def test_an_operator_is_refused_an_engineers_actions(api, operator):
 def test_an_open_page_loses_its_rights_with_its_account(api, open_page):
     api.add_account("deputy", "engineer")
     page, before = open_page(api.url, "deputy"), api.revision
-    visit(page, "/examples")
+    session(page, "/examples")
     page.locator(".gallery .tile").first.click()
     expect(page.get_by_role("button", name="Remove")).to_be_visible()
     page.route("**/sign-in", lambda route: route.fulfill(status=204))  # so that the page stays open
@@ -156,7 +156,7 @@ def test_another_page_in_the_same_browser_can_do_nothing(api, engineer):
 
 def test_doubtful_parts_are_reviewed_by_keyboard(api, engineer):
     queue_doubts(api, [50, 51, 52])
-    visit(engineer, "/review")
+    session(engineer, "/review")
     for key, then in (("ArrowRight", "2 of 3 parts"), ("g", "2 of 2 parts"), ("x", "1 of 1 part")):
         engineer.keyboard.press(key)
         expect(engineer.locator(".now")).to_contain_text(then)
@@ -168,7 +168,7 @@ def test_doubtful_parts_are_reviewed_by_keyboard(api, engineer):
 
 def test_a_likely_wrong_label_is_pointed_out_relabelled_and_brought_back(api, engineer):
     wrong = api("POST", "/teach?label=good", content=encode_png(bad()))["revision"]
-    visit(engineer, "/examples")
+    session(engineer, "/examples")
     expect(engineer.locator(".flag")).to_have_count(1)
     engineer.locator(".gallery .tile").first.click()
     engineer.get_by_label("Label").fill("spot")
@@ -188,7 +188,7 @@ def test_a_new_limit_shows_what_it_changes_before_it_is_applied(api, engineer):
         parts = [good(seed) for seed in range(30, 46)]
         changing = sum(strict.inspect(each).verdict != api.inspect(each)["verdict"] for each in parts)
     before = api.revision
-    visit(engineer, "/limit")
+    session(engineer, "/limit")
     slider = engineer.locator(".q-slider")
     slider.click(position={"x": slider.bounding_box()["width"] - 20, "y": 15})
     expect(engineer.get_by_text(f"{changing} of the last 16 parts")).to_be_visible()
@@ -206,7 +206,7 @@ def test_the_history_is_charted_filtered_and_exported(api, operator):
         api.inspect(good(seed), part_id=f"a&b {seed}")
     api.inspect(bad())
     api("POST", "/inspect", content=b"no image")
-    visit(operator, "/history")
+    session(operator, "/history")
     expect(operator.locator(".charts")).to_contain_text("40.0% of 5 parts")
     expect(operator.locator(".charts canvas, .charts image")).to_have_count(3)
     operator.get_by_label("Part ID").fill("a&b 1")
@@ -217,14 +217,14 @@ def test_the_history_is_charted_filtered_and_exported(api, operator):
 
 def test_bad_input_is_named_and_loses_nothing(api, engineer):
     for path, words in (("/part?id=²", "There is no part"), ("/setup?job=../x", "There is no job")):
-        visit(engineer, path)
+        session(engineer, path)
         expect(engineer.locator(".nothing")).to_contain_text(words)
-    visit(engineer, f"/part?id={api('POST', '/inspect', content=b'no image')['id']}")
+    session(engineer, f"/part?id={api('POST', '/inspect', content=b'no image')['id']}")
     expect(now(engineer)).to_contain_text("ERROR")
-    visit(engineer, "/new")
+    session(engineer, "/new")
     engineer.get_by_label("Name of the product").press_sequentially("../x\n")
     says(engineer, "A job's name is a folder's")
-    visit(engineer, "/setup")
+    session(engineer, "/setup")
     drop(engineer, [bad()])
     engineer.locator("input[type=file]").set_input_files(
         {"name": "a.txt", "mimeType": "text/plain", "buffer": b"a"}

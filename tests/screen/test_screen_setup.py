@@ -2,7 +2,7 @@ from itertools import islice
 
 import cv2
 from playwright.sync_api import expect
-from screen.screen_kit import drag, drop, press, running, says, visit
+from screen.screen_kit import drag, drop, press, running, says, session
 from station.station_kit import good, striped
 
 from partsight.jobs.job import Job
@@ -29,7 +29,7 @@ def test_from_an_empty_station_to_a_first_verdict_in_at_most_ten_clicks(start_st
     for captured in range(1, 9):
         press(page, "Capture")
         expect(page.locator(".tray .tile")).to_have_count(captured)
-    visit(page, page.url)
+    session(page, page.url)
     press(page, "Teach 8 images as good")
     expect(page.locator(".readiness")).to_contain_text("never met a bad part")
     expect(page.locator(".readiness")).to_contain_text("good parts pass when each is left out")
@@ -50,7 +50,7 @@ def test_from_an_empty_station_to_a_first_verdict_in_at_most_ten_clicks(start_st
 def test_all_five_tools_are_drawn_on_the_image(shared_station, open_page):
     api, page = shared_station, open_page(shared_station.url, "engineer")
     api("POST", "/jobs/drawn")
-    visit(page, "/setup?job=drawn")
+    session(page, "/setup?job=drawn")
     drop(page, [photograph(Plate()).image])
     for tool, box, outcome in (
         ("Locate", (135, 120, 370, 240), "taught 1 part"),
@@ -95,7 +95,7 @@ def test_the_demo_signs_in_once_by_its_link_and_marks_a_stale_picture(open_page,
     with demo as (link, _):
         home = link.partition("/sign-in")[0]
         page, second = open_page(home), open_page(home)
-        visit(page, link)
+        session(page, link)
         expect(page.locator(".who")).to_have_text("engineer")
         expect(page.locator(".verdict.pass")).to_be_visible()
         second.goto(link)
@@ -115,7 +115,7 @@ def test_more_examples_of_a_stopped_type_do_not_make_it_pass(api, engineer):
         types = [Item(make(seed), make.__name__) for make in (good, striped) for seed in range(4)]
         job.teach_all(types, task="type", kind="classify", features="pixels", passing="good")
     api("POST", f"/jobs/{api.job}/activate")
-    visit(engineer, "/setup")
+    session(engineer, "/setup")
     drop(engineer, [striped(9)])
     engineer.get_by_label("Type of these parts").fill("Striped ")
     press(engineer, "Teach 1 image as good")
@@ -129,6 +129,6 @@ def test_a_page_of_a_file_is_shown_as_the_example(api, engineer, tmp_path):
     with Job.open(api.jobs / api.job) as job:
         job.teach(tmp_path / "pages.tif", "good")
     api("POST", f"/jobs/{api.job}/activate")
-    visit(engineer, "/setup")
+    session(engineer, "/setup")
     expect(engineer.locator(".caption")).to_have_text("Example 14: good")
     expect(engineer.locator(".picture svg image")).to_be_visible()

@@ -10,7 +10,7 @@ import numpy as np
 from pymodbus.client import ModbusTcpClient
 
 from partsight.images import encode_png
-from partsight.station.access import Person
+from partsight.station.accounts.access import Person
 from partsight.station.cameras.device import Device
 from partsight.station.links.registers import STATUS_COUNT, STATUS_START
 from partsight.station.links.signals import STATUS_BITS

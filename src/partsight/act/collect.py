@@ -55,10 +55,10 @@ def collect(camera: Camera, stage: Stage, bands: Sequence[Band], per_band: int =
     stops = sorted(
         (round(band.centre + band.width * place, 6) % 360, band.label) for band in bands for place in places
     )
-    return _visit(camera, stage, stops)
+    return _session(camera, stage, stops)
 
 
-def _visit(camera: Camera, stage: Stage, stops: list[tuple[float, str]]) -> Iterator[Sample]:
+def _session(camera: Camera, stage: Stage, stops: list[tuple[float, str]]) -> Iterator[Sample]:
     position = 0.0
     for angle, label in stops:
         if angle != position:

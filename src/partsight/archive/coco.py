@@ -6,7 +6,7 @@ from pathlib import Path
 
 from partsight.errors import ImageError, PartsightError
 from partsight.images import read_image
-from partsight.jobs.coco_writer import CocoWriter
+from partsight.jobs.exporters.coco import CocoWriter
 from partsight.jobs.importers.coco import FINDINGS
 from partsight.result import Result
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from partsight.archive.scratch import ScratchTable
-from partsight.jobs.folders import OVERLAY_ENDING
+from partsight.jobs.importers.folders import OVERLAY_ENDING
 
 
 def is_overlay(path: Path, folder: Path) -> bool:

@@ -15,7 +15,7 @@ import ray
 from filelock import FileLock
 from huggingface_hub import try_to_load_from_cache
 
-from partsight.jobs.store import FILE_NAME, Store
+from partsight.jobs.storage.store import FILE_NAME, Store
 from partsight.sense.backbones.weights import FOLDER_VARIABLE, PINS, file_name
 
 _PIECE_BYTES = 2**24

@@ -27,7 +27,7 @@ from partsight.archive.overlays import OverlayFolder
 from partsight.archive.scratch import ScratchTable
 from partsight.cache import replace_file
 from partsight.errors import PartsightError
-from partsight.jobs.folders import is_system_file
+from partsight.jobs.importers.folders import is_system_file
 from partsight.result import Result
 
 _MOST_ROWS = 10_000

@@ -13,7 +13,7 @@ from partsight.archive.local import inspect_here
 from partsight.archive.overlays import OverlayFolder, is_overlay
 from partsight.errors import JobError, PartsightError
 from partsight.extras import import_extra
-from partsight.jobs.folders import find_images
+from partsight.jobs.importers.folders import find_images
 from partsight.jobs.job import Job
 from partsight.jobs.snapshot import Snapshot
 from partsight.render.spreadsheet import result_sheet

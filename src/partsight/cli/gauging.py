@@ -25,9 +25,9 @@ def calibrate(
     task: TaskName = None,
 ) -> None:
     """Measure in millimetres, from a known length or from a chessboard, which also corrects the lens."""
-    from partsight.jobs.calibrating import chessboard_calibration, measure_task, pixels_of
     from partsight.jobs.job import Job
     from partsight.jobs.lessons import Lesson
+    from partsight.jobs.teaching.calibrating import chessboard_calibration, measure_task, pixels_of
 
     if (
         sum(each is not None for each in (chessboard, check, pixels)) != 1

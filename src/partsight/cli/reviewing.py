@@ -23,7 +23,7 @@ def show(
     format: Annotated[str | None, option("--format", "folders|coco", "The layout of --export.")] = None,
 ) -> None:
     """Show a job's tasks, examples and revisions."""
-    from partsight.jobs.export import export_coco, export_examples
+    from partsight.jobs.exporters.examples import export_coco, export_examples
     from partsight.jobs.job import Job
 
     write = {"folders": export_examples, "coco": export_coco}.get((format or "folders").casefold())

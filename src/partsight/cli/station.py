@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 if TYPE_CHECKING:
-    from partsight.station.access import Person
-    from partsight.station.evidence import KnownPart
-    from partsight.station.release import AddedPart
+    from partsight.station.accounts.access import Person
+    from partsight.station.release.evidence import KnownPart
+    from partsight.station.release.releases import AddedPart
     from partsight.station.station import Station
 
 _SHORT_HASH = 12
@@ -41,8 +41,8 @@ def run(
 ) -> None:
     """Run a station. With only a job, serve the HTTP API and the screen."""
     from partsight.screen.app import add_screen
-    from partsight.station.access import TOKEN_VARIABLE
-    from partsight.station.serving import serve
+    from partsight.station.accounts.access import TOKEN_VARIABLE
+    from partsight.station.runtime.serving import serve
     from partsight.station.settings import settings_for
     from partsight.station.station import Station
 
@@ -100,8 +100,8 @@ def release(
 def _known_parts(paths: list[Path], good: bool) -> Iterator["KnownPart"]:
     from partsight.errors import ImageError
     from partsight.images import read_bytes
-    from partsight.jobs.folders import find_images
-    from partsight.station.evidence import KnownPart
+    from partsight.jobs.importers.folders import find_images
+    from partsight.station.release.evidence import KnownPart
 
     for path in find_images(paths):
         try:
@@ -131,8 +131,8 @@ def account(
     name: Annotated[str, typer.Argument(metavar="NAME", show_default=False)] = "",
 ) -> None:
     """List, add and remove accounts, or make a token or a one-time sign-in link."""
-    from partsight.station.access import new_password
-    from partsight.station.serving import sign_in_link
+    from partsight.station.accounts.access import new_password
+    from partsight.station.runtime.serving import sign_in_link
 
     if action != "list" and not name:
         raise typer.BadParameter(f"{action} needs a person's name", param_hint="NAME")
@@ -154,8 +154,8 @@ def account(
 @contextmanager
 def _at_rest(target: Path) -> Iterator[tuple["Station", "Person"]]:
     """A station's files, whether or not it runs. Whoever can write them is an engineer."""
-    from partsight.jobs.journal import user_name
-    from partsight.station.access import Person
+    from partsight.jobs.storage.journal import user_name
+    from partsight.station.accounts.access import Person
     from partsight.station.settings import settings_for
     from partsight.station.station import Station
 

@@ -55,7 +55,7 @@ def teach(
     """Teach a job, making it if need be. A folder's subfolders are its labels."""
     from partsight.jobs.importers.dataset import read_dataset
     from partsight.jobs.items import Item
-    from partsight.jobs.regions import parse_region
+    from partsight.jobs.teaching.regions import parse_region
     from partsight.tasks.labels import clean_name
 
     regions = [parse_region(text, False) for text in boxes or []]
@@ -156,7 +156,7 @@ def _choose_one(job: "Job", names: list[str], task: str | None) -> "Example":
 
 
 def _choose(job: "Job", names: list[str], label: str | None, task: str | None) -> "list[Example]":
-    from partsight.jobs.folders import find_images
+    from partsight.jobs.importers.folders import find_images
     from partsight.jobs.lessons import pixel_hashes
     from partsight.tasks.labels import clean_name, superclass
 

@@ -27,7 +27,7 @@ def option(name: str, metavar: str, help: str) -> Any:
 def change_job(path: Path, action: "Callable[[Job], Lesson]", create: bool = False) -> None:
     """Make one change, and say what came of it. Exits 1 if images were skipped."""
     from partsight.jobs.job import Job
-    from partsight.jobs.untaught import removed_if_untaught
+    from partsight.jobs.storage.untaught import removed_if_untaught
 
     with (
         removed_if_untaught(path),

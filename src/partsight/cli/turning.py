@@ -147,7 +147,7 @@ def _bands(label: str, width: float | None, period: float | None, arc: float | N
 def _checked_settings(path: Path, task: str, settings: dict[str, Any]) -> dict[str, Any]:
     """Tried before the first move, so that a mistake does not cost a whole collection."""
     from partsight.jobs.job import Job
-    from partsight.jobs.untaught import removed_if_untaught
+    from partsight.jobs.storage.untaught import removed_if_untaught
 
     with removed_if_untaught(path), Job.create(path, exist_ok=True) as job:
         if task not in job.contents.settings.tasks:

@@ -8,12 +8,12 @@ import numpy as np
 
 from partsight.errors import ImageError
 from partsight.images import read_image
-from partsight.screen.visit import Truth
+from partsight.screen.session import Truth
 from partsight.simulator.line import PLATE_FAULTS, SimulatedLine, faulty_plate
 from partsight.simulator.optics import Light
 from partsight.simulator.parts import Part, Plate, Ring
 from partsight.station.cameras.simulated import SimulatedCamera
-from partsight.station.frames import Frame
+from partsight.station.runtime.frames import Frame
 
 NEW_FLAW = "faint pit"
 _DIM = 0.55

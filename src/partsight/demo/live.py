@@ -14,15 +14,15 @@ from partsight.demo.folder import STATION_FOLDER, clear_folder
 from partsight.demo.plate_job import Say, teach_plate_job
 from partsight.jobs.job import Job
 from partsight.screen.app import add_screen
-from partsight.screen.visit import Truth, Visit
+from partsight.screen.session import PageSession, Truth
 from partsight.screen.widgets import button, set_class, text
-from partsight.station.access import Person
-from partsight.station.frames import Frame
+from partsight.station.accounts.access import Person
 from partsight.station.history.audit import STATION
-from partsight.station.serving import serve, sign_in_link
+from partsight.station.runtime.frames import Frame
+from partsight.station.runtime.serving import serve, sign_in_link
+from partsight.station.runtime.workers import Workers
 from partsight.station.settings import HttpSettings, StationSettings
 from partsight.station.station import Station
-from partsight.station.workers import Workers
 
 _SECONDS_A_PART = 1.5
 # Each of the belt's switches: its button, its icon, and what to try while it is on.
@@ -42,7 +42,7 @@ class _Simulation:
     def truth_of(self, frame: Frame) -> Truth | None:
         return self._belt.truth_of(frame)
 
-    def controls(self, visit: Visit) -> None:
+    def controls(self, session: PageSession) -> None:
         def show() -> None:
             on = [name for name in _CONTROLS if getattr(self._belt, name)]
             for name, each in buttons.items():
@@ -50,7 +50,7 @@ class _Simulation:
             advice.text = _CONTROLS[on[-1]][2] if on else "The line is simulated. Try to upset it."
 
         async def flip(name: str) -> None:
-            await visit.ask(lambda _: setattr(self._belt, name, not getattr(self._belt, name)))
+            await session.ask(lambda _: setattr(self._belt, name, not getattr(self._belt, name)))
             show()
 
         buttons = {

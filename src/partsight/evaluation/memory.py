@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from partsight.jobs.library import Shelves
 from partsight.jobs.snapshot import Snapshot
+from partsight.jobs.storage.example_source import JobCache
 
 
 def learned_bytes(snapshot: Snapshot) -> int:
@@ -11,7 +11,7 @@ def learned_bytes(snapshot: Snapshot) -> int:
     pending: list[object] = [step.task for step in snapshot.tasks.values()]
     seen, total = set(), 0
     while pending:
-        if id(value := pending.pop()) in seen or isinstance(value, Shelves):
+        if id(value := pending.pop()) in seen or isinstance(value, JobCache):
             continue
         seen.add(id(value))
         if isinstance(value, np.ndarray):

@@ -15,7 +15,7 @@ from partsight.evaluation.metrics import Confusion, Rate
 from partsight.evaluation.summary import Evaluation
 from partsight.evaluation.trials import Trial
 from partsight.jobs.lessons import counted
-from partsight.jobs.store import now
+from partsight.jobs.storage.store import now
 
 _WIDEST_MATRIX = 18  # columns that fit a printed page
 

@@ -25,10 +25,10 @@ from partsight.jobs.importers.dataset import Dataset, read_dataset
 from partsight.jobs.importers.documents import with_sidecar
 from partsight.jobs.job import Job
 from partsight.jobs.lessons import Item, pixel_hash
-from partsight.jobs.library import Progress, with_progress
-from partsight.jobs.rasterising import rasterise
-from partsight.jobs.regions import loaded
 from partsight.jobs.snapshot import Contents, Snapshot, decode
+from partsight.jobs.storage.example_source import Progress, with_progress
+from partsight.jobs.teaching.rasterising import rasterise
+from partsight.jobs.teaching.regions import loaded
 from partsight.sense.likeness import grain
 from partsight.tasks.base import Example
 from partsight.tasks.labels import superclass

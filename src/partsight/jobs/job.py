@@ -10,22 +10,23 @@ from typing import Any, Self
 
 from partsight.errors import JobError
 from partsight.images import ImageSource, encode_png, read_image
-from partsight.jobs import queue, teaching
-from partsight.jobs.anchors import require_same_anchors
-from partsight.jobs.autonomy import Autonomy, Observation
-from partsight.jobs.folders import mask_beside
+from partsight.jobs.importers.folders import mask_beside
 from partsight.jobs.items import Annotation
-from partsight.jobs.keeper import Keeper
 from partsight.jobs.lessons import Draft, Item, Lesson, counted
-from partsight.jobs.library import Progress, Shelves
-from partsight.jobs.queue import Doubt
 from partsight.jobs.settings import JOB_KEYS, parse, with_task_first
 from partsight.jobs.snapshot import Contents, Snapshot
-from partsight.jobs.store import FILE_NAME, Revision
+from partsight.jobs.storage import queue
+from partsight.jobs.storage.example_source import JobCache, Progress
+from partsight.jobs.storage.queue import Doubt
+from partsight.jobs.storage.repository import JobRepository
+from partsight.jobs.storage.store import FILE_NAME, Revision
+from partsight.jobs.teaching import teach as teaching
+from partsight.jobs.teaching.anchors import require_same_anchors
+from partsight.jobs.teaching.autonomy import Autonomy, Observation
+from partsight.pipeline.routes import PythonRule
 from partsight.result import Box, Result
 from partsight.tasks.base import Example
 from partsight.tasks.labels import clean_name, is_good
-from partsight.tasks.routes import PythonRule
 from partsight.tasks.settings import LearningSettings
 
 
@@ -40,9 +41,9 @@ class Job:
         self, path: str | os.PathLike[str], *, create: bool = False, progress: Progress | None = None
     ) -> None:
         self.path = Path(path).absolute()
-        self._keeper = Keeper(self.path, create, progress)
-        self._store, self._lock = self._keeper.store, self._keeper.lock
-        self._autonomy = Autonomy(self._keeper)
+        self._repository = JobRepository(self.path, create, progress)
+        self._store, self._lock = self._repository.store, self._repository.lock
+        self._autonomy = Autonomy(self._repository)
 
     @classmethod
     def create(
@@ -58,8 +59,8 @@ class Job:
 
     def close(self) -> None:
         with self._lock:
-            for task in list(self._keeper.shelves.unsaved):
-                self._keeper.shelves.save(task)
+            for task in list(self._repository.cache.unsaved):
+                self._repository.cache.save(task)
             self._store.close()
 
     def __enter__(self) -> Self:
@@ -70,7 +71,7 @@ class Job:
 
     @property
     def contents(self) -> Contents:
-        return self._keeper.contents()
+        return self._repository.contents()
 
     @property
     def revision(self) -> int:
@@ -102,12 +103,12 @@ class Job:
 
     def snapshot(self) -> Snapshot:
         """The newest revision, whoever made it. While another thread teaches, the one before its lesson."""
-        return self._keeper.snapshot()
+        return self._repository.snapshot()
 
     def snapshot_at(self, revision: int) -> Snapshot:
         """The job as it was at an earlier revision."""
         with self._lock:
-            return self._keeper.learn(
+            return self._repository.learn(
                 Contents(self._store.revision(revision), self._store.examples(revision))
             )
 
@@ -115,14 +116,14 @@ class Job:
     def scratch_learner(self, progress: Progress | None = None) -> Iterator[Callable[[Contents], Snapshot]]:
         """Yield a function that learns a selection of the examples, leaving the job and its cache alone."""
         with TemporaryDirectory() as folder:
-            shelves = Shelves(Path(folder), self._store, progress)
-            shelves.rules = self._keeper.shelves.rules
+            cache = JobCache(Path(folder), self._store, progress)
+            cache.rules = self._repository.cache.rules
             previous: Snapshot | None = None
 
             def learn(contents: Contents) -> Snapshot:
                 nonlocal previous
                 with self._lock:
-                    previous = Snapshot(contents, shelves, previous)
+                    previous = Snapshot(contents, cache, previous)
                 return previous
 
             yield learn
@@ -134,18 +135,18 @@ class Job:
             raise _Rehearsed(snapshot)
 
         with self._lock:
-            self._keeper.vet = stop
+            self._repository.vet = stop
             try:
                 change(self)
             except _Rehearsed as rehearsed:
                 return rehearsed.args[0]
             finally:
-                self._keeper.vet = None
+                self._repository.vet = None
             return self.snapshot()
 
     def inspect(self, image: ImageSource) -> Result:
         """A path, the bytes of a file, or a grey or RGB array. A bad image gets the verdict `error`."""
-        return self._keeper.snapshot().inspect(image)
+        return self._repository.snapshot().inspect(image)
 
     def teach(
         self,
@@ -180,8 +181,8 @@ class Job:
     ) -> Lesson:
         """Many examples as one revision. Unless `strict`, a bad image is skipped and named in the lesson."""
         listed, values = list(items), _as_keys(settings)
-        return self._keeper.change(
-            lambda draft: teaching.teach(self._keeper, draft, listed, task, kind, values, strict), by
+        return self._repository.change(
+            lambda draft: teaching.teach(self._repository, draft, listed, task, kind, values, strict), by
         )
 
     def configure(self, task: str | None = None, *, by: str | None = None, **settings: Any) -> Lesson:
@@ -195,7 +196,7 @@ class Job:
                 kind = values.pop("kind", None)
                 teaching.choose_task(draft, task if kind else draft.existing_task(task), kind, set(), values)
 
-        return self._keeper.change(edit, by)
+        return self._repository.change(edit, by)
 
     def forget(self, *examples: Example | int, by: str | None = None) -> Lesson:
         """Examples, or their numbers. `undo` brings them back."""
@@ -205,20 +206,20 @@ class Job:
             if unknown := ids - {each.id for each in draft.base.examples}:
                 raise JobError(f"There is no example {unknown.pop()!r}.")
             draft.drop(gone := [each for each in draft.base.examples if each.id in ids])
-            require_same_anchors(self._keeper, draft)
+            require_same_anchors(self._repository, draft)
             draft.summary = f"forgot {counted(gone)}"
 
-        return self._keeper.change(edit, by)
+        return self._repository.change(edit, by)
 
     def forget_region(self, example: Example | int, number: int, *, by: str | None = None) -> Lesson:
         """Remove one region of an example. Regions count from 1."""
 
         def edit(draft: Draft) -> None:
             old = draft.rename_region(_id_of(example), number, None)
-            require_same_anchors(self._keeper, draft)
+            require_same_anchors(self._repository, draft)
             draft.summary = f"forgot region {number} ({old.regions[number - 1].label}) of {old}"
 
-        return self._keeper.change(edit, by)
+        return self._repository.change(edit, by)
 
     def rename_region(
         self, example: Example | int, number: int, label: str, *, by: str | None = None
@@ -227,10 +228,10 @@ class Job:
 
         def edit(draft: Draft) -> None:
             old = draft.rename_region(_id_of(example), number, label)
-            require_same_anchors(self._keeper, draft)
+            require_same_anchors(self._repository, draft)
             draft.summary = f"renamed region {number} of {old} to {label.strip()}"
 
-        return self._keeper.change(edit, by)
+        return self._repository.change(edit, by)
 
     def forget_self_taught(self, *, by: str | None = None) -> Lesson:
         with self._lock:
@@ -243,7 +244,7 @@ class Job:
             draft.drop(draft.base.examples_of(name))
             draft.summary = f"forgot the task {name}"
 
-        return self._keeper.change(edit, by)
+        return self._repository.change(edit, by)
 
     def lead_with(self, task: str, *, by: str | None = None) -> Lesson:
         """Run a locate task first. The tasks that judge the whole image then follow its pose."""
@@ -255,7 +256,7 @@ class Job:
                     draft.configure(name, {"follows": task})
             draft.task, draft.summary = task, f"put {task} first"
 
-        return self._keeper.change(edit, by)
+        return self._repository.change(edit, by)
 
     def undo(self, to: int | None = None, *, by: str | None = None) -> Lesson:
         """Take back the last change that still stands, or go back to revision `to`, as a new revision."""
@@ -269,7 +270,7 @@ class Job:
             if to is None:
                 draft.undoes_to, draft.goes_back = target.undoes_to, True
 
-        return self._keeper.change(edit, by)
+        return self._repository.change(edit, by)
 
     def note(self, summary: str, *, by: str | None = None) -> Lesson:
         """Record a change outside the job, such as the camera's exposure, as a revision that `undo` skips."""
@@ -277,13 +278,13 @@ class Job:
         def edit(draft: Draft) -> None:
             draft.summary, draft.undoes_to, draft.goes_back = summary, draft.base.revision.undoes_to, True
 
-        return self._keeper.change(edit, by)
+        return self._repository.change(edit, by)
 
     def use_rule(self, task: str, rule: PythonRule) -> None:
         """The rule of a task whose job.toml says `rule = "python"`. It lasts as long as this object."""
         if getattr(self.contents.settings.tasks.get(task), "rule", None) != "python":
             raise JobError(f'First set rule = "python" for the task {task!r}.')
-        self._keeper.shelves.rules[task] = rule
+        self._repository.cache.rules[task] = rule
 
     def observe(self, image: ImageSource, result: Result) -> Observation:
         """For each part on a line, after its verdict: drift, the queue and any self-teaching."""

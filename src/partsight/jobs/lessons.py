@@ -14,11 +14,11 @@ from partsight.errors import ImageError, JobError
 from partsight.images import encode_png, page_numbers, read_bytes, read_image, require_all_rows
 from partsight.jobs import settings
 from partsight.jobs.items import Item
-from partsight.jobs.library import ALGORITHM, Shelves
-from partsight.jobs.rasterising import rasterise
-from partsight.jobs.regions import as_one, merged, relabelled, stored, with_region_named
 from partsight.jobs.snapshot import Contents, decode
-from partsight.jobs.store import Revision, now
+from partsight.jobs.storage.example_source import ALGORITHM, JobCache
+from partsight.jobs.storage.store import Revision, now
+from partsight.jobs.teaching.rasterising import rasterise
+from partsight.jobs.teaching.regions import as_one, merged, relabelled, stored, with_region_named
 from partsight.tasks.base import Example
 from partsight.tasks.labels import Spelling, clean_name, is_good
 from partsight.tasks.settings import TaskSettings
@@ -40,8 +40,8 @@ class Lesson:
 class Draft:
     """The next revision, inside the store's transaction."""
 
-    def __init__(self, shelves: Shelves, base: Contents) -> None:
-        self._shelves, self._store = shelves, shelves.store
+    def __init__(self, cache: JobCache, base: Contents) -> None:
+        self._cache, self._store = cache, cache.store
         self.base = base
         self.settings = base.revision.settings
         self.examples = {(each.task, each.image): each for each in base.examples}
@@ -172,7 +172,7 @@ class Draft:
                 regions = [stored(each, spelling(each.label or label), self._store) for each in rasters]
             else:
                 regions = [stored(each, label, self._store) for each in as_one(rasters, label, pixels.shape)]
-            self._shelves.decoded = (image := pixel_hash(pixels)), pixels.copy() if is_array else pixels
+            self._cache.decoded = (image := pixel_hash(pixels)), pixels.copy() if is_array else pixels
             yield Example(
                 id=0,
                 task=task,

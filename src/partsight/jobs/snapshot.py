@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -19,17 +19,17 @@ from partsight.images import (
     require_all_rows,
     without_idle_colour,
 )
-from partsight.jobs.library import ALGORITHM, JobLibrary, Shelves
 from partsight.jobs.settings import JobSettings, parse
-from partsight.jobs.store import Revision
+from partsight.jobs.storage.example_source import ALGORITHM, JobCache, StoredExamples
+from partsight.jobs.storage.store import Revision
+from partsight.pipeline.conditions import describe_unchecked, unchecked_part
 from partsight.pipeline.quality import QualityCheck
+from partsight.pipeline.step import Step, fixture_of
 from partsight.result import Result, TaskResult, worst
 from partsight.sense.backbones.runtime import single_threaded_blas
 from partsight.sense.brightness import Scale, choose_scale, depth_of, is_stretched, require_full_depth
 from partsight.tasks.base import Example, Frame, digest
-from partsight.tasks.conditions import describe_unchecked, unchecked_part
 from partsight.tasks.labels import Spelling
-from partsight.tasks.step import Step, fixture_of
 
 SMALLEST_SIDE = 8
 
@@ -43,7 +43,7 @@ class Contents:
 
     @cached_property
     def settings(self) -> JobSettings:
-        written, spelling_of = parse(self.revision.settings), cache(self._spelling_of_results)
+        written, spelling_of = parse(self.revision.settings), lru_cache(self._spelling_of_results)
         tasks = {name: task.respelled(name, spelling_of) for name, task in written.tasks.items()}
         return replace(written, tasks=tasks)
 
@@ -100,27 +100,27 @@ def decode(image: ImageSource, page: int | None = None) -> np.ndarray:
 class Snapshot:
     """Immutable, so any thread may inspect with it while the next one is learned."""
 
-    def __init__(self, contents: Contents, shelves: Shelves, previous: "Snapshot | None" = None) -> None:
+    def __init__(self, contents: Contents, cache: JobCache, previous: "Snapshot | None" = None) -> None:
         self.contents = contents
         self.revision = contents.revision.number
-        self._rules = shelves.rules
+        self._rules = cache.rules
         self.tasks: dict[str, Step] = {}
         self._checks: dict[str, QualityCheck] = {}
         with single_threaded_blas():
             for name, settings in contents.settings.tasks.items():
-                library, before = (
-                    JobLibrary(shelves, name, contents.scale),
+                source, before = (
+                    StoredExamples(cache, name, contents.scale),
                     previous.tasks.get(name) if previous else None,
                 )
                 examples = contents.examples_of(name)
                 check = self._checks[name] = QualityCheck(
                     settings,
                     examples,
-                    library,
+                    source,
                     fixture_of(settings, self.tasks),
                     previous._checks.get(name) if previous else None,
                 )
-                self.tasks[name] = Step(name, settings, examples, library, self.tasks, before, check.left_out)
+                self.tasks[name] = Step(name, settings, examples, source, self.tasks, before, check.left_out)
         self.state = digest(ALGORITHM, [(name, step.key) for name, step in self.tasks.items()])[:16]
         self.measurement_names = tuple(
             (name, check)
@@ -145,14 +145,14 @@ class Snapshot:
         """Return what a task has learned, and what its place in the job leaves unchecked."""
         return self.tasks[task].describe() + describe_unchecked(task, self.tasks)
 
-    def conflicts(self, suspects: Sequence[Example] = ()) -> list[str]:
-        """Examples that the job cannot honour. The `suspects` get a closer look."""
+    def conflicts(self, added: Sequence[Example] = ()) -> list[str]:
+        """Examples that the job cannot honour. Those just `added` get a closer look."""
         with single_threaded_blas():
             return [
                 conflict
                 for name, step in self.tasks.items()
                 if step.is_loaded
-                for conflict in step.conflicts([each for each in suspects if each.task == name])
+                for conflict in step.conflicts([each for each in added if each.task == name])
             ]
 
     def inspect(self, image: ImageSource) -> Result:

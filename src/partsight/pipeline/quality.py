@@ -6,13 +6,13 @@ from contextlib import suppress
 from dataclasses import replace
 
 from partsight.errors import JobError
+from partsight.pipeline.fixture import Fixture
+from partsight.pipeline.following import LocatedExamples
 from partsight.pipeline.limits import TO_FAIL, TO_PASS, TO_TEACH, Limits, outliers
 from partsight.pipeline.sizes import size_problem
 from partsight.pipeline.statistics import VERSION, FrameStatistics
 from partsight.result import TaskResult
-from partsight.tasks.base import Example, Frame, Library, digest
-from partsight.tasks.fixture import Fixture
-from partsight.tasks.following import FollowingLibrary
+from partsight.tasks.base import Example, ExampleSource, Frame, digest
 from partsight.tasks.settings import TaskSettings
 
 
@@ -23,14 +23,14 @@ class QualityCheck:
         self,
         settings: TaskSettings,
         examples: Sequence[Example],
-        library: Library,
+        source: ExampleSource,
         fixture: Fixture | None,
         previous: "QualityCheck | None" = None,
     ) -> None:
         self._settings, self._fixture = settings, fixture
         leader = fixture.leader if fixture else None
-        self._library = FollowingLibrary(library, [leader] if leader else [])
-        self._key = digest(VERSION, library.key, fixture and fixture.key)
+        self._source = LocatedExamples(source, [leader] if leader else [])
+        self._key = digest(VERSION, source.key, fixture and fixture.key)
         # What a job teaches itself must not widen the limits, or they would follow a failing lamp.
         taught = [example for example in examples if not example.self_taught]
         if leader and not taught:
@@ -39,7 +39,7 @@ class QualityCheck:
         fresh = [example for example in taught if example.image not in known]
         self._measured: dict[str, FrameStatistics | None] = {
             example.image: known[example.image] for example in taught if example.image in known
-        } | {example.image: self._measure(example) for example in library.progress(fresh, "Measuring")}
+        } | {example.image: self._measure(example) for example in source.progress(fresh, "Measuring")}
         by_label: dict[str, dict[str, FrameStatistics]] = defaultdict(dict)
         for example in taught:
             if statistics := self._measured[example.image]:
@@ -119,9 +119,9 @@ class QualityCheck:
 
     def _measure(self, example: Example) -> FrameStatistics | None:
         with suppress(JobError):  # the learned state may outlive a lost image
-            (statistics,) = self._library.remember(
+            (statistics,) = self._source.remember(
                 ("statistics", self._key, example.image),
-                lambda: (self._statistics_of(self._library.frame(example)),),
+                lambda: (self._statistics_of(self._source.frame(example)),),
                 (FrameStatistics,),
             )
             return statistics

@@ -8,12 +8,12 @@ from nicegui import ui
 
 from partsight.errors import PartsightError
 from partsight.screen.pages import correct, examples, history, limit, line, review, setup
+from partsight.screen.session import PageSession, Simulation
 from partsight.screen.shell import Shell
-from partsight.screen.visit import Simulation, Visit
 from partsight.screen.widgets import nothing_here
 from partsight.station.api.guard import credential
 
-Page = Callable[[Visit, Request], Awaitable[None]]
+Page = Callable[[PageSession, Request], Awaitable[None]]
 
 _STYLE = Path(__file__).with_name("static") / "screen.css"
 _ICON = """<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16"><rect width="16" height="16" rx="3"
@@ -39,10 +39,10 @@ def add_screen(app: FastAPI, simulation: Simulation | None = None) -> None:
             ui.colors(
                 primary="#2f81f7", dark="#1a212b", positive="#17803d", negative="#c62828", warning="#f5b83d"
             )
-            visit = Visit(app.state.station, credential(request), simulation)
-            with Shell(visit, path).body:
+            session = PageSession(app.state.station, credential(request), simulation)
+            with Shell(session, path).body:
                 try:
-                    await page(visit, request)
+                    await page(session, request)
                 except PartsightError as error:
                     nothing_here("block", str(error), "")
 

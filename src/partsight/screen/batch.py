@@ -7,21 +7,23 @@ from functools import partial
 from nicegui import ui
 
 from partsight.errors import JobError
-from partsight.jobs.drawing import first_task
 from partsight.jobs.job import Job
 from partsight.jobs.lessons import Item, Lesson
 from partsight.jobs.snapshot import Snapshot
-from partsight.screen.tray import Capture, Tray
-from partsight.screen.visit import Visit
+from partsight.jobs.teaching.drawing import first_task
+from partsight.screen.pending_images import Capture, PendingImages
+from partsight.screen.session import PageSession
 from partsight.screen.widgets import button, count, field, group, text
-from partsight.station.access import Person
+from partsight.station.accounts.access import Person
 from partsight.tasks.classify.settings import ClassifySettings
 from partsight.tasks.labels import clean_name, is_good
 
 
 class BatchForm:
-    def __init__(self, visit: Visit, job: str, tray: Tray, on_taught: Callable[[], Awaitable[None]]) -> None:
-        self._visit, self._job, self._tray, self._on_taught = visit, job, tray, on_taught
+    def __init__(
+        self, session: PageSession, job: str, pending: PendingImages, on_taught: Callable[[], Awaitable[None]]
+    ) -> None:
+        self._session, self._job, self._pending, self._on_taught = session, job, pending, on_taught
         self._stopped_types: set[str] = set()
         with group("spread") as self._type_row:
             self._type = field("Type of these parts").classes("grow").on_value_change(self._untick_if_stopped)
@@ -51,7 +53,7 @@ class BatchForm:
             self._stopped_types = {each for each in labels if not settings.passes(each)}
 
     def count_captures(self) -> None:
-        waiting = len(self._tray.captures)
+        waiting = len(self._pending.captures)
         self._good.text = f"Teach {count(waiting, 'image')} as good" if waiting else "Teach as good"
         for each in (self._good, *self._others):
             each.enabled = bool(waiting)
@@ -63,27 +65,27 @@ class BatchForm:
                 self._passes.value = False
 
     async def _discard(self) -> None:
-        await self._tray.remove([self._tray.chosen] if self._tray.chosen else [])
+        await self._pending.remove([self._pending.chosen] if self._pending.chosen else [])
 
     async def _teach(self, defect: str | None) -> None:
-        captures = self._tray.captures
+        captures = self._pending.captures
         lesson = partial(_teach, captures, defect, self._type.value or "", bool(self._passes.value))
-        if await self._visit.change(self._job, lesson):
+        if await self._session.change(self._job, lesson):
             await self._finish(captures)
 
     async def _keep_as_checks(self, good: bool) -> None:
-        captures = self._tray.captures
+        captures = self._pending.captures
 
         def keep(by: Person) -> None:
             for each in captures:
-                self._visit.station.jobs.add_known(by, self._job, each.data, good, each.name)
+                self._session.station.jobs.add_known(by, self._job, each.data, good, each.name)
 
-        if await self._visit.do(keep):
+        if await self._session.do(keep):
             await self._finish(captures)
 
     async def _finish(self, captures: list[Capture]) -> None:
         self._dialog.close()
-        await self._tray.remove(captures)
+        await self._pending.remove(captures)
         await self._on_taught()
 
 

@@ -5,13 +5,13 @@ from functools import partial
 
 from nicegui import events, ui
 
-from partsight.jobs.counterparts import nearest_good
+from partsight.jobs.advice.nearest_good_example import nearest_good
 from partsight.jobs.snapshot import Snapshot
 from partsight.result import Box, Result
 from partsight.screen.pictures import Picture, Shown, box_mark, marks_of, shown, thumbnail
-from partsight.screen.visit import Visit
+from partsight.screen.session import PageSession
 from partsight.screen.widgets import button, card, field, group, note, text
-from partsight.station.access import Person
+from partsight.station.accounts.access import Person
 from partsight.tasks.labels import is_good
 from partsight.tasks.settings import LearningSettings
 
@@ -23,8 +23,8 @@ MOST_NAMES = 9  # one for each digit key
 class Judging:
     """Fills `stage` with the picture, and the current container with the buttons."""
 
-    def __init__(self, visit: Visit, stage: ui.element, on_answer: Answer) -> None:
-        self._visit, self._on_answer = visit, on_answer
+    def __init__(self, session: PageSession, stage: ui.element, on_answer: Answer) -> None:
+        self._session, self._on_answer = session, on_answer
         with stage:
             self._image = Picture(self._take_box)
         self._buttons = group("stack")
@@ -98,9 +98,9 @@ class Judging:
 
     async def say(self, label: str) -> None:
         if not (label := label.strip()):
-            self._visit.say("Type a name first.", "warning")
+            self._session.say("Type a name first.", "warning")
         elif self.is_surface and is_good(label):
-            self._visit.say(f"A defect cannot be called “{label}”.", "warning")
+            self._session.say(f"A defect cannot be called “{label}”.", "warning")
         else:
             await self._on_answer(label, self._box, self._task)
 
@@ -109,11 +109,11 @@ class Judging:
         snapshot, asked_for = self._snapshot, self._marks
 
         def find(_: Person) -> tuple[Shown | None, Shown | None, str] | None:
-            with self._visit.station.jobs.reading(job) as opened:
+            with self._session.station.jobs.reading(job) as opened:
                 pair = nearest_good(opened, snapshot, image, result)
             return (shown(pair.spot), shown(pair.good), str(pair.example)) if pair else None
 
-        if (found := await self._visit.ask(find)) and asked_for is self._marks:
+        if (found := await self._session.ask(find)) and asked_for is self._marks:
             with self._comparison.clear(), card(classes="comparison"):
                 for picture, title in zip(found[:2], ("This part", "Nearest good example"), strict=True):
                     with group("stack"):

@@ -17,7 +17,7 @@ from partsight.render.overlay import COLOURS, marks
 from partsight.result import Box, Result
 from partsight.screen.verdicts import plain
 from partsight.sense.resampling import corners, resize
-from partsight.station.frames import Frame
+from partsight.station.runtime.frames import Frame
 
 LARGE, SMALL = 1600, 192
 _MOST_KEPT_BYTES = 20_000_000

@@ -2,7 +2,7 @@
 
 from nicegui import ui
 
-from partsight.screen.visit import Visit, sentence
+from partsight.screen.session import PageSession, sentence
 from partsight.screen.widgets import button, group, link, text
 from partsight.station.station import StationStatus
 
@@ -23,8 +23,8 @@ class Watchdog(ui.element, component="static/watchdog.js"):
 
 
 class Shell:
-    def __init__(self, visit: Visit, path: str) -> None:
-        self._visit = visit
+    def __init__(self, session: PageSession, path: str) -> None:
+        self._session = session
         self._shown: StationStatus | None = None
         with group("shell"):
             with ui.element("nav"):
@@ -36,23 +36,25 @@ class Shell:
                 text("Partsight", "brand")
                 self._job = button("", self._choose_job, look="job").props("icon-right=expand_more")
                 self._lamps = group("lamps")
-                person = visit.person()
+                person = session.person()
                 text(person.name if person.name == person.role else f"{person.name} · {person.role}", "who")
                 with ui.element("form").props("method=post action=/sign-out"):
                     button("", icon="logout", look="bare").props('type=submit aria-label="Sign out"')
             with group(), group("alarm").props("role=alert") as self._alarm_bar:
                 ui.icon("notifications_active")
                 self._alarm = text("", "grow")
-                self._acknowledge = button("Acknowledge", lambda: visit.do(visit.station.alarms.acknowledge))
+                self._acknowledge = button(
+                    "Acknowledge", lambda: session.do(session.station.alarms.acknowledge)
+                )
             self.body = ui.element("main")
         self._watchdog = Watchdog()
         self._dialog = ui.dialog()
-        self._show(visit.station.status())
+        self._show(session.station.status())
         ui.timer(1, self._beat)
 
     def _beat(self) -> None:
-        if self._visit.is_signed_in():
-            self._show(self._visit.station.status())
+        if self._session.is_signed_in():
+            self._show(self._session.station.status())
             self._watchdog.run_method("beat")
 
     def _show(self, status: StationStatus) -> None:
@@ -73,7 +75,7 @@ class Shell:
         self._alarm_bar.visible, self._acknowledge.visible = bool(self._alarm.text), bool(status.alarms)
 
     async def _choose_job(self) -> None:
-        listings = await self._visit.ask(lambda _: self._visit.station.jobs.listings())
+        listings = await self._session.ask(lambda _: self._session.station.jobs.listings())
         with self._dialog.clear(), group("card sheet"):
             text("Change the job on the line", "headline")
             for each in listings or ():
@@ -88,5 +90,5 @@ class Shell:
         self._dialog.open()
 
     async def _switch(self, job: str) -> None:
-        if await self._visit.do(lambda person: self._visit.station.jobs.switch(person, job)):
-            self._visit.go("/")
+        if await self._session.do(lambda person: self._session.station.jobs.switch(person, job)):
+            self._session.go("/")

@@ -7,12 +7,12 @@ from nicegui import ui
 
 from partsight.jobs.job import Job
 from partsight.jobs.lessons import Lesson
-from partsight.screen.visit import ChangeBy
+from partsight.pipeline.step import Step
+from partsight.screen.session import ChangeBy
 from partsight.screen.widgets import button, group, text
 from partsight.tasks.classify.settings import ClassifySettings
 from partsight.tasks.defects.settings import DefectsSettings
 from partsight.tasks.measure.settings import MeasureSettings
-from partsight.tasks.step import Step
 
 Apply = Callable[[ChangeBy], Awaitable[None]]
 

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 from nicegui import ui
 
 from partsight.result import Verdict
-from partsight.station.text import storable
+from partsight.station.history.text import storable
 
 WORDS: dict[str, str] = {"pass": "PASS", "fail": "REJECT", "review": "UNSURE", "error": "ERROR"}
 SHAPES: dict[str, str] = {"pass": "check_circle", "fail": "dangerous", "review": "help", "error": "warning"}

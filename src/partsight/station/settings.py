@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field, IPvAnyNetwork, SecretStr, model_validato
 
 from partsight.errors import JobError
 from partsight.jobs.settings import parse_toml, read_text, validate
-from partsight.jobs.store import FILE_NAME
+from partsight.jobs.storage.store import FILE_NAME
 from partsight.station.faults import StationError
 from partsight.tasks.settings import AnyCase, BoxSetting
 

@@ -10,32 +10,32 @@ from filelock import FileLock, Timeout
 
 from partsight.errors import PartsightError
 from partsight.extras import import_extra
-from partsight.station import migrations
-from partsight.station.access import Accounts, Person
-from partsight.station.alarms import Alarm, Alarms
+from partsight.station.accounts.access import Accounts, Person
 from partsight.station.cameras.device import Device
 from partsight.station.cameras.feed import Feed, device_for
 from partsight.station.cameras.folder.watched import WatchedFolder
-from partsight.station.catalog import Catalog
-from partsight.station.corrections import Corrections
-from partsight.station.database import Database
 from partsight.station.faults import PartFault, StationError, StorageError
+from partsight.station.history import migrations
 from partsight.station.history.audit import STATION, Audit
+from partsight.station.history.database import Database
 from partsight.station.history.files import SeenFiles
 from partsight.station.history.images import Images
 from partsight.station.history.parts import LAST_ID, History
 from partsight.station.history.reserve import Reserve
 from partsight.station.history.retention import Retention
+from partsight.station.jobs.catalog import Catalog
+from partsight.station.jobs.corrections import Corrections
+from partsight.station.jobs.lessons import Teaching
 from partsight.station.links.handshake import Handshake
 from partsight.station.links.server import LinkServer
-from partsight.station.loop import Loop
-from partsight.station.observer import Observer
-from partsight.station.recorder import Recorder
-from partsight.station.release import Releases
+from partsight.station.release.releases import Releases
+from partsight.station.runtime.alarms import Alarm, Alarms
+from partsight.station.runtime.loop import Loop
+from partsight.station.runtime.observer import Observer
+from partsight.station.runtime.recorder import Recorder
+from partsight.station.runtime.triggers import Files, Motion, Timer
+from partsight.station.runtime.workers import Workers
 from partsight.station.settings import LOCK_FILE, StationSettings
-from partsight.station.teaching import Teaching
-from partsight.station.triggers import Files, Motion, Timer
-from partsight.station.workers import Workers
 
 if TYPE_CHECKING:
     from partsight.station.links.mqtt import MqttLink

@@ -103,7 +103,7 @@ class Frame:
         return self._shared[key]
 
 
-class Library(Protocol):
+class ExampleSource(Protocol):
     """A task's way to its examples, and to a cache that may lose anything at any time."""
 
     key: str  # changes whenever `frame` would answer differently
@@ -135,9 +135,14 @@ class Task:
     held_out_scores = np.empty(0)  # of examples that were each left out, on the scale of `TaskResult.score`
 
     def __init__(
-        self, name: str, settings: Any, examples: Sequence[Example], library: Library, previous: Any = None
+        self,
+        name: str,
+        settings: Any,
+        examples: Sequence[Example],
+        source: ExampleSource,
+        previous: Any = None,
     ) -> None:
-        self.name, self.settings, self.examples, self.library = name, settings, tuple(examples), library
+        self.name, self.settings, self.examples, self.source = name, settings, tuple(examples), source
 
     def inspect(self, frame: Frame) -> TaskResult:
         raise NotImplementedError
@@ -164,8 +169,8 @@ class Task:
         """Return the images of examples that it sets aside until a person confirms their label."""
         return set()
 
-    def conflicts(self, suspects: Sequence[Example]) -> list[str]:
-        """Examples that it cannot honour. The `suspects` get a closer look."""
+    def conflicts(self, added: Sequence[Example]) -> list[str]:
+        """Examples that it cannot honour. Those just `added` get a closer look."""
         return []
 
     def worth_learning(self, result: TaskResult) -> bool:

@@ -13,7 +13,7 @@ from partsight.images import to_grey
 from partsight.result import Box, TaskResult
 from partsight.sense.outline import Outline, find_outlines
 from partsight.sense.resampling import corners, enclosing_box
-from partsight.tasks.base import Example, Frame, Library, Task, digest
+from partsight.tasks.base import Example, ExampleSource, Frame, Task, digest
 from partsight.tasks.labels import look_up
 from partsight.tasks.settings import TaskSettings
 
@@ -57,18 +57,16 @@ class LocateTask(Task):
         name: str,
         settings: LocateSettings,
         examples: Sequence[Example],
-        library: Library,
+        source: ExampleSource,
         previous: object = None,
     ) -> None:
-        super().__init__(name, settings, examples, library)
+        super().__init__(name, settings, examples, source)
         first = reference_of(self.examples)
         others = [each for each in self.examples if each is not first][-_MOST_EXAMPLES:]
         self._taught = [first, *others] if first else []
         pattern = (settings.scale_range, *(each.key for each in self._taught))
-        self.key = digest(library.key, settings.least_score, settings.symmetry, *pattern)
-        self.locator = (
-            _locator(library.remember(("pattern", *pattern), self._teach)) if self._taught else None
-        )
+        self.key = digest(source.key, settings.least_score, settings.symmetry, *pattern)
+        self.locator = _locator(source.remember(("pattern", *pattern), self._teach)) if self._taught else None
 
     @property
     def reference(self) -> Example:
@@ -80,7 +78,7 @@ class LocateTask(Task):
         """The box that holds the whole part in the taught image, and the points that must be in view."""
         if not self.locator:
             return (0, 0, 64, 64), np.empty((0, 2))
-        pixels, box = self.library.frame(self._taught[0]).pixels, self.locator.box
+        pixels, box = self.source.frame(self._taught[0]).pixels, self.locator.box
         near = [each for each in _whole_parts(pixels) if _overlap(cv2.boundingRect(each.points), box) > 0.1]
         if not near:
             return (0, 0, pixels.shape[1], pixels.shape[0]), np.empty((0, 2))
@@ -130,14 +128,14 @@ class LocateTask(Task):
         look = look_with(self.locator, self.settings.symmetry or 1, self.settings.least_score)
         return look(to_grey(pixels))
 
-    def conflicts(self, suspects: Sequence[Example]) -> list[str]:
+    def conflicts(self, added: Sequence[Example]) -> list[str]:
         if not self.locator:
             return []
         found = [
             f"{self._taught[index]} was not learned: the pattern was not found in it."
             for index in self.locator.skipped
         ]
-        for example in suspects:
+        for example in added:
             if example.box and example != self._taught[0] and not self._is_at_its_box(example):
                 found.append(
                     f"The box on {example} is not the pattern of {self._taught[0]}. Use another --task."
@@ -158,16 +156,16 @@ class LocateTask(Task):
     def _is_at_its_box(self, example: Example) -> bool:
         assert example.box
         x, y, width, height = example.box
-        poses = self.inspect(self.library.frame(example)).poses
+        poses = self.inspect(self.source.frame(example)).poses
         return any(x <= each.x <= x + width and y <= each.y <= y + height for each in poses)
 
     def _teach(self) -> dict[str, np.ndarray]:
         from partsight.sense.pattern import Locator
 
         first = self._taught[0]
-        greys = [self.library.frame(each).grey for each in self.library.progress(self._taught, "Reading")]
-        mask = self.library.region(first) if first.mask else None
-        if not (first.box or first.mask) and (parts := _whole_parts(self.library.frame(first).pixels)):
+        greys = [self.source.frame(each).grey for each in self.source.progress(self._taught, "Reading")]
+        mask = self.source.region(first) if first.mask else None
+        if not (first.box or first.mask) and (parts := _whole_parts(self.source.frame(first).pixels)):
             mask = _mask_of(parts[0], greys[0])
         try:
             return Locator.teach(greys, first.box, mask, self.settings.scale_range).state()

@@ -7,14 +7,14 @@ import numpy as np
 
 from partsight.sense.framing import Framing, Mode, Sighting, choose_framing, sight
 from partsight.sense.outline import Outline
-from partsight.tasks.base import Example, Library, digest
+from partsight.tasks.base import Example, ExampleSource, digest
 
 
 def framing_for(
     examples: Sequence[Example],
     labels: Sequence[str],
     mode: Mode,
-    library: Library,
+    source: ExampleSource,
     prepare: Callable[[np.ndarray], np.ndarray] = np.asarray,
     preparation: object = None,
     may_turn: bool = True,
@@ -22,10 +22,10 @@ def framing_for(
     """`preparation` tells one `prepare` from another in the cache."""
 
     def look(example: Example) -> Sighting:
-        return sight(prepare(library.frame(example).pixels))
+        return sight(prepare(source.frame(example).pixels))
 
     sightings = [
-        library.remember(("sighting", each.image, preparation), partial(look, each), (Sighting, Outline))
+        source.remember(("sighting", each.image, preparation), partial(look, each), (Sighting, Outline))
         for each in (examples if mode != "off" else [])
     ]
     return choose_framing(sightings, labels, mode, may_turn)

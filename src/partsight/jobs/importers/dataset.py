@@ -7,10 +7,10 @@ from functools import cache, partial
 from pathlib import Path
 
 from partsight.errors import ImageError, JobError
-from partsight.jobs.folders import find_examples, is_picture, require_one_half, wanted_paths
 from partsight.jobs.importers import voc, yolo
 from partsight.jobs.importers.documents import UnknownFormat, read_document, with_sidecar
 from partsight.jobs.importers.exports import export_items
+from partsight.jobs.importers.folders import find_examples, is_picture, require_one_half, wanted_paths
 from partsight.jobs.importers.listing import Listing
 from partsight.jobs.importers.tree import Tree, holds_images, split_named
 from partsight.jobs.items import Item

@@ -10,8 +10,8 @@ from xml.etree import ElementTree
 
 from partsight.errors import ImageError
 from partsight.images import read_bytes
-from partsight.jobs.folders import SIDECAR_SUFFIXES
 from partsight.jobs.importers import coco, cvat, label_studio, labelme, voc
+from partsight.jobs.importers.folders import SIDECAR_SUFFIXES
 from partsight.jobs.importers.listing import Listing, guarded, labelled, reading
 from partsight.jobs.importers.tree import Tree
 from partsight.jobs.items import Item

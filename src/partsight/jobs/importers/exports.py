@@ -7,7 +7,7 @@ from functools import cache, partial
 from itertools import takewhile
 from pathlib import Path
 
-from partsight.jobs.folders import is_listed, mask_beside
+from partsight.jobs.importers.folders import is_listed, mask_beside
 from partsight.jobs.importers.listing import Listing, labelled, means_good
 from partsight.jobs.importers.tree import Tree, holds_images, split_named
 from partsight.jobs.items import Item

@@ -12,7 +12,7 @@ from urllib.parse import unquote
 import numpy as np
 
 from partsight.errors import ImageError
-from partsight.jobs.folders import is_picture
+from partsight.jobs.importers.folders import is_picture
 from partsight.jobs.importers.listing import Listing, ellipse, guarded, rectangle, stated_size
 from partsight.jobs.importers.tree import Tree
 from partsight.jobs.items import Drawing, Shape

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from partsight.jobs.folders import is_picture, is_system_file, list_folder
+from partsight.jobs.importers.folders import is_picture, is_system_file, list_folder
 
 _SPLITS = {"train": "train", "training": "train", "teach": "train", "trainval": "train"}
 _SPLITS |= {"val": "val", "valid": "val", "validation": "val", "test": "test", "testing": "test"}

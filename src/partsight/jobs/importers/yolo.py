@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from partsight.errors import ImageError, JobError
-from partsight.jobs.folders import is_listed
+from partsight.jobs.importers.folders import is_listed
 from partsight.jobs.importers.listing import Listing, guarded, reading, text_lines
 from partsight.jobs.importers.tree import Key, Tree, holds_images, key_of, split_named
 from partsight.jobs.items import Drawing, Shape

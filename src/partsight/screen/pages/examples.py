@@ -6,13 +6,13 @@ from functools import partial
 from fastapi import Request
 from nicegui import run, ui
 
-from partsight.jobs.counterparts import pixels_of
+from partsight.jobs.advice.label_issues import find_label_issues
+from partsight.jobs.advice.nearest_good_example import pixels_of
 from partsight.jobs.job import Job
 from partsight.jobs.lessons import Item, Lesson
-from partsight.jobs.store import Revision
-from partsight.jobs.suspects import likely_wrong
+from partsight.jobs.storage.store import Revision
 from partsight.screen.pictures import LARGE, SMALL, Picture, Shown, album, box_mark, thumbnail
-from partsight.screen.visit import ChangeBy, Visit
+from partsight.screen.session import ChangeBy, PageSession
 from partsight.screen.widgets import (
     button,
     card,
@@ -26,7 +26,7 @@ from partsight.screen.widgets import (
     text,
     when,
 )
-from partsight.station.active import ActiveJob
+from partsight.station.jobs.active import ActiveJob
 from partsight.tasks.base import Example
 from partsight.tasks.labels import clean_name
 
@@ -34,16 +34,16 @@ _PER_PAGE, _MOST_REVISIONS = 30, 30
 _ALL, _SUSPECT = -1, -2
 
 
-async def show(visit: Visit, request: Request) -> None:
-    if active := visit.station.jobs.active:
-        await _Examples(visit, active).load()
+async def show(session: PageSession, request: Request) -> None:
+    if active := session.station.jobs.active:
+        await _Examples(session, active).load()
     else:
         no_job()
 
 
 class _Examples:
-    def __init__(self, visit: Visit, active: ActiveJob) -> None:
-        self._visit, self._active, self._job = visit, active, active.job
+    def __init__(self, session: PageSession, active: ActiveJob) -> None:
+        self._session, self._active, self._job = session, active, active.job
         self._filter, self._page, self._most_revisions = _ALL, 0, _MOST_REVISIONS
         self._suspects: dict[int, str] = {}
         with group("split"):
@@ -56,7 +56,7 @@ class _Examples:
 
     async def load(self) -> None:
         self._snapshot = self._active.newest
-        self._suspects = await self._visit.ask(lambda _: likely_wrong(self._snapshot)) or {}
+        self._suspects = await self._session.ask(lambda _: find_label_issues(self._snapshot)) or {}
         await self._show_page()
         await self._show_revisions()
 
@@ -130,7 +130,7 @@ class _Examples:
         self._dialog.open()
 
     async def _change(self, change: ChangeBy) -> None:
-        if await self._visit.change(self._active.name, change):
+        if await self._session.change(self._active.name, change):
             self._dialog.close()
             await self.load()
 

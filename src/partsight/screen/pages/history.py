@@ -8,12 +8,12 @@ import numpy as np
 from fastapi import Request
 from nicegui import run, ui
 
-from partsight.jobs.counterparts import pixels_of, placement_of
-from partsight.jobs.drawing import first_task
+from partsight.jobs.advice.nearest_good_example import pixels_of, placement_of
+from partsight.jobs.teaching.drawing import first_task
 from partsight.screen import charts
 from partsight.screen.pictures import Picture, Shown, shown
+from partsight.screen.session import PageSession
 from partsight.screen.verdicts import plain
-from partsight.screen.visit import Visit
 from partsight.screen.widgets import (
     WORDS,
     address_of,
@@ -58,13 +58,13 @@ class _Figures:
     map: Shown | None
 
 
-async def show(visit: Visit, request: Request) -> None:
-    await _History(visit).load()
+async def show(session: PageSession, request: Request) -> None:
+    await _History(session).load()
 
 
 class _History:
-    def __init__(self, visit: Visit) -> None:
-        self._visit, self._station = visit, visit.station
+    def __init__(self, session: PageSession) -> None:
+        self._session, self._station = session, session.station
         self._backdrops: dict[str, np.ndarray | None] = {}
         self._loads = 0
         jobs = {"": "All jobs"} | {name: name for name in self._station.jobs.names()}
@@ -87,7 +87,7 @@ class _History:
     async def load(self) -> None:
         self._loads = turn = self._loads + 1
         step = _PERIODS[self._period.value][1]
-        figures = await self._visit.ask(lambda _: self._figures(self._filter(), step))
+        figures = await self._session.ask(lambda _: self._figures(self._filter(), step))
         if not figures or turn != self._loads:
             return
         causes = {each: plain(each) for each in (*figures.causes, self._cause.value) if each}
@@ -137,7 +137,7 @@ class _History:
 
     def _backdrop(self, name: str) -> np.ndarray | None:
         """A good example as the surface check sees it, which is what the map's grid lies over."""
-        snapshot = self._visit.snapshot(name)
+        snapshot = self._session.snapshot(name)
         task = first_task(snapshot.contents, "defects") or ""
         if not (
             good := next((each for each in snapshot.contents.examples_of(task) if is_good(each.label)), None)

@@ -8,7 +8,7 @@ from nicegui import run, ui
 from partsight.jobs.snapshot import Snapshot
 from partsight.screen import charts
 from partsight.screen.pictures import SMALL, Shown, album, thumbnail
-from partsight.screen.visit import Visit
+from partsight.screen.session import PageSession
 from partsight.screen.widgets import (
     WORDS,
     address_of,
@@ -24,12 +24,12 @@ from partsight.screen.widgets import (
     nothing_here,
     text,
 )
-from partsight.station.access import Person
-from partsight.station.active import ActiveJob
+from partsight.station.accounts.access import Person
 from partsight.station.faults import StationError
 from partsight.station.history.parts import Filter
-from partsight.station.preview import Preview
-from partsight.station.teaching import Taught, settings_change
+from partsight.station.jobs.active import ActiveJob
+from partsight.station.jobs.lessons import Taught, settings_change
+from partsight.station.jobs.preview import Preview
 from partsight.tasks.defects.task import DefectsTask
 from partsight.tasks.labels import is_good
 
@@ -37,8 +37,8 @@ _RATES = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5)
 _MOST_REJUDGED, _MOST_DEFECTS, _MOST_PAST = 60, 24, 200
 
 
-async def show(visit: Visit, request: Request) -> None:
-    if not (active := visit.station.jobs.active):
+async def show(session: PageSession, request: Request) -> None:
+    if not (active := session.station.jobs.active):
         no_job()
         return
     names = [name for name, step in active.newest.tasks.items() if step.settings.kind == "defects"]
@@ -49,7 +49,7 @@ async def show(visit: Visit, request: Request) -> None:
         )
         return
     name = asked if (asked := request.query_params.get("task", "")) in ready else ready[0]
-    await _Limit(visit, active, name, ready).load()
+    await _Limit(session, active, name, ready).load()
 
 
 def _surface(snapshot: Snapshot, name: str) -> DefectsTask:
@@ -59,8 +59,8 @@ def _surface(snapshot: Snapshot, name: str) -> DefectsTask:
 
 
 class _Limit:
-    def __init__(self, visit: Visit, active: ActiveJob, name: str, names: list[str]) -> None:
-        self._visit, self._active, self._name = visit, active, name
+    def __init__(self, session: PageSession, active: ActiveJob, name: str, names: list[str]) -> None:
+        self._session, self._active, self._name = session, active, name
         self._snapshot = active.newest
         self._task = _surface(self._snapshot, name)
         self._rates = sorted({*_RATES, self._task.settings.false_rejects})
@@ -91,7 +91,7 @@ class _Limit:
         return self._rates[max(0, min(int(self._slider.value or 0), len(self._rates) - 1))]
 
     async def load(self) -> None:
-        past = await run.io_bound(self._visit.station.history.search, Filter(self._active.name), _MOST_PAST)
+        past = await run.io_bound(self._session.station.history.search, Filter(self._active.name), _MOST_PAST)
         tasks = [task for each in past for task in each.result["tasks"] if task["name"] == self._name]
         self._past = [task["score"] for task in tasks if task["score"] is not None]
         await self._move()
@@ -100,7 +100,9 @@ class _Limit:
     async def _score_defects(self) -> None:
         bad = [each for each in self._task.examples if not is_good(each.label)][-_MOST_DEFECTS:]
         job, snapshot = self._active.job, self._snapshot
-        if results := await self._visit.ask(lambda _: [snapshot.inspect(job.image_of(each)) for each in bad]):
+        if results := await self._session.ask(
+            lambda _: [snapshot.inspect(job.image_of(each)) for each in bad]
+        ):
             self._defects = [
                 task.score or 0 for each in results for task in each.tasks if task.name == self._name
             ]
@@ -129,7 +131,7 @@ class _Limit:
             while rate != self._rate:
                 rate = self._rate
                 unchanged = rate == self._task.settings.false_rejects
-                outcome = None if unchanged else await self._visit.ask(self._rehearse)
+                outcome = None if unchanged else await self._session.ask(self._rehearse)
         finally:
             self._is_previewing = False
         self._proposed = outcome[0] if outcome else None
@@ -143,7 +145,7 @@ class _Limit:
                 text("Move the slider to see which recent parts would get another verdict.", "quiet")
 
     def _rehearse(self, by: Person) -> tuple[float, Preview, list[Shown | None]]:
-        station, job = self._visit.station, self._active.name
+        station, job = self._session.station, self._active.name
         change = settings_change(self._name, {"false_rejects": self._rate}, by.name)
         limit = _surface(self._active.job.rehearse(change), self._name).detector.limit
         preview = station.teaching.preview(change, _MOST_REJUDGED, job)
@@ -167,14 +169,14 @@ class _Limit:
                     badge(each.becomes)
 
     async def _keep(self) -> None:
-        station, rate = self._visit.station, self._previewed
+        station, rate = self._session.station, self._previewed
 
         def keep(by: Person) -> Taught:
             if rate is None:
                 raise StationError("Wait until the page shows what would change.")
             return station.teaching.configure(by, self._name, {"false_rejects": rate}, self._active.name)
 
-        if await self._visit.teach(keep):
+        if await self._session.teach(keep):
             self._snapshot = self._active.newest
             self._task = await run.io_bound(_surface, self._snapshot, self._name)
             await self._move()

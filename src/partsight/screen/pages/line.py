@@ -9,7 +9,7 @@ from nicegui import run, ui
 
 from partsight.screen import verdicts
 from partsight.screen.pictures import LARGE, SMALL, Picture, Shown, album, marks_of, thumbnail
-from partsight.screen.visit import Visit
+from partsight.screen.session import PageSession
 from partsight.screen.widgets import (
     address_of,
     badge,
@@ -25,7 +25,7 @@ from partsight.screen.widgets import (
     when,
 )
 from partsight.station.history.totals import Counts
-from partsight.station.recorder import Recent
+from partsight.station.runtime.recorder import Recent
 
 STALE_SECONDS = 10
 _REFRESH_SECONDS = 0.25
@@ -40,14 +40,14 @@ class _View:
     counts: Counts
 
 
-async def show(visit: Visit, request: Request) -> None:
-    if active := visit.station.jobs.active:
-        page = _Line(visit, active.name)
+async def show(session: PageSession, request: Request) -> None:
+    if active := session.station.jobs.active:
+        page = _Line(session, active.name)
         await page.refresh()
         ui.timer(_REFRESH_SECONDS, page.refresh)
     else:
         no_job()
-        ui.timer(1, lambda: visit.go("/") if visit.station.jobs.active else None)
+        ui.timer(1, lambda: session.go("/") if session.station.jobs.active else None)
 
 
 def _picture(recent: Recent, side: int) -> Shown | None:
@@ -55,8 +55,8 @@ def _picture(recent: Recent, side: int) -> Shown | None:
 
 
 class _Line:
-    def __init__(self, visit: Visit, job: str) -> None:
-        self._visit, self._station, self._job = visit, visit.station, job
+    def __init__(self, session: PageSession, job: str) -> None:
+        self._session, self._station, self._job = session, session.station, job
         self._shown: object = ()
         self._next_redraw = 0.0
         self._tiles: dict[int | None, ui.element] = {}
@@ -72,25 +72,25 @@ class _Line:
                     if (
                         self._station.feed
                         and self._station.settings.trigger == "http"
-                        and not visit.simulation
+                        and not session.simulation
                     ):
                         button("Inspect now", self._trigger, "photo_camera")
                 self._tasks = card(classes="tasks")
                 with card("Today", "today"), group("figures"):
                     self._figures = [figure("", each) for each in ("parts", "yield", "stopped", "cycle")]
             self._strip = group("strip")
-            if visit.simulation:
+            if session.simulation:
                 with group("simulation"):
-                    visit.simulation.controls(visit)
+                    session.simulation.controls(session)
 
     async def _trigger(self) -> None:
-        await self._visit.do(lambda _: self._station.loop.trigger())
+        await self._session.do(lambda _: self._station.loop.trigger())
 
     async def refresh(self) -> None:
-        if time.monotonic() < self._next_redraw or not self._visit.is_signed_in():
+        if time.monotonic() < self._next_redraw or not self._session.is_signed_in():
             return
         if self._station.jobs.current().name != self._job:
-            self._visit.go("/")
+            self._session.go("/")
             return
         recent = [each for each in self._station.recorder.recent if each.record.job == self._job][:_STRIP]
         if (newest := recent[0].record if recent else None) is not self._shown:
@@ -154,7 +154,7 @@ class _Line:
                 self._tiles[id].move(target_index=0)
 
     def _flaw(self, recent: Recent) -> str | None:
-        simulation = self._visit.simulation
+        simulation = self._session.simulation
         truth = simulation.truth_of(recent.frame) if simulation and recent.frame is not None else None
         return truth.flaw if truth else None
 

@@ -6,33 +6,33 @@ from functools import partial
 from fastapi import Request
 from nicegui import events, run, ui
 
-from partsight.jobs.queue import Doubt
+from partsight.jobs.storage.queue import Doubt
 from partsight.result import Box
 from partsight.screen import verdicts
 from partsight.screen.judging import Judging
 from partsight.screen.pictures import SMALL, Picture, Shown, album, box_mark, marks_of, shown, thumbnail
-from partsight.screen.visit import Visit
+from partsight.screen.session import PageSession
 from partsight.screen.widgets import button, card, count, group, no_job, nothing_here, text, when
-from partsight.station.access import Person
-from partsight.station.active import ActiveJob
-from partsight.station.corrections import Pending
+from partsight.station.accounts.access import Person
 from partsight.station.faults import StationError
-from partsight.station.teaching import Taught
+from partsight.station.jobs.active import ActiveJob
+from partsight.station.jobs.corrections import Pending
+from partsight.station.jobs.lessons import Taught
 
 _IN_STRIP = 12
 Waiting = Pending | Doubt
 
 
-async def show(visit: Visit, request: Request) -> None:
-    if active := visit.station.jobs.active:
-        await _Review(visit, active).load()
+async def show(session: PageSession, request: Request) -> None:
+    if active := session.station.jobs.active:
+        await _Review(session, active).load()
     else:
         no_job()
 
 
 class _Review:
-    def __init__(self, visit: Visit, active: ActiveJob) -> None:
-        self._visit, self._active, self._teaching = visit, active, visit.station.teaching
+    def __init__(self, session: PageSession, active: ActiveJob) -> None:
+        self._session, self._active, self._teaching = session, active, session.station.teaching
         self._waiting: list[Waiting] = []
         self._index = 0
         self._keys: dict[str, Callable[[], object]] = {}
@@ -53,7 +53,7 @@ class _Review:
         item, first = self._waiting[self._index], self._index // _IN_STRIP * _IN_STRIP
         image = await run.io_bound(self._image, item)
         snapshot = await run.io_bound(
-            self._visit.snapshot, item.job if isinstance(item, Pending) else self._active.name
+            self._session.snapshot, item.job if isinstance(item, Pending) else self._active.name
         )
         result, picture = await run.io_bound(lambda: (snapshot.inspect(image), shown(image)))
         tiles = await run.io_bound(lambda: [self._small(each) for each in self._waiting[first:][:_IN_STRIP]])
@@ -71,7 +71,7 @@ class _Review:
                         Picture().show(picture, marks_of(result) + asked)
                     self._offer_approval(item)
                 else:
-                    judging = Judging(self._visit, stage, partial(self._resolve, item))
+                    judging = Judging(self._session, stage, partial(self._resolve, item))
                     judging.show(snapshot, picture, result, item.task)
                     self._offer_labels(item, judging)
             self._show_strip(first, tiles)
@@ -81,11 +81,11 @@ class _Review:
                 ui.timer(0, partial(judging.compare, self._active.name, image, result), once=True)
 
     def _list(self) -> list[Waiting]:
-        return [*self._visit.station.corrections.waiting(), *self._active.job.queue()]
+        return [*self._session.station.corrections.waiting(), *self._active.job.queue()]
 
     def _image(self, item: Waiting) -> bytes:
         if isinstance(item, Pending):
-            return self._visit.station.corrections.image(item.id)
+            return self._session.station.corrections.image(item.id)
         return self._active.job.queued_image(item.id)
 
     def _small(self, item: Waiting) -> Shown | None:
@@ -134,12 +134,12 @@ class _Review:
         await self._settle(lambda by: self._teaching.resolve(self._on_this_job(by), item.id, label, box))
 
     async def _settle(self, action: Callable[[Person], Taught | None]) -> None:
-        if await self._visit.teach(lambda by: action(by) or Taught()):
+        if await self._session.teach(lambda by: action(by) or Taught()):
             await self.load()
 
     def _on_this_job(self, by: Person) -> Person:
         """After a changeover, the same number would mean a part in another job's queue."""
-        if self._visit.station.jobs.current().name != self._active.name:
+        if self._session.station.jobs.current().name != self._active.name:
             raise StationError("The line has changed to another job. Open Review again.")
         return by
 

@@ -7,16 +7,16 @@ import numpy as np
 from fastapi import Request
 from nicegui import run, ui
 
-from partsight.jobs.counterparts import located, placement_of
-from partsight.jobs.drawing import Tool, draw, master_example
-from partsight.jobs.readiness import Finding, findings
+from partsight.jobs.advice.nearest_good_example import located, placement_of
+from partsight.jobs.advice.readiness import Finding, findings
 from partsight.jobs.snapshot import Snapshot
+from partsight.jobs.teaching.drawing import Tool, draw, master_example
 from partsight.result import Box
 from partsight.screen.batch import BatchForm
+from partsight.screen.pending_images import PendingImages
 from partsight.screen.pictures import Mark, Picture, Shown, marks_of, outline, shown
+from partsight.screen.session import ChangeBy, PageSession, sentence
 from partsight.screen.task_settings import fill_sheet
-from partsight.screen.tray import Tray
-from partsight.screen.visit import ChangeBy, Visit, sentence
 from partsight.screen.widgets import (
     address_of,
     button,
@@ -30,8 +30,8 @@ from partsight.screen.widgets import (
     text,
 )
 from partsight.sense.resampling import corners, transform
-from partsight.station.access import Person
-from partsight.station.evidence import Evidence
+from partsight.station.accounts.access import Person
+from partsight.station.release.evidence import Evidence
 from partsight.tasks.settings import LearningSettings
 
 _TOOLS: dict[Tool, tuple[str, str]] = {
@@ -44,13 +44,13 @@ _TOOLS: dict[Tool, tuple[str, str]] = {
 _TONES = {"proven": "pass", "advice": "review", "missing": "fail"}
 
 
-async def ask_name(visit: Visit, request: Request) -> None:
-    visit.person().must_be_engineer("make a job")
+async def ask_name(session: PageSession, request: Request) -> None:
+    session.person().must_be_engineer("make a job")
 
     async def create() -> None:
         job = (name.value or "").strip()
-        if await visit.do(lambda by: visit.station.jobs.create(by, job)):
-            visit.go(address_of("/setup", job=job))
+        if await session.do(lambda by: session.station.jobs.create(by, job)):
+            session.go(address_of("/setup", job=job))
 
     advice = "Name it, capture good parts, teach them and release it. The line keeps its job until then."
     with nothing_here("add_box", "Set up a new product", advice), group("spread name"):
@@ -58,11 +58,11 @@ async def ask_name(visit: Visit, request: Request) -> None:
         button("Create", create, look="primary")
 
 
-async def show(visit: Visit, request: Request) -> None:
-    visit.person().must_be_engineer("set up a job")
-    active = visit.station.jobs.active
+async def show(session: PageSession, request: Request) -> None:
+    session.person().must_be_engineer("set up a job")
+    active = session.station.jobs.active
     if job := request.query_params.get("job") or (active and active.name):
-        await _Setup(visit, job, await run.io_bound(visit.snapshot, job)).load()
+        await _Setup(session, job, await run.io_bound(session.snapshot, job)).load()
     else:
         no_job()
 
@@ -76,8 +76,8 @@ class _Canvas:
 
 
 class _Setup:
-    def __init__(self, visit: Visit, job: str, snapshot: Snapshot) -> None:
-        self._visit, self._jobs, self._job, self._snapshot = visit, visit.station.jobs, job, snapshot
+    def __init__(self, session: PageSession, job: str, snapshot: Snapshot) -> None:
+        self._session, self._jobs, self._job, self._snapshot = session, session.station.jobs, job, snapshot
         self._tool: Tool | None = None
         self._canvas: _Canvas | None = None
         self._draws = 0
@@ -86,11 +86,11 @@ class _Setup:
                 with group("stage"):
                     self._image = Picture(self._take_box)
                     self._caption = text("", "caption")
-                self._tray = Tray(visit, job, self._redraw)
+                self._pending = PendingImages(session, job, self._redraw)
                 self._readiness = card(classes="readiness")
             with group("side"):
                 with card(f"1  Show it parts of {job}"):
-                    self._tray.offer_sources()
+                    self._pending.offer_sources()
                 with card("2  Draw tasks, if it needs more than a surface check"):
                     with group("tools"):
                         self._tools = {
@@ -99,12 +99,12 @@ class _Setup:
                         }
                     self._tasks = group("chips")
                 with card("3  Teach"):
-                    self._batch = BatchForm(visit, job, self._tray, self.load)
+                    self._batch = BatchForm(session, job, self._pending, self.load)
                 self._release = card()
         self._dialog = ui.dialog()
 
     async def load(self) -> None:
-        self._snapshot = snapshot = await run.io_bound(self._visit.snapshot, self._job)
+        self._snapshot = snapshot = await run.io_bound(self._session.snapshot, self._job)
         with self._tasks.clear():
             for name in snapshot.tasks:
                 button(name, partial(self._open_settings, name), "settings", "small")
@@ -118,7 +118,7 @@ class _Setup:
 
     async def _assess(self) -> None:
         snapshot = self._snapshot
-        found = await self._visit.ask(lambda _: (findings(snapshot), self._jobs.evidence(self._job)))
+        found = await self._session.ask(lambda _: (findings(snapshot), self._jobs.evidence(self._job)))
         if found and snapshot is self._snapshot:
             self._show_readiness(*found)
 
@@ -130,7 +130,7 @@ class _Setup:
                     note(each.text, _TONES[each.state])
                 for line in evidence.summary if evidence.checks else ():
                     note(line, "info")
-        release = self._visit.station.releases.get(self._job)
+        release = self._session.station.releases.get(self._job)
         with self._release.clear():
             text(
                 f"4  Release (revision {release.revision} is released)" if release else "4  Release", "title"
@@ -163,8 +163,8 @@ class _Setup:
             if not self._jobs.if_active(self._job):
                 self._jobs.switch(by, self._job)
 
-        if await self._visit.do(release):
-            self._visit.go("/")
+        if await self._session.do(release):
+            self._session.go("/")
         else:
             await self.load()
 
@@ -181,7 +181,7 @@ class _Setup:
         self._draws = turn = self._draws + 1
         self._batch.count_captures()
         self._image.allow_drawing("")
-        canvas = await self._visit.ask(lambda _: self._paint())
+        canvas = await self._session.ask(lambda _: self._paint())
         if turn != self._draws:
             return
         self._canvas, self._caption.visible = canvas, bool(canvas)
@@ -193,7 +193,7 @@ class _Setup:
             self._image.show(None, empty="Put a good part under the camera and capture it")
 
     def _paint(self) -> _Canvas | None:
-        snapshot, chosen = self._snapshot, self._tray.chosen
+        snapshot, chosen = self._snapshot, self._pending.chosen
         master = master_example(snapshot.contents)
         example = master or next(reversed(snapshot.contents.examples), None)
         if chosen and not (master and self._tool):
@@ -210,7 +210,7 @@ class _Setup:
             await self._apply(lambda job, by: draw(job, tool, canvas.data, box, by))
 
     async def _apply(self, change: ChangeBy) -> None:
-        if await self._visit.change(self._job, change):
+        if await self._session.change(self._job, change):
             self._dialog.close()
             self._hold(None)
             await self.load()

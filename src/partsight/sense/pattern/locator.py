@@ -7,11 +7,11 @@ import numpy as np
 
 from partsight.result import Box
 from partsight.sense.grey import require_grey
-from partsight.sense.pattern.burn import through_burn
 from partsight.sense.pattern.cells import build_pyramid
-from partsight.sense.pattern.contest import Candidate
+from partsight.sense.pattern.disambiguation import Candidate
+from partsight.sense.pattern.saturation import through_saturation
 from partsight.sense.pattern.search import finish, search
-from partsight.sense.pattern.teaching import box_centre, teach_state
+from partsight.sense.pattern.templates import box_centre, teach_state
 from partsight.sense.pattern.view import View
 from partsight.sense.pose import Pose
 
@@ -115,7 +115,7 @@ class Locator:
             raise ValueError(f"the least score must be above 0 and at most 1, not {limit}")
         pyramid = build_pyramid(image, self._views[0].depth)
         found = [
-            through_burn(view, pyramid, candidate, count, limit)
+            through_saturation(view, pyramid, candidate, count, limit)
             for view in self._views
             for candidate in search(view, pyramid, count, limit)
         ]

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from partsight.sense.pattern.contest import Candidate, contest
 from partsight.sense.pattern.descent import OUTLINE, QUICK, THOROUGH, UTMOST, Effort, descend
+from partsight.sense.pattern.disambiguation import Candidate, disambiguate
 from partsight.sense.pattern.symmetry import ROUND
 from partsight.sense.pattern.view import View
 from partsight.sense.pattern.voting import Voters
@@ -87,7 +87,9 @@ def _places(
         if unclaimed[index] and len(found) < count:
             rivals = overlaps(poses, poses[index])
             promising = correlations[index] @ view.whole.weights > limit / 2
-            winner = contest(view, pyramid, poses[rivals], _MOST_HOPS if promising else 0, last_try, roam)
+            winner = disambiguate(
+                view, pyramid, poses[rivals], _MOST_HOPS if promising else 0, last_try, roam
+            )
             unclaimed &= ~rivals & ~overlaps(poses, winner.pose)
             if not any(overlaps(winner.pose, other.pose) for other in found):
                 found.append(winner)

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Body, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from starlette.concurrency import run_in_threadpool
 
-from partsight.station.access import SECONDS_VALID, Person, Role
+from partsight.station.accounts.access import SECONDS_VALID, Person, Role
 from partsight.station.api.guard import SIGN_IN, Caller, TheStation, cookie_name, credential
 from partsight.station.faults import Forbidden
 

@@ -10,8 +10,8 @@ from partsight.station.api import accounts, history, jobs, lessons, line
 from partsight.station.api.guard import Guard
 from partsight.station.api.uploads import UploadBudget
 from partsight.station.faults import Forbidden, NotFound, PartFault, is_disk_failure
+from partsight.station.history.text import storable
 from partsight.station.station import Station
-from partsight.station.text import storable
 
 _STATUS_CODES = {Forbidden: 403, NotFound: 404, PartFault: 503}
 _LARGEST_UPLOADS_AT_ONCE = 2

@@ -8,7 +8,7 @@ from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from partsight.station.access import Accounts, Person
+from partsight.station.accounts.access import Accounts, Person
 from partsight.station.station import Station
 
 SIGN_IN = "/sign-in"

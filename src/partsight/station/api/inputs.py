@@ -9,7 +9,7 @@ from pydantic import StringConstraints
 
 from partsight.errors import ImageError
 from partsight.jobs.items import Annotation
-from partsight.jobs.regions import parse_region
+from partsight.jobs.teaching.regions import parse_region
 from partsight.result import Box
 from partsight.station.history.parts import LAST_ID
 

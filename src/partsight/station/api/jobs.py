@@ -4,9 +4,9 @@ from fastapi import APIRouter
 
 from partsight.station.api.guard import Caller, TheStation
 from partsight.station.api.inputs import IMAGE_BODY, ImageBody, Name, Number
-from partsight.station.catalog import Listing
-from partsight.station.evidence import Evidence
-from partsight.station.release import AddedPart
+from partsight.station.jobs.catalog import Listing
+from partsight.station.release.evidence import Evidence
+from partsight.station.release.releases import AddedPart
 from partsight.station.settings import JobSetup
 from partsight.station.station import StationStatus
 

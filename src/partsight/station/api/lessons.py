@@ -8,9 +8,9 @@ from fastapi.responses import JSONResponse
 
 from partsight.station.api.guard import Caller, TheStation
 from partsight.station.api.inputs import IMAGE_BODY, Id, ImageBody, MarksQuery, Most, Number, image_response
-from partsight.station.corrections import Pending
-from partsight.station.preview import Preview
-from partsight.station.teaching import Taught, settings_change
+from partsight.station.jobs.corrections import Pending
+from partsight.station.jobs.lessons import Taught, settings_change
+from partsight.station.jobs.preview import Preview
 from partsight.tasks.base import Example
 
 router = APIRouter(prefix="/api", tags=["lessons"])

@@ -3,8 +3,8 @@
 import time
 from dataclasses import dataclass
 
-from partsight.station.database import Database
-from partsight.station.text import storable
+from partsight.station.history.database import Database
+from partsight.station.history.text import storable
 
 STATION = "(station)"  # no account can have such a name
 _SCHEMA = """

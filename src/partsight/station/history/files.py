@@ -4,7 +4,7 @@ from collections.abc import Container
 from dataclasses import astuple, dataclass, replace
 from itertools import islice
 
-from partsight.station.database import Database
+from partsight.station.history.database import Database
 
 _BATCH = 500
 _SCHEMA = """

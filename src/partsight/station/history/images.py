@@ -5,10 +5,10 @@ import threading
 from pathlib import Path
 
 from partsight.result import Result
-from partsight.station import migrations
-from partsight.station.database import Database
 from partsight.station.faults import StorageError
-from partsight.station.frames import Frame, as_file
+from partsight.station.history import migrations
+from partsight.station.history.database import Database
+from partsight.station.runtime.frames import Frame, as_file
 from partsight.station.settings import HistorySettings
 
 _RESERVE = 200_000_000  # bytes of the disk that are left for records and lessons

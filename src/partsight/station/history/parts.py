@@ -12,8 +12,8 @@ from typing import Any
 
 from partsight.render.spreadsheet import ENCODING, as_text
 from partsight.result import Verdict
-from partsight.station.database import Database
 from partsight.station.faults import NotFound
+from partsight.station.history.database import Database
 from partsight.station.history.records import Record
 from partsight.station.history.totals import MINUTES_KEPT, Totals
 

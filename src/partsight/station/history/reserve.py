@@ -10,8 +10,8 @@ from dataclasses import asdict, dataclass
 from itertools import islice
 from pathlib import Path
 
-from partsight.station.database import Database
 from partsight.station.history.audit import STATION, Audit
+from partsight.station.history.database import Database
 from partsight.station.history.files import SeenFile, SeenFiles
 from partsight.station.history.parts import History
 from partsight.station.history.records import Record

@@ -3,12 +3,12 @@
 import time
 from collections.abc import Callable
 
-from partsight.station.alarms import Alarms
-from partsight.station.database import Database
 from partsight.station.history.audit import STATION, Audit
+from partsight.station.history.database import Database
 from partsight.station.history.images import Images
 from partsight.station.history.parts import LAST_ID, History
 from partsight.station.history.records import iso_time
+from partsight.station.runtime.alarms import Alarms
 
 _DAY = 86400
 _CLOCK, _ANNOUNCED = "retention clock", "retention announced up to"

@@ -8,8 +8,8 @@ from typing import Any, get_args
 import numpy as np
 
 from partsight.result import Verdict
-from partsight.station.database import Database
 from partsight.station.faults import StationError
+from partsight.station.history.database import Database
 from partsight.station.history.records import MAP_CELLS, Record
 
 _MINUTE, _HOUR, _DAY = 60, 3600, 86400

@@ -8,13 +8,13 @@ from dataclasses import replace
 from typing import Any
 
 from partsight.errors import PartsightError
-from partsight.station.access import Person
-from partsight.station.alarms import Alarms
-from partsight.station.catalog import Catalog
+from partsight.station.accounts.access import Person
 from partsight.station.faults import Fault, PartFault
+from partsight.station.jobs.catalog import Catalog
 from partsight.station.links.signals import COMMAND_BITS, VERDICT_CODES, Commands, Report, Status
-from partsight.station.loop import Loop
-from partsight.station.recorder import Part
+from partsight.station.runtime.alarms import Alarms
+from partsight.station.runtime.loop import Loop
+from partsight.station.runtime.recorder import Part
 from partsight.station.settings import StationSettings
 
 BUFFERED_RESULTS = 16

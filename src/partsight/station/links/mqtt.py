@@ -9,8 +9,8 @@ from typing import Any
 from paho.mqtt.client import Client, MQTTv5
 from paho.mqtt.enums import CallbackAPIVersion
 
-from partsight.station.database import Database
 from partsight.station.faults import StationError
+from partsight.station.history.database import Database
 from partsight.station.history.parts import History
 from partsight.station.settings import MqttSettings
 

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from partsight.station.recorder import Inspected
+from partsight.station.runtime.recorder import Inspected
 
 MEASUREMENT_SLOTS = 16
 VERDICT_CODES = {"pass": 1, "fail": 2, "review": 3, "error": 4}

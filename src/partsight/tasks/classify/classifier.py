@@ -9,32 +9,32 @@ import numpy as np
 
 from partsight.sense.features import features_named
 from partsight.sense.framing import Framing
-from partsight.tasks.base import Example, Frame, Library, digest
+from partsight.tasks.base import Example, ExampleSource, Frame, digest
 from partsight.tasks.classify.settings import ClassifySettings
 from partsight.tasks.labels import split_angle, superclass
 from partsight.tasks.sightings import framing_key
 
 
-class Opinion(NamedTuple):
+class Prediction(NamedTuple):
     confidences: np.ndarray  # one a label, adding up to 1
-    strangeness: float  # over 1 for something never taught
+    novelty: float  # over 1 for something never taught
     angle: float | None = None
 
 
 @dataclass(frozen=True)
-class Course:
+class TrainingSet:
     settings: ClassifySettings
     examples: Sequence[Example]
     labels: tuple[str, ...]  # in the order first taught
     framing: Framing
-    library: Library
+    source: ExampleSource
     refused: frozenset[str]  # the images that framing would send to review
 
     @cached_property
     def key(self) -> str:
         """Equal for two courses that give an example the same vectors."""
         settings = self.settings
-        return digest(settings.feature_names, settings.field, framing_key(self.framing), self.library.key)
+        return digest(settings.feature_names, settings.field, framing_key(self.framing), self.source.key)
 
     @cached_property
     def kinds(self) -> np.ndarray:
@@ -55,12 +55,12 @@ class Course:
         return np.array([numbers[each.label] for each in examples], int)
 
     def view(self, example: Example) -> Frame:
-        pixels = self.library.frame(example).pixels
+        pixels = self.source.frame(example).pixels
         return Frame(self.framing.place(pixels).crop(pixels))
 
     def blocks(self, example: Example) -> tuple[np.ndarray, ...]:
         names = self.settings.feature_names.split("+")
-        return self.library.remember(
+        return self.source.remember(
             ("vector", example.image, self.key), lambda: blocks_of(self.view(example), names)
         )
 
@@ -73,11 +73,11 @@ def blocks_of(view: Frame, names: Sequence[str]) -> tuple[np.ndarray, ...]:
 class Classifier(Protocol):
     held_out_strangeness: np.ndarray
 
-    def __init__(self, course: Course, previous: Any) -> None:
+    def __init__(self, training: TrainingSet, previous: Any) -> None:
         """`previous` is the classifier of the task's last revision, of any class, or None."""
 
-    def opinion(self, view: Frame) -> Opinion: ...
+    def predict(self, view: Frame) -> Prediction: ...
 
-    def opinion_of(self, example: Example) -> Opinion: ...
+    def predict_example(self, example: Example) -> Prediction: ...
 
     def describe(self) -> str: ...

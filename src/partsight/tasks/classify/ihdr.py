@@ -9,8 +9,8 @@ from partsight.learn.calibration import confidences, upper_limit
 from partsight.learn.ihdr import ClassTree, RegressionTree
 from partsight.learn.ridge import Standardiser
 from partsight.tasks.base import Example, Frame
-from partsight.tasks.classify.classifier import Course, Opinion, blocks_of
-from partsight.tasks.growth import Grown, grow
+from partsight.tasks.classify.classifier import Prediction, TrainingSet, blocks_of
+from partsight.tasks.incremental import Checkpoint, fit_incrementally
 from partsight.tasks.labels import split_angle
 
 _MOST_SETTLED = 256
@@ -43,43 +43,43 @@ class Trees:
 
 
 class IhdrClassifier:
-    _grown: Grown[Trees]
+    _checkpoint: Checkpoint[Trees]
 
-    def __init__(self, course: Course, previous: object) -> None:
-        self._course = course
-        self._names = course.settings.feature_names.split("+")
-        count = min(_MOST_SETTLED, 1 << len(course.examples).bit_length() - 1)
+    def __init__(self, training: TrainingSet, previous: object) -> None:
+        self._training = training
+        self._names = training.settings.feature_names.split("+")
+        count = min(_MOST_SETTLED, 1 << len(training.examples).bit_length() - 1)
         first, before = (
-            course.examples[:count],
-            previous._grown if isinstance(previous, IhdrClassifier) else None,
+            training.examples[:count],
+            previous._checkpoint if isinstance(previous, IhdrClassifier) else None,
         )
-        root = ("ihdr", course.key, course.settings.period, *(each.key for each in first))
-        self._grown = grow(
+        root = ("ihdr", training.key, training.settings.period, *(each.key for each in first))
+        self._checkpoint = fit_incrementally(
             root,
             lambda: self._start(count),
             self._step,
-            course.examples,
-            course.library,
+            training.examples,
+            training.source,
             before,
             stored=(Trees.stored, Trees.restored),
         )
-        self._trees = trees = self._grown.state
+        self._trees = trees = self._checkpoint.state
         distances, gaps = trees.distances, np.empty(0)
         if len(distances) < _FEWEST:
             gaps = trees.classes.held_out_distances()
             # With one view a subclass, the gaps between views are how a part varies.
-            distances = gaps if np.bincount(course.kinds).min() > 1 else distances
+            distances = gaps if np.bincount(training.kinds).min() > 1 else distances
         if len(distances) >= _FEWEST:
             self._limit = float(upper_limit(distances, 0.02, least_spread=0.1, tail_from=50))
         else:
             self._limit = 0.8 * float(np.median(gaps)) if len(gaps) else 1e-3
         self.held_out_strangeness = distances / self._limit
 
-    def opinion(self, view: Frame) -> Opinion:
-        return self._opinion(np.concatenate(blocks_of(view, self._names)))
+    def predict(self, view: Frame) -> Prediction:
+        return self._predict(np.concatenate(blocks_of(view, self._names)))
 
-    def opinion_of(self, example: Example) -> Opinion:
-        return self._opinion(np.concatenate(self._course.blocks(example)))
+    def predict_example(self, example: Example) -> Prediction:
+        return self._predict(np.concatenate(self._training.blocks(example)))
 
     def describe(self) -> str:
         tree = self._trees.classes
@@ -87,20 +87,22 @@ class IhdrClassifier:
             f"features: {'+'.join(self._names)}; learner: ihdr, {len(tree)} prototypes at depth {tree.depth}"
         )
 
-    def _opinion(self, vector: np.ndarray) -> Opinion:
-        trees, labels = self._trees, self._course.labels
+    def _predict(self, vector: np.ndarray) -> Prediction:
+        trees, labels = self._trees, self._training.labels
         point = trees.standardise(vector)
         nearest = trees.classes.distances(point)
         distances = np.array([nearest.get(label, np.inf) for label in labels]) + 1e-9
         family, taught_angle = split_angle(labels[int(distances.argmin())])
         angle = None if taught_angle is None else float(trees.angles[family].query(point).output[0])
-        return Opinion(
+        return Prediction(
             confidences(-np.log(distances), _SHARPNESS), float(distances.min()) / self._limit, angle
         )
 
     def _start(self, count: int) -> Trees:
-        course = self._course
-        blocks = [course.blocks(each) for each in course.library.progress(course.examples[:count], "Reading")]
+        training = self._training
+        blocks = [
+            training.blocks(each) for each in training.source.progress(training.examples[:count], "Reading")
+        ]
         vectors = np.stack([np.concatenate(each) for each in blocks])
         standardise = Standardiser.fit(vectors, [len(each) for each in blocks[0]])
         if set(self._names) <= {"pixels", "fft"}:
@@ -109,7 +111,7 @@ class IhdrClassifier:
         return Trees(standardise, ClassTree(), {}, np.empty(0))
 
     def _step(self, trees: Trees, example: Example) -> Trees:
-        point, distances = trees.standardise(np.concatenate(self._course.blocks(example))), trees.distances
+        point, distances = trees.standardise(np.concatenate(self._training.blocks(example))), trees.distances
         if example.label in trees.classes.labels and not example.self_taught:
             distances = np.append(distances, trees.classes.query(point).distance)[-_RECENT:]
         classes, angles = trees.classes.copy(), dict(trees.angles)
@@ -119,7 +121,7 @@ class IhdrClassifier:
             angles[family] = (
                 angles[family].copy()
                 if family in angles
-                else RegressionTree(period=self._course.settings.period)
+                else RegressionTree(period=self._training.settings.period)
             )
             angles[family].learn(point, angle)
         return Trees(trees.standardise, classes, angles, distances)

@@ -15,8 +15,8 @@ from partsight.sense.features import features_named
 from partsight.sense.lira.mask import Wiring, choose_wiring
 from partsight.sense.resampling import resize
 from partsight.tasks.base import Example, Frame
-from partsight.tasks.classify.classifier import Course, Opinion
-from partsight.tasks.growth import Grown, grow
+from partsight.tasks.classify.classifier import Prediction, TrainingSet
+from partsight.tasks.incremental import Checkpoint, fit_incrementally
 
 _LONGEST_SIDE = 220  # the paper's
 _LESSON = Training(cycles=2)
@@ -27,37 +27,37 @@ _SHARPNESS = 8.0  # a lead of the paper's reserve, 30%, gives a confidence of 92
 class LiraClassifier:
     """All is trained afresh each time the examples double; in between, a lesson is two more cycles."""
 
-    _grown: Grown[LiraLearner]
+    _checkpoint: Checkpoint[LiraLearner]
 
-    def __init__(self, course: Course, previous: object) -> None:
-        self._course = course
-        count = 1 << len(course.examples).bit_length() - 1
+    def __init__(self, training: TrainingSet, previous: object) -> None:
+        self._training = training
+        count = 1 << len(training.examples).bit_length() - 1
         first, before = (
-            course.examples[:count],
-            previous._grown if isinstance(previous, LiraClassifier) else None,
+            training.examples[:count],
+            previous._checkpoint if isinstance(previous, LiraClassifier) else None,
         )
-        root = ("lira", course.key, *(each.key for each in first))
-        self._grown = grow(
+        root = ("lira", training.key, *(each.key for each in first))
+        self._checkpoint = fit_incrementally(
             root,
             partial(self._start, count),
             self._step,
-            course.examples[count:],
-            course.library,
+            training.examples[count:],
+            training.source,
             before,
             stored=(_stored, LiraLearner.from_state),
         )
-        self._learner = self._grown.state
+        self._learner = self._checkpoint.state
         self._guard()
 
-    def opinion(self, view: Frame) -> Opinion:
+    def predict(self, view: Frame) -> Prediction:
         excitations = self._learner.excitations(_fitted(view, self._learner.mask.shape))[0]
         point = self._standardise(_texture(view)[None])
         best = excitations.argmax()
-        strangeness = self._neighbours.distances(point, (self._classes == best)[None])[0] / self._limits[best]
-        return Opinion(confidences(excitations / max(1, excitations.max()), _SHARPNESS), float(strangeness))
+        novelty = self._neighbours.distances(point, (self._classes == best)[None])[0] / self._limits[best]
+        return Prediction(confidences(excitations / max(1, excitations.max()), _SHARPNESS), float(novelty))
 
-    def opinion_of(self, example: Example) -> Opinion:
-        return self.opinion(self._course.view(example))
+    def predict_example(self, example: Example) -> Prediction:
+        return self.predict(self._training.view(example))
 
     def describe(self) -> str:
         wiring = self._learner.settings.wiring
@@ -67,43 +67,45 @@ class LiraClassifier:
         )
 
     def _start(self, count: int) -> LiraLearner:
-        course = self._course
-        shape = np.array(course.view(course.examples[0]).pixels.shape[:2])
+        training = self._training
+        shape = np.array(training.view(training.examples[0]).pixels.shape[:2])
         height, width = (
             np.maximum(12, shape * min(1, _LONGEST_SIDE / shape.max())).round().astype(int).tolist()
         )
-        first = course.examples[:count]
+        first = training.examples[:count]
         images = np.concatenate(
             [
-                _fitted(course.view(each), (height, width))
-                for each in course.library.progress(first, "Reading")
+                _fitted(training.view(each), (height, width))
+                for each in training.source.progress(first, "Reading")
             ]
         )
         learner = LiraLearner((height, width), LiraSettings(choose_wiring(images, Wiring())))
-        learner.add(images, course.classes(first))
+        learner.add(images, training.classes(first))
         learner.settings = replace(learner.settings, training=_LESSON)
         return learner
 
     def _step(self, taught: LiraLearner, example: Example) -> LiraLearner:
         learner = taught.copy()
-        learner.add(_fitted(self._course.view(example), learner.mask.shape), self._course.classes([example]))
+        learner.add(
+            _fitted(self._training.view(example), learner.mask.shape), self._training.classes([example])
+        )
         return learner
 
     def _guard(self) -> None:
         """LIRA has no notion of the unknown, so dense LIRA says what is unlike every example."""
-        course = self._course
-        newest = {each.label: each for each in course.examples}
-        guards = list(dict.fromkeys([*course.examples[-_MOST_GUARDS:], *newest.values()]))
+        training = self._training
+        newest = {each.label: each for each in training.examples}
+        guards = list(dict.fromkeys([*training.examples[-_MOST_GUARDS:], *newest.values()]))
 
         def texture(example: Example) -> np.ndarray:
-            return course.library.remember(
-                ("guard", example.image, course.key), lambda: _texture(course.view(example))
+            return training.source.remember(
+                ("guard", example.image, training.key), lambda: _texture(training.view(example))
             )
 
         vectors = np.stack([texture(each) for each in guards])
         self._standardise, self._classes = (
             Standardiser.fit(vectors, [vectors.shape[1]]),
-            course.classes(guards),
+            training.classes(guards),
         )
         self._neighbours = Neighbours.empty(vectors.shape[1]).extended(self._standardise(vectors))
         groups = self._neighbours.twin_groups(self._classes, np.arange(len(guards)))

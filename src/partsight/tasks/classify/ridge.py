@@ -9,7 +9,7 @@ from partsight.learn.calibration import choose_sharpness, confidences
 from partsight.learn.familiarity import Neighbours, distance_limits
 from partsight.learn.ridge import Ridge, Standardiser
 from partsight.tasks.base import Example, Frame
-from partsight.tasks.classify.classifier import Course, Opinion, blocks_of
+from partsight.tasks.classify.classifier import Prediction, TrainingSet, blocks_of
 from partsight.tasks.classify.rows import Blocks, Recipe, all_rows, recipes
 
 _MOST_ROWS = 2048  # time and memory grow with the square of this
@@ -26,41 +26,41 @@ class RidgeClassifier:
     _ridge: Ridge
     _neighbours: Neighbours
 
-    def __init__(self, course: Course, previous: object) -> None:
-        self._course: Course = course
+    def __init__(self, training: TrainingSet, previous: object) -> None:
+        self._training: TrainingSet = training
         old = previous if isinstance(previous, RidgeClassifier) else None
-        if old and (old._course.key, recipes(old._course)) != (course.key, recipes(course)):
+        if old and (old._training.key, recipes(old._training)) != (training.key, recipes(training)):
             old = None
         self._rows = dict(old._rows) if old else {}
-        self._settled = _settled(len(course.examples))
-        self._keys = [each.key for each in course.examples]
+        self._settled = _settled(len(training.examples))
+        self._keys = [each.key for each in training.examples]
         if old and old._settled == self._settled and old._keys == self._keys[: len(old._keys)]:
             self._recipe, self._standardise = old._recipe, old._standardise
             self._ridge, self._neighbours = old._ridge, old._neighbours
             self._taught: list[Example] = old._taught
-            self._add(course.examples[len(old._keys) :])
+            self._add(training.examples[len(old._keys) :])
         else:
-            self._start(course.examples[: self._settled])
-            self._add(course.examples[self._settled :])
+            self._start(training.examples[: self._settled])
+            self._add(training.examples[self._settled :])
         self._rows = {key: self._rows[key] for key in self._keys if key in self._rows}
         self._calibrate()
 
     @property
     def feature_names(self) -> list[str]:
-        return self._course.settings.feature_names.split("+")[: self._recipe.blocks]
+        return self._training.settings.feature_names.split("+")[: self._recipe.blocks]
 
-    def opinion(self, view: Frame) -> Opinion:
+    def predict(self, view: Frame) -> Prediction:
         return self._one(np.concatenate(blocks_of(view, self.feature_names)))
 
-    def opinion_of(self, example: Example) -> Opinion:
-        blocks = self._rows.get(example.key) or all_rows(self._course, example)
-        return self._one(self._recipe.rows(blocks, self._course)[0])
+    def predict_example(self, example: Example) -> Prediction:
+        blocks = self._rows.get(example.key) or all_rows(self._training, example)
+        return self._one(self._recipe.rows(blocks, self._training)[0])
 
     def opinions(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The confidences and the strangeness of each row."""
         points = self._standardise(rows)
         evidence = self._ridge.evidence(points, self._weights)
-        best = self._course.families[evidence.argmax(axis=1)]
+        best = self._training.families[evidence.argmax(axis=1)]
         distances = self._neighbours.distances(points, best[:, None] == self._families)
         return confidences(evidence, self._sharpness), distances / self._limits[best]
 
@@ -70,18 +70,18 @@ class RidgeClassifier:
         record = f", right on {right / tried:.1%} of held-out examples" if tried else ""
         return f"features: {'+'.join(self.feature_names)}{zoomed}; learner: ridge{record}"
 
-    def _one(self, vector: np.ndarray) -> Opinion:
-        confidences, strangeness = self.opinions(vector[None])
-        return Opinion(confidences[0], float(strangeness[0]))
+    def _one(self, vector: np.ndarray) -> Prediction:
+        confidences, novelty = self.opinions(vector[None])
+        return Prediction(confidences[0], float(novelty[0]))
 
     def _table(self, examples: Sequence[Example], recipe: Recipe) -> tuple[np.ndarray, np.ndarray]:
         """The rows of these examples, and which of them each row belongs to."""
         fresh = [each for each in examples if each.key not in self._rows]
         self._rows |= {
-            each.key: all_rows(self._course, each)
-            for each in self._course.library.progress(fresh, "Learning")
+            each.key: all_rows(self._training, each)
+            for each in self._training.source.progress(fresh, "Learning")
         }
-        rows = [recipe.rows(self._rows[each.key], self._course) for each in examples]
+        rows = [recipe.rows(self._rows[each.key], self._training) for each in examples]
         return np.concatenate(rows), np.repeat(np.arange(len(rows)), [len(each) for each in rows])
 
     def _lengths(self, example: Example, recipe: Recipe) -> list[int]:
@@ -102,7 +102,7 @@ class RidgeClassifier:
         self._add(first)
 
     def _choose(self, examples: Sequence[Example]) -> Recipe:
-        candidates, classes = recipes(self._course), self._course.classes(examples)
+        candidates, classes = recipes(self._training), self._training.classes(examples)
         if len(candidates) == 1 or not 1 < len(set(classes)) <= len(examples) / 4:
             return candidates[0]
 
@@ -127,9 +127,9 @@ class RidgeClassifier:
             self._taught = [*self._taught, *(examples[each] for each in owners)]
 
     def _calibrate(self) -> None:
-        classes = self._course.classes(self._taught)
-        families = self._families = self._course.families[classes]
-        targets = np.eye(len(self._course.labels))[classes]
+        classes = self._training.classes(self._taught)
+        families = self._families = self._training.families[classes]
+        targets = np.eye(len(self._training.labels))[classes]
         _, first_rows, owners = np.unique(
             [each.id for each in self._taught], return_index=True, return_inverse=True
         )
@@ -144,12 +144,12 @@ class RidgeClassifier:
         evidence = self._ridge.held_out(targets, self._weights, groups)[tried]
         tested, guesses = [self._taught[row] for row in np.flatnonzero(tried)], evidence.argmax(axis=1)
         # A part that framing refuses goes to review, however well it is named.
-        judged = np.array([example.image not in self._course.refused for example in tested], bool)
+        judged = np.array([example.image not in self._training.refused for example in tested], bool)
         self.held_out_labels = {
-            example.key: self._course.labels[best] if is_judged else ""
+            example.key: self._training.labels[best] if is_judged else ""
             for example, best, is_judged in zip(tested, guesses, judged, strict=True)
         }
-        truth, kinds = classes[tried], self._course.kinds
+        truth, kinds = classes[tried], self._training.kinds
         self._sharpness = choose_sharpness(evidence, truth, kinds)
         self._record = int((judged & (kinds[guesses] == kinds[truth])).sum()), int(tried.sum())
         self.held_out_strangeness = (own / self._limits[families])[tried]

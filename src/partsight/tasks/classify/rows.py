@@ -9,7 +9,7 @@ import numpy as np
 from partsight.sense.features import features_named
 from partsight.sense.resampling import coverage
 from partsight.tasks.base import Example
-from partsight.tasks.classify.classifier import Course
+from partsight.tasks.classify.classifier import TrainingSet
 
 _FIELDS_AN_EXAMPLE = 20
 Blocks = tuple[np.ndarray, ...]  # (rows, length) for each kind of features
@@ -23,32 +23,34 @@ class Recipe:
     zoomed: bool = False
     must_gain: float = 1.0  # the share of the plainest recipe's held-out error that it has to get under
 
-    def rows(self, blocks: Blocks, course: Course) -> np.ndarray:
+    def rows(self, blocks: Blocks, training: TrainingSet) -> np.ndarray:
         rows = np.concatenate(blocks[: self.blocks], axis=1)
-        return rows if self.zoomed or course.settings.field else rows[:1]
+        return rows if self.zoomed or training.settings.field else rows[:1]
 
 
-def recipes(course: Course) -> list[Recipe]:
+def recipes(training: TrainingSet) -> list[Recipe]:
     """The plainest first. The others cost time or memory, so they have to be clearly better."""
-    settings = course.settings
+    settings = training.settings
     if settings.chooses_features:
         return [Recipe(1), Recipe(2, must_gain=0.8)]
     plain = Recipe(len(settings.feature_names.split("+")))
-    return [plain, Recipe(1, zoomed=True, must_gain=0.9)] if _can_zoom(course) else [plain]
+    return [plain, Recipe(1, zoomed=True, must_gain=0.9)] if _can_zoom(training) else [plain]
 
 
-def all_rows(course: Course, example: Example) -> Blocks:
-    if course.settings.field:
-        return course.library.remember(("fields", example.key, course.key), partial(_fields, course, example))
-    blocks = tuple(each[None] for each in course.blocks(example))
-    if not _can_zoom(course):
+def all_rows(training: TrainingSet, example: Example) -> Blocks:
+    if training.settings.field:
+        return training.source.remember(
+            ("fields", example.key, training.key), partial(_fields, training, example)
+        )
+    blocks = tuple(each[None] for each in training.blocks(example))
+    if not _can_zoom(training):
         return blocks
     return (
         np.vstack(
             [
                 blocks[0],
-                course.library.remember(
-                    ("zoomed", example.image, course.key), partial(_zoomed, course, example)
+                training.source.remember(
+                    ("zoomed", example.image, training.key), partial(_zoomed, training, example)
                 ),
             ]
         ),
@@ -61,22 +63,22 @@ def field_grid(pixels: np.ndarray, field: int, names: Sequence[str]) -> list[np.
     return [features_named(name)[0].cells(pixels, rows, columns) for name in names]
 
 
-def _can_zoom(course: Course) -> bool:
+def _can_zoom(training: TrainingSet) -> bool:
     """Only features that keep the image's own scale see any difference."""
-    names = course.settings.feature_names
-    return not course.settings.field and "+" not in names and hasattr(features_named(names)[0], "zoomed")
+    names = training.settings.feature_names
+    return not training.settings.field and "+" not in names and hasattr(features_named(names)[0], "zoomed")
 
 
-def _zoomed(course: Course, example: Example) -> np.ndarray:
-    return features_named(course.settings.feature_names)[0].zoomed(course.view(example).pixels)  # type: ignore[attr-defined]
+def _zoomed(training: TrainingSet, example: Example) -> np.ndarray:
+    return features_named(training.settings.feature_names)[0].zoomed(training.view(example).pixels)  # type: ignore[attr-defined]
 
 
-def _fields(course: Course, example: Example) -> Blocks:
-    assert course.settings.field
+def _fields(training: TrainingSet, example: Example) -> Blocks:
+    assert training.settings.field
     grids = field_grid(
-        course.view(example).pixels, course.settings.field, course.settings.feature_names.split("+")
+        training.view(example).pixels, training.settings.field, training.settings.feature_names.split("+")
     )
-    region, shape = course.library.region(example), grids[0].shape[:2]
+    region, shape = training.source.region(example), grids[0].shape[:2]
     share = np.ones(shape) if region is None else coverage(region, (shape[0], shape[1]))
     inside = np.flatnonzero(share >= 0.9 * share.max())
     chosen = np.random.default_rng(0).permutation(inside)[:_FIELDS_AN_EXAMPLE]

@@ -9,8 +9,8 @@ import numpy as np
 from partsight.result import TaskResult, Verdict
 from partsight.sense.framing import Placement
 from partsight.sense.pose import wrap_angle
-from partsight.tasks.base import Example, Frame, Library, Task
-from partsight.tasks.classify.classifier import Classifier, Course, Opinion
+from partsight.tasks.base import Example, ExampleSource, Frame, Task
+from partsight.tasks.classify.classifier import Classifier, Prediction, TrainingSet
 from partsight.tasks.classify.framing import FramingTrial, refuses, try_framings
 from partsight.tasks.classify.ridge import RidgeClassifier
 from partsight.tasks.classify.settings import ClassifySettings
@@ -26,7 +26,7 @@ class ClassifyTask(Task):
     default_name = "type"
     settings: ClassifySettings
     _framings: dict[str, FramingTrial]
-    _course: Course
+    _training: TrainingSet
     _classifier: Classifier | None
 
     def __init__(
@@ -34,10 +34,10 @@ class ClassifyTask(Task):
         name: str,
         settings: ClassifySettings,
         examples: Sequence[Example],
-        library: Library,
+        source: ExampleSource,
         previous: "ClassifyTask | None" = None,
     ) -> None:
-        super().__init__(name, settings, examples, library)
+        super().__init__(name, settings, examples, source)
         self.labels = tuple(dict.fromkeys(each.label for each in examples))
         self._passing = [settings.passes(label) for label in self.labels]
         self._anything_passes = any(self._passing) or bool(settings.zones)
@@ -46,12 +46,14 @@ class ClassifyTask(Task):
             settings = settings.for_angles()
         # Turning every part upright would take away the very thing that labels with angles tell apart.
         mode, earlier = "off" if settings.field else settings.framing, previous._framings if previous else {}
-        self._framings = try_framings(self.examples, mode, not has_angles, library, earlier)
+        self._framings = try_framings(self.examples, mode, not has_angles, source, earlier)
         *_, chosen = self._framings.values()
-        self._course = Course(settings, self.examples, self.labels, chosen.framing, library, chosen.refused)
-        self._kinds, self._view_key = self._course.kinds, framing_key(self._course.framing)
+        self._training = TrainingSet(
+            settings, self.examples, self.labels, chosen.framing, source, chosen.refused
+        )
+        self._kinds, self._view_key = self._training.kinds, framing_key(self._training.framing)
         before = previous._classifier if previous else None
-        self._classifier = _learner(settings.learner_name)(self._course, before) if examples else None
+        self._classifier = _learner(settings.learner_name)(self._training, before) if examples else None
         if self._classifier:
             self.ready, self.held_out_scores = not settings.field, self._classifier.held_out_strangeness
 
@@ -67,45 +69,45 @@ class ClassifyTask(Task):
             from partsight.tasks.classify.zones import map_zones
 
             assert isinstance(self._classifier, RidgeClassifier)
-            mapped = map_zones(self.name, self._course, self._classifier, frame)
+            mapped = map_zones(self.name, self._training, self._classifier, frame)
             return (
                 mapped if self._anything_passes else replace(mapped, verdict="review", reason=_NOTHING_PASSES)
             )
         placement, view = frame.shared(self._view_key, lambda: self._framed(frame))
-        opinion = self._classifier.opinion(view)
-        best, confidence = self._best(opinion)
-        verdict, reason = self._verdict(placement.problem, opinion, best, confidence)
+        prediction = self._classifier.predict(view)
+        best, confidence = self._best(prediction)
+        verdict, reason = self._verdict(placement.problem, prediction, best, confidence)
         return TaskResult(
             self.name,
             "classify",
             verdict,
             reason,
             self.labels[best],
-            score=round(opinion.strangeness, 3),
+            score=round(prediction.novelty, 3),
             limit=1.0,
             confidence=round(confidence, 4),
             bin=None if verdict == "review" else look_up(self.settings.bins, self.labels[best]),
-            angle=self._angle(opinion, best),
+            angle=self._angle(prediction, best),
             unfit=bool(placement.problem),
         )
 
     def chosen_settings(self) -> dict[str, Any]:
-        return {"framing": "on" if self._course.framing.window else "off"}
+        return {"framing": "on" if self._training.framing.window else "off"}
 
     def tried_on(self, example: Example) -> Example:
         assert self._classifier
-        opinion = self._classifier.opinion_of(example)
-        best, confidence = self._best(opinion)
-        is_refused = refuses(self._course.framing, example, self.library)
-        answer = None if is_refused or self._doubt(opinion, best, confidence) else self.labels[best]
+        prediction = self._classifier.predict_example(example)
+        best, confidence = self._best(prediction)
+        is_refused = refuses(self._training.framing, example, self.source)
+        answer = None if is_refused or self._doubt(prediction, best, confidence) else self.labels[best]
         return replace(example, tried=True, answer=answer, corrects=self.labels[best] != example.label)
 
-    def conflicts(self, suspects: Sequence[Example]) -> list[str]:
+    def conflicts(self, added: Sequence[Example]) -> list[str]:
         if not self._classifier or self.settings.field:
             return []
         found = []
-        for example in suspects:
-            best = int(self._classifier.opinion_of(example).confidences.argmax())
+        for example in added:
+            best = int(self._classifier.predict_example(example).confidences.argmax())
             if self._kinds[best] != self._kinds[self.labels.index(example.label)]:
                 found.append(
                     f"{example} is taught as {example.label!r} but looks like {self.labels[best]!r}."
@@ -121,7 +123,7 @@ class ClassifyTask(Task):
     def describe(self) -> list[str]:
         if not self._classifier:
             return ["it has no examples yet"]
-        settings, refused = self.settings, len(self._course.refused)
+        settings, refused = self.settings, len(self._training.refused)
         passing = ", ".join(
             dict.fromkeys(
                 superclass(each) if settings.passes(superclass(each)) else each
@@ -147,7 +149,7 @@ class ClassifyTask(Task):
         ]
         return [
             self._classifier.describe(),
-            *([self._course.framing.describe()] if self._course.framing.window else []),
+            *([self._training.framing.describe()] if self._training.framing.window else []),
             *([f"framing would send {refused} of its examples to review"] if refused else []),
             passes,
             *(
@@ -158,34 +160,36 @@ class ClassifyTask(Task):
         ]
 
     def _framed(self, frame: Frame) -> tuple[Placement, Frame]:
-        placement = self._course.framing.place(frame.pixels)
+        placement = self._training.framing.place(frame.pixels)
         view = placement.crop(frame.pixels)
         return placement, Frame(view)
 
-    def _best(self, opinion: Opinion) -> tuple[int, float]:
-        best = int(opinion.confidences.argmax())
-        return best, float(opinion.confidences[self._kinds == self._kinds[best]].sum())
+    def _best(self, prediction: Prediction) -> tuple[int, float]:
+        best = int(prediction.confidences.argmax())
+        return best, float(prediction.confidences[self._kinds == self._kinds[best]].sum())
 
-    def _doubt(self, opinion: Opinion, best: int, confidence: float) -> str:
-        if not opinion.strangeness <= 1:
+    def _doubt(self, prediction: Prediction, best: int, confidence: float) -> str:
+        if not prediction.novelty <= 1:
             return "unlike anything it was taught"
         if confidence >= self.settings.least_confidence:
             return ""
-        others = np.where(self._kinds == self._kinds[best], -1, opinion.confidences)
+        others = np.where(self._kinds == self._kinds[best], -1, prediction.confidences)
         return f"unsure whether {self.labels[best]} or {self.labels[int(others.argmax())]}"
 
-    def _verdict(self, problem: str, opinion: Opinion, best: int, confidence: float) -> tuple[Verdict, str]:
+    def _verdict(
+        self, problem: str, prediction: Prediction, best: int, confidence: float
+    ) -> tuple[Verdict, str]:
         if not self._anything_passes:
             return "review", _NOTHING_PASSES
-        if doubt := problem or self._doubt(opinion, best, confidence):
+        if doubt := problem or self._doubt(prediction, best, confidence):
             return "review", doubt
         return ("pass", "") if self._passing[best] else ("fail", self.labels[best])
 
-    def _angle(self, opinion: Opinion, best: int) -> float | None:
+    def _angle(self, prediction: Prediction, best: int) -> float | None:
         """The learner's own estimate, or else the mean of the nearby bands by their confidence."""
         (family, nearest), period = self._angles[best], self.settings.period
-        if nearest is None or opinion.angle is not None:
-            return None if opinion.angle is None else round(opinion.angle, 2) % period
+        if nearest is None or prediction.angle is not None:
+            return None if prediction.angle is None else round(prediction.angle, 2) % period
         offsets = np.array(
             [
                 np.inf if kin != family or angle is None else wrap_angle(angle - nearest, period)
@@ -194,7 +198,7 @@ class ClassifyTask(Task):
         )
         near = np.abs(offsets) <= period / 4
         return (
-            round(nearest + float(np.average(offsets[near], weights=opinion.confidences[near] ** 0.5)), 2)
+            round(nearest + float(np.average(offsets[near], weights=prediction.confidences[near] ** 0.5)), 2)
             % period
         )
 

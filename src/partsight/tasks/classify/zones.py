@@ -8,7 +8,7 @@ from partsight.sense.lira.zones import heading, zones_along_axis
 from partsight.sense.pose import wrap_angle
 from partsight.sense.resampling import corners, enclosing_box, stretch, transform
 from partsight.tasks.base import Frame
-from partsight.tasks.classify.classifier import Course
+from partsight.tasks.classify.classifier import TrainingSet
 from partsight.tasks.classify.ridge import RidgeClassifier
 from partsight.tasks.classify.rows import field_grid
 from partsight.tasks.labels import look_up
@@ -18,14 +18,14 @@ _STRANGE = 1.5  # fields at an edge or a border are mixtures, so they get more r
 _MOST_STRANGE = 0.25  # of the fields that are not background
 
 
-def map_zones(name: str, course: Course, classifier: RidgeClassifier, frame: Frame) -> TaskResult:
-    settings, labels = course.settings, course.labels
+def map_zones(name: str, training: TrainingSet, classifier: RidgeClassifier, frame: Frame) -> TaskResult:
+    settings, labels = training.settings, training.labels
     assert settings.field
     grid = np.concatenate(field_grid(frame.pixels, settings.field, classifier.feature_names), axis=2)
-    confidences, strangeness = classifier.opinions(grid.reshape(-1, grid.shape[2]))
+    confidences, novelty = classifier.opinions(grid.reshape(-1, grid.shape[2]))
     best = confidences.argmax(axis=1).reshape(grid.shape[:2])
     on_part = best != (labels.index(BACKGROUND) if BACKGROUND in labels else -1)
-    known = on_part & (strangeness.reshape(best.shape) <= _STRANGE)
+    known = on_part & (novelty.reshape(best.shape) <= _STRANGE)
     zones = zones_along_axis(np.where(on_part, best, -1))
     to_image = stretch(best.shape, frame.pixels.shape)
     regions = []

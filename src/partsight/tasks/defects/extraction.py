@@ -16,7 +16,7 @@ from partsight.sense.features import features_named
 from partsight.sense.framing import Placement
 from partsight.sense.likeness import grain
 from partsight.sense.resampling import coverage, jittered
-from partsight.tasks.base import Example, Library, digest
+from partsight.tasks.base import Example, ExampleSource, digest
 from partsight.tasks.defects.patches import PatchGrid, grid_over, spots, whole_view
 from partsight.tasks.defects.settings import DefectsSettings
 from partsight.tasks.defects.views import View, Viewer
@@ -90,30 +90,32 @@ class FeatureExtractor:
         features = self._whole(view)
         return replace(features, grids=(*features.grids, self._spots(view))) if self.attention else features
 
-    def of_example(self, example: Example, library: Library, jitter: Jitter | None = None) -> PatchFeatures:
+    def of_example(
+        self, example: Example, source: ExampleSource, jitter: Jitter | None = None
+    ) -> PatchFeatures:
         """Return the same as `extract` but for rounding, from the cache if it is there."""
 
         def view() -> View:
-            return self._view(library.frame(example).pixels, jitter)
+            return self._view(source.frame(example).pixels, jitter)
 
         def whole() -> PatchFeatures:
             features = self._whole(view())
             return replace(features, grids=(features.grids[0].as_type(np.float16),))
 
         key = (example.image, jitter, self.settings.extraction_key, self.viewer.key)
-        features = library.remember(("patches", *key), whole, (PatchFeatures, PatchGrid, Placement))
+        features = source.remember(("patches", *key), whole, (PatchFeatures, PatchGrid, Placement))
         if not self.attention:
             return features
-        grid = library.remember(
+        grid = source.remember(
             ("spots", *key, self.attention.key), lambda: self._spots(view()).as_type(np.float16), (PatchGrid,)
         )
         return replace(features, grids=(*features.grids, grid))
 
-    def grain_of(self, example: Example, library: Library) -> np.ndarray:
+    def grain_of(self, example: Example, source: ExampleSource) -> np.ndarray:
         """Return the fine detail that tells one part from another."""
-        return library.remember(
+        return source.remember(
             ("grain", example.image, self.viewer.key),
-            lambda: grain(self.viewer.view(library.frame(example).pixels).pixels),
+            lambda: grain(self.viewer.view(source.frame(example).pixels).pixels),
         )
 
     def _view(self, pixels: np.ndarray, jitter: Jitter | None) -> View:

@@ -10,7 +10,7 @@ import numpy as np
 from partsight.images import to_grey
 from partsight.learn.patches.config import CONFIG
 from partsight.sense.framing import Framing
-from partsight.tasks.base import Example, Library
+from partsight.tasks.base import Example, ExampleSource
 from partsight.tasks.defects.extraction import Attention, FeatureExtractor
 from partsight.tasks.defects.settings import DefectsSettings
 from partsight.tasks.defects.views import Viewer
@@ -21,22 +21,22 @@ _SMALL_DEFECT = 0.4  # of a patch
 
 
 def fit_extractor(
-    settings: DefectsSettings, goods: Sequence[Example], defects: Sequence[Example], library: Library
+    settings: DefectsSettings, goods: Sequence[Example], defects: Sequence[Example], source: ExampleSource
 ) -> tuple[FeatureExtractor, float]:
     """Return the extractor, and the size in pixels under which a defect can be missed."""
 
     def fit_viewer() -> tuple[Viewer, tuple[int, ...]]:
-        viewer = Viewer.fit(settings, goods, library)
-        return viewer, viewer.view(library.frame(goods[0]).pixels).pixels.shape
+        viewer = Viewer.fit(settings, goods, source)
+        return viewer, viewer.view(source.frame(goods[0]).pixels).pixels.shape
 
     key = ("viewer", settings.extraction_key, *(example.image for example in goods))
-    viewer, shape = library.remember(key, fit_viewer, (Viewer, Framing))
+    viewer, shape = source.remember(key, fit_viewer, (Viewer, Framing))
     extractor = FeatureExtractor(settings, viewer)
     patch_size = extractor.patch_size(shape)
     marked = (defect for example in defects if example.regions for defect in example.by_region())
-    sizes = [library.remember(("extent", each.key), partial(_extent, each, library)) for each in marked]
+    sizes = [source.remember(("extent", each.key), partial(_extent, each, source)) for each in marked]
     side = _spot_side(settings, patch_size, min(filter(None, sizes), default=np.inf))
-    if side and (saliency := _saliency(viewer, goods[: CONFIG.saliency_images], library)):
+    if side and (saliency := _saliency(viewer, goods[: CONFIG.saliency_images], source)):
         extractor, patch_size = (
             replace(extractor, attention=Attention(saliency, side)),
             side / CONFIG.spot_side,
@@ -57,19 +57,19 @@ def _spot_side(settings: DefectsSettings, patch_size: float, smallest_taught: fl
     return round(side) if side < CONFIG.spot_side * patch_size else None
 
 
-def _extent(example: Example, library: Library) -> int:
-    region = library.region(example)
+def _extent(example: Example, source: ExampleSource) -> int:
+    region = source.region(example)
     return 0 if region is None else max(cv2.boundingRect(region)[2:])
 
 
-def _saliency(viewer: Viewer, goods: Sequence[Example], library: Library) -> dict[str, np.ndarray]:
+def _saliency(viewer: Viewer, goods: Sequence[Example], source: ExampleSource) -> dict[str, np.ndarray]:
     def learn() -> dict[str, np.ndarray]:
         from partsight.learn.saliency import SMALLEST_SIDE, Saliency  # Numba is slow to import
 
-        views = (to_grey(viewer.view(library.frame(example).pixels).pixels) for example in goods)
+        views = (to_grey(viewer.view(source.frame(example).pixels).pixels) for example in goods)
         saliency = reduce(
             Saliency.learn, (view for view in views if min(view.shape) >= SMALLEST_SIDE), Saliency()
         )
         return saliency.to_arrays() if saliency.layers else {}
 
-    return library.remember(("saliency", viewer.key, *(example.image for example in goods)), learn)
+    return source.remember(("saliency", viewer.key, *(example.image for example in goods)), learn)

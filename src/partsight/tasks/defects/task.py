@@ -10,16 +10,16 @@ import numpy as np
 from partsight.learn.patches.fusion import LEAST_HELD_OUT
 from partsight.result import Heat, Region, TaskResult, Verdict
 from partsight.sense.framing import NO_PART, Framing
-from partsight.tasks.base import TEST_CARD, Example, Frame, Library, Task
+from partsight.tasks.base import TEST_CARD, Example, ExampleSource, Frame, Task
 from partsight.tasks.defects.extraction import FeatureExtractor
 from partsight.tasks.defects.model import LEAST_GOOD, AnomalyModel
 from partsight.tasks.defects.regions import UNKNOWN, find_regions
 from partsight.tasks.defects.scale import fit_extractor
 from partsight.tasks.defects.scoring import Detector
 from partsight.tasks.defects.settings import DefectsSettings
-from partsight.tasks.defects.teaching import first_goods, learn
+from partsight.tasks.defects.training import first_goods, learn
 from partsight.tasks.defects.views import Viewer
-from partsight.tasks.growth import Grown
+from partsight.tasks.incremental import Checkpoint
 from partsight.tasks.labels import is_good, look_up
 
 
@@ -33,24 +33,29 @@ class DefectsTask(Task):
         name: str,
         settings: DefectsSettings,
         examples: Sequence[Example],
-        library: Library,
+        source: ExampleSource,
         previous: "DefectsTask | None" = None,
     ) -> None:
-        super().__init__(name, settings, examples, library)
-        self._grown: Grown[AnomalyModel] | None = None
+        super().__init__(name, settings, examples, source)
+        self._checkpoint: Checkpoint[AnomalyModel] | None = None
         self.good_parts = 0  # distinct ones
         if goods := first_goods(examples):
             defects = [example for example in examples if not is_good(example.label)]
-            self.extractor, self.smallest_defect = fit_extractor(settings, goods, defects, library)
-            self._grown = learn(self.extractor, examples, library, previous._grown if previous else None)
+            self.extractor, self.smallest_defect = fit_extractor(settings, goods, defects, source)
+            self._checkpoint = learn(
+                self.extractor, examples, source, previous._checkpoint if previous else None
+            )
             self.anchor = goods[0] if self.extractor.viewer.turning_boxes else None
-            self.detector = Detector(self._grown.state, settings)
-            self.good_parts, self.held_out_scores = self._grown.state.shots.parts, self.detector.good_scores
+            self.detector = Detector(self._checkpoint.state, settings)
+            self.good_parts, self.held_out_scores = (
+                self._checkpoint.state.shots.parts,
+                self.detector.good_scores,
+            )
         self.ready = self.good_parts >= LEAST_GOOD
 
     @property
     def model(self) -> AnomalyModel | None:
-        return self._grown.state if self._grown else None
+        return self._checkpoint.state if self._checkpoint else None
 
     def inspect(self, frame: Frame) -> TaskResult:
         if not self.model:
@@ -115,7 +120,7 @@ class DefectsTask(Task):
     def unconfirmed(self) -> set[str]:
         return self.detector.outliers if self.ready else set()
 
-    def conflicts(self, suspects: Sequence[Example]) -> list[str]:
+    def conflicts(self, added: Sequence[Example]) -> list[str]:
         if not self.model:
             return []
         by_image = {example.image: example for example in self.examples}
@@ -135,7 +140,7 @@ class DefectsTask(Task):
         ]
         return found + [
             f"A part like {example} would still be rejected. Teach more good parts like it."
-            for example in suspects
+            for example in added
             if example.corrects and self._rejects(example)
         ]
 
@@ -185,7 +190,7 @@ class DefectsTask(Task):
         return f"for {100 * settings.false_rejects:g}% false rejects"
 
     def _rejects(self, example: Example) -> bool:
-        features = self.extractor.of_example(example, self.library)
+        features = self.extractor.of_example(example, self.source)
         score = self.detector.score(self.detector.scorers.measure(features).values)
         return bool(features.placement.problem) or score > self.detector.limit
 

@@ -11,7 +11,7 @@ from partsight.errors import ImageError
 from partsight.result import Box
 from partsight.sense.framing import Framing, Placement, sight
 from partsight.sense.resampling import box_slices, corners, transform
-from partsight.tasks.base import Example, Library, digest
+from partsight.tasks.base import Example, ExampleSource, digest
 from partsight.tasks.defects.settings import DefectsSettings
 from partsight.tasks.sightings import framing_for, framing_key
 
@@ -30,7 +30,7 @@ class Viewer:
     turning_boxes: tuple[np.ndarray, ...] = ()  # the corners of those that lie on a framed part, in its view
 
     @classmethod
-    def fit(cls, settings: DefectsSettings, goods: Sequence[Example], library: Library) -> "Viewer":
+    def fit(cls, settings: DefectsSettings, goods: Sequence[Example], source: ExampleSource) -> "Viewer":
         """Ignore boxes are in the pixels of the first of the `goods`."""
 
         def painting(boxes: tuple[Box, ...]) -> Viewer:
@@ -40,12 +40,12 @@ class Viewer:
                 partial(paint_over, boxes=boxes),
             )
             return cls(
-                framing_for(ordered, ["good"] * len(goods), settings.framing, library, prepare, boxes), boxes
+                framing_for(ordered, ["good"] * len(goods), settings.framing, source, prepare, boxes), boxes
             )
 
         if not settings.ignore:
             return painting(())
-        first = library.frame(goods[0]).pixels
+        first = source.frame(goods[0]).pixels
         part = sight(first).part
         on_part = [
             box for box in settings.ignore if part and not part.cut_off and _is_inside(box, part.points)

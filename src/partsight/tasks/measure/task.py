@@ -9,7 +9,7 @@ from partsight.errors import ImageError
 from partsight.result import Measurement, TaskResult, Verdict
 from partsight.sense.gauging import Tolerance
 from partsight.sense.pose import wrap_angle
-from partsight.tasks.base import Example, Frame, Library, Task
+from partsight.tasks.base import Example, ExampleSource, Frame, Task
 from partsight.tasks.labels import is_good, look_up
 from partsight.tasks.measure.gauge import Found, find_landmarks, strokes_of, value_of
 from partsight.tasks.measure.settings import Check, MeasureSettings
@@ -28,10 +28,10 @@ class MeasureTask(Task):
         name: str,
         settings: MeasureSettings,
         examples: Sequence[Example],
-        library: Library,
+        source: ExampleSource,
         previous: object = None,
     ) -> None:
-        super().__init__(name, settings, examples, library)
+        super().__init__(name, settings, examples, source)
         geometry = (
             settings.follows,
             settings.landmarks,
@@ -39,7 +39,7 @@ class MeasureTask(Task):
             [(name, each.quantity, each.landmarks) for name, each in settings.checks.items()],
         )
         studied = {
-            example: library.remember(("gauged", example.image, *geometry), partial(self._study, example))
+            example: source.remember(("gauged", example.image, *geometry), partial(self._study, example))
             for example in [example for example in self.examples if is_good(example.label)][:_MOST_EXAMPLES]
         }
         self._taught = {example: values for example, (values, _) in studied.items()}
@@ -69,13 +69,13 @@ class MeasureTask(Task):
         bin = look_up(self.settings.bins, label) if label else None
         return TaskResult(self.name, "measure", verdict, reason, label, bin=bin, measurements=measurements)
 
-    def conflicts(self, suspects: Sequence[Example]) -> list[str]:
+    def conflicts(self, added: Sequence[Example]) -> list[str]:
         found = [
             f"{', '.join(missing)} could not be measured on {example}."
             for example, values in self._taught.items()
             if (missing := [name for name, value in values.items() if value is None])
         ]
-        for example in suspects:
+        for example in added:
             if not is_good(example.label):
                 found.append(f"{example} is not labelled good, so it changes no nominal value or limit.")
         for example, values in self._taught.items():
@@ -106,7 +106,7 @@ class MeasureTask(Task):
     def _study(self, example: Example) -> tuple[dict[str, float | None], dict[str, float]]:
         """Return each check's value and each landmark's contrast on an example."""
         try:
-            found = find_landmarks(self.settings, self.library.frame(example), {})
+            found = find_landmarks(self.settings, self.source.frame(example), {})
         except ImageError:
             found = {}
         values = {name: _value(check, found) for name, check in self.settings.checks.items()}

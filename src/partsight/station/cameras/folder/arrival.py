@@ -6,7 +6,7 @@ from typing import Literal
 from partsight.station.cameras.folder.contents import Contents
 from partsight.station.faults import PartFault
 from partsight.station.history.files import SeenFile, Stamp
-from partsight.station.text import storable
+from partsight.station.history.text import storable
 
 
 @dataclass(eq=False)

@@ -15,10 +15,10 @@ from watchdog import events
 from watchdog.observers import Observer
 from watchdog.observers.api import BaseObserver
 
-from partsight.jobs.folders import is_listed
+from partsight.jobs.importers.folders import is_listed
 from partsight.station.faults import Fault, PartFault
 from partsight.station.history.files import SeenFiles, Stamp
-from partsight.station.text import storable
+from partsight.station.history.text import storable
 
 if sys.platform == "linux":
     from watchdog.observers.inotify_move_event_grouper import InotifyMoveEventGrouper

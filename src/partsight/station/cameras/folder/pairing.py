@@ -7,7 +7,7 @@ from collections import deque
 
 from partsight.station.cameras.folder.arrival import Arrival
 from partsight.station.faults import Fault, PartFault
-from partsight.station.recorder import Part, Recorder
+from partsight.station.runtime.recorder import Part, Recorder
 
 NO_FILE = "no file came for the trigger"
 

@@ -1,0 +1,1 @@
+"""What a job's examples prove, and which of them deserve a second look."""

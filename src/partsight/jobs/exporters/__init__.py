@@ -1,0 +1,1 @@
+"""Writing a job's examples and findings for other tools."""

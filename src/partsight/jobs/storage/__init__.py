@@ -1,0 +1,1 @@
+"""Where a job's examples, revisions and cache are kept."""

@@ -1,0 +1,46 @@
+"""Doubtful parts that wait for a person. The queue is kept in job.sqlite, but is no part of any revision."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from partsight.errors import JobError
+from partsight.jobs.storage.store import Store, now
+
+_LONGEST = 200
+
+
+@dataclass(frozen=True)
+class Doubt:
+    id: int
+    time: str
+    task: str
+    worth: float  # how much a label would tell, from 0 to 1
+    result: dict[str, Any]
+
+
+def add(store: Store, image: str, data: bytes, task: str, worth: float, result: dict[str, Any]) -> None:
+    """`image` is the hash of its pixels. When the queue is full, the least telling part goes."""
+    with store.writing():
+        values = (now(), task, worth, json.dumps(result), image, data)
+        store.run("INSERT OR IGNORE INTO queue VALUES (NULL, ?, ?, ?, ?, ?, ?)", *values)
+        store.run(
+            "DELETE FROM queue WHERE id NOT IN (SELECT id FROM queue ORDER BY worth DESC, id DESC LIMIT ?)",
+            _LONGEST,
+        )
+
+
+def waiting(store: Store) -> list[Doubt]:
+    rows = store.run("SELECT id, time, task, worth, result FROM queue ORDER BY worth DESC, id DESC")
+    return [Doubt(id, time, task, worth, json.loads(result)) for id, time, task, worth, result in rows]
+
+
+def task_and_file(store: Store, id: int) -> tuple[str, bytes]:
+    if not (rows := store.run("SELECT task, bytes FROM queue WHERE id = ?", id)):
+        raise JobError(f"There is no part {id} in the queue.")
+    return rows[0]
+
+
+def remove(store: Store, id: int) -> None:
+    task_and_file(store, id)
+    store.run("DELETE FROM queue WHERE id = ?", id)

@@ -1,0 +1,118 @@
+"""One open page, and the only way by which it acts on the station."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+from nicegui import run, ui
+
+from partsight.errors import PartsightError
+from partsight.jobs.job import Job
+from partsight.jobs.lessons import Lesson
+from partsight.jobs.snapshot import Snapshot
+from partsight.result import Box
+from partsight.station.accounts.access import Person
+from partsight.station.api.guard import SIGN_IN
+from partsight.station.faults import Forbidden
+from partsight.station.history.text import storable
+from partsight.station.jobs.lessons import Taught
+from partsight.station.runtime.frames import Frame
+from partsight.station.station import Station
+
+T = TypeVar("T")
+ChangeBy = Callable[[Job, str], Lesson]  # given the job, and the name of who changes it
+
+
+@dataclass(frozen=True)
+class Truth:
+    flaw: str  # empty for a good part
+    box: Box | None
+
+
+class Simulation(Protocol):
+    """What a simulated line adds to the pages."""
+
+    def controls(self, session: "PageSession") -> None: ...
+
+    def truth_of(self, frame: Frame) -> Truth | None: ...
+
+
+class PageSession:
+    def __init__(self, station: Station, session: str, simulation: Simulation | None) -> None:
+        self.station, self.simulation, self._session = station, simulation, session
+        self.client = ui.context.client
+        self._acting = False
+        self._progress = ui.element().classes("progress").props("role=progressbar")
+        self._progress.visible = False
+
+    def person(self) -> Person:
+        """Asked anew each time, as a page's socket outlives a sign-out or a change of role."""
+        if not (person := self.station.accounts.identify(self._session)):
+            raise Forbidden("You have been signed out.")
+        return person
+
+    def is_signed_in(self) -> bool:
+        if self.station.accounts.identify(self._session):
+            return True
+        self.go(SIGN_IN)
+        return False
+
+    async def ask(self, question: Callable[[Person], T]) -> T | None:
+        """In a thread, so that no other page waits. None if it failed, which the person is told."""
+        try:
+            return await run.io_bound(lambda: question(self.person()))
+        except PartsightError as error:
+            self.say(str(error), "negative")
+        except Exception as error:
+            logging.getLogger(__name__).exception("A page's request failed")
+            self.say(f"Internal error: {error!r}", "negative")
+        return None
+
+    async def do(self, action: Callable[[Person], T]) -> T | bool:
+        """False if it failed. A tap during another action is dropped: it might land on the next part."""
+        if self._acting:
+            return False
+        self._acting = self._progress.visible = True
+        try:
+            done = await self.ask(lambda person: [action(person)])
+        finally:
+            self._acting = self._progress.visible = False
+        return False if done is None else True if done[0] is None else done[0]
+
+    async def teach(self, action: Callable[[Person], Taught]) -> Taught | None:
+        """As `do`, and says what came of it."""
+        if not isinstance(taught := await self.do(action), Taught):
+            return None
+        if lesson := taught.lesson:
+            self.say(f"Revision {lesson.revision}: {lesson.summary}")
+            for warning in (*lesson.conflicts, *lesson.skipped)[:3]:
+                self.say(warning, "warning")
+        if taught.notice:
+            self.say(sentence(taught.notice), "warning")
+        return taught
+
+    async def change(self, job: str, change: ChangeBy) -> Taught | None:
+        """As `teach`, for what only an engineer may do."""
+        teaching = self.station.teaching
+        return await self.teach(lambda by: teaching.change(by, lambda opened: change(opened, by.name), job))
+
+    def say(self, text: str, kind: str = "positive") -> None:
+        if not self.client.is_deleted:
+            with self.client:
+                seconds = 3 if kind == "positive" else 10
+                ui.notify(storable(text), type=kind, position="bottom-left", timeout=1000 * seconds)  # type: ignore[arg-type]
+
+    def go(self, address: str) -> None:
+        with self.client:
+            ui.navigate.to(address)
+
+    def snapshot(self, job: str) -> Snapshot:
+        if active := self.station.jobs.if_active(job):
+            return active.newest
+        with self.station.jobs.opened(job) as opened:
+            return opened.snapshot()
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:] + ("" if text.endswith(".") else ".")

@@ -1,0 +1,1 @@
+"""Who may use the station, and how the station proves who it is."""

@@ -1,0 +1,1 @@
+"""The station's jobs, and the lessons that people give them at the line."""

@@ -1,0 +1,99 @@
+"""The job on the line, and which of its revisions judges the parts."""
+
+import threading
+from dataclasses import dataclass
+from datetime import datetime
+
+from partsight.jobs.job import Job
+from partsight.jobs.snapshot import Snapshot
+from partsight.station.history.audit import Audit
+from partsight.station.history.database import Database
+from partsight.station.release.evidence import Evidence
+from partsight.station.release.releases import Release, Releases
+from partsight.station.runtime.heap import return_free_memory
+from partsight.station.settings import JobSetup
+
+
+@dataclass(frozen=True)
+class InUse:
+    snapshot: Snapshot
+    may_judge: bool  # false while a job that drives the gate has no standing release
+    notice: str = ""  # why it may not, or why a newer revision is held back
+    evidence: Evidence | None = None  # of the last check on the known parts
+
+
+class ActiveJob:
+    """The loop only reads `in_use`, which `refresh` replaces in one step from another thread."""
+
+    def __init__(
+        self, name: str, job: Job, setup: JobSetup, database: Database, audit: Audit, gate: Releases | None
+    ) -> None:
+        self.name, self.job, self.setup = name, job, setup
+        self.lock = threading.RLock()
+        self._database, self._audit, self._gate = database, audit, gate
+        self._basis: object = None
+        self._approved: Snapshot | None = None
+        self.in_use: InUse
+        self.newest: Snapshot
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Take up the newest revision, whoever made it. This may have to learn it and check it."""
+        with self.lock:
+            try:
+                newest = self.job.snapshot()
+            except Exception:
+                if (
+                    self._basis
+                ):  # a revision that cannot be learned must not keep a withdrawn release standing
+                    self._adopt(self.newest)
+                raise
+            self._adopt(newest)
+
+    def _adopt(self, newest: Snapshot) -> None:
+        release = self._gate.get(self.name) if self._gate else None
+        known = self._gate.known_hashes(self.name) if self._gate and release else None
+        basis = newest.revision, newest.state, release and release.time, known
+        if basis == self._basis:
+            return
+        self.in_use, self.newest = InUse(*self._choose(newest, release)), newest
+        self._audit_revisions(newest.revision)
+        self._basis = basis
+        return_free_memory()
+
+    def _choose(
+        self, newest: Snapshot, release: Release | None
+    ) -> tuple[Snapshot, bool, str, Evidence | None]:
+        if not self._gate:
+            return newest, True, "", None
+        since = [each for each in self.job.revisions() if release and each.number >= release.revision]
+        if not (release and since and since[-1].time == release.revision_time):
+            return newest, False, "the job is not released", None
+        if any(each.algorithm != release.algorithm for each in since):
+            return newest, False, "an upgrade has rebuilt the job, so it needs releasing again", None
+        if release.camera != self.setup.camera:
+            return newest, False, "the release is for other camera settings; choose the job again", None
+        evidence = self._gate.recheck(self.name, newest)
+        if not evidence.objection:
+            self._approved = newest
+            return newest, True, "", evidence
+        notice = f"revision {newest.revision} is not used: {evidence.objection}"
+        if release.approved < newest.revision:
+            if not self._approved or self._approved.revision != release.approved:
+                self._approved = self.job.snapshot_at(release.approved)
+            if not self._gate.recheck(self.name, self._approved).objection:
+                return self._approved, True, f"{notice}; revision {release.approved} goes on", evidence
+        return newest, False, notice, evidence
+
+    def _audit_revisions(self, newest: int) -> None:
+        """Taken from the job itself, so that lessons from the command line are there too."""
+        memo = f"audited revision of {self.name}"
+        if (audited := self._database.recall(memo, -1)) == newest:
+            return
+        revisions = self.job.revisions()
+        with self._database.writing():
+            for each in reversed(revisions):
+                if (audited if audited < newest else -1) < each.number <= newest:
+                    made = datetime.fromisoformat(each.time).timestamp()
+                    self._audit.add(each.author, "lesson", f"{each.number}: {each.summary}", self.name, made)
+            self._database.remember(memo, newest)

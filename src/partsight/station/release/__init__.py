@@ -1,0 +1,1 @@
+"""An engineer's approval of a job, and the evidence for it."""

@@ -1,0 +1,1 @@
+"""The threads that take a part from its trigger to its recorded result."""
