@@ -16,7 +16,7 @@ from PIL.ExifTags import Base as Tag
 
 from partsight.errors import ImageError
 
-ImageSource = str | os.PathLike[str] | bytes | np.ndarray
+ImageSource = str | os.PathLike[str] | bytes | np.ndarray | Image.Image
 
 MAX_PIXELS = 80_000_000
 MAX_FILE_BYTES = 500_000_000
@@ -36,6 +36,8 @@ def read_image(image: ImageSource, page: int | None = None) -> np.ndarray:
     """
     if isinstance(image, np.ndarray):
         return _checked(image)
+    if isinstance(image, Image.Image):
+        return _checked(_from_pillow(image))
     data = read_bytes(image)
     if page is None:
         page, *others = page_numbers(data)
@@ -50,11 +52,19 @@ def read_image(image: ImageSource, page: int | None = None) -> np.ndarray:
         return _decode(opened, data)
 
 
-def read_bytes(image: str | os.PathLike[str] | bytes) -> bytes:
+def pixels_or_bytes(image: ImageSource) -> np.ndarray | bytes:
+    """Return the pixels of an array or a PIL image, and the bytes of a file."""
+    return read_image(image) if isinstance(image, np.ndarray | Image.Image) else read_bytes(image)
+
+
+def read_bytes(image: ImageSource) -> bytes:
+    """Return the bytes of a file, given by its path or as bytes."""
     if isinstance(image, bytes | bytearray | memoryview):
         return bytes(image)
     if not isinstance(image, str | os.PathLike):
-        raise ImageError(f"an image is a path, bytes or a NumPy array, not {type(image).__name__}")
+        raise ImageError(
+            f"an image is a path, bytes, a NumPy array or a PIL image, not {type(image).__name__}"
+        )
     try:
         if Path(image).stat().st_size > MAX_FILE_BYTES:
             raise ImageError(f"the file is over the limit of {MAX_FILE_BYTES // 10**6} MB")
@@ -223,6 +233,18 @@ def _decode(opened: Any, data: bytes) -> np.ndarray:
         white = opened.tile[0].args[-1]
         return (np.minimum(_decode_with_opencv(data, 0) / white, 1) * 65535).round().astype(np.uint16)
     tags = opened.tag_v2 if opened.format == "TIFF" else {}
+    return _pixels_of(opened, tags)
+
+
+def _from_pillow(image: Image.Image) -> np.ndarray:
+    _check_size(*image.size)
+    try:
+        return _pixels_of(image.copy(), getattr(image, "tag_v2", {}))
+    except (OSError, ValueError) as error:  # Pillow reads a file only now
+        raise ImageError(f"the PIL image cannot be read: {error}") from error
+
+
+def _pixels_of(opened: Image.Image, tags: Any) -> np.ndarray:
     if opened.mode == "F":
         raise ImageError("floating-point images are not supported; save 8- or 16-bit integers")
     ImageOps.exif_transpose(opened, in_place=True)

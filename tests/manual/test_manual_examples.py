@@ -27,8 +27,9 @@ from partsight import Job
 from partsight.cli import app
 from partsight.jobs import settings as job_settings
 from partsight.station.api.app import create_app
+from partsight.station.cameras.settings import JobSetup
 from partsight.station.runtime.serving import CREDENTIALS_FILE
-from partsight.station.settings import JobSetup, StationSettings, read_table
+from partsight.station.settings import StationSettings, read_table
 
 REASONS = {"install", "service", "hardware", "benchmark"}
 DIAGRAMS = {"text", "mermaid"}

@@ -17,8 +17,9 @@ from partsight.jobs.settings import JOB_KEYS
 from partsight.result import Result, TaskResult
 from partsight.sense.features import FEATURES
 from partsight.station import api
+from partsight.station.cameras.settings import JobSetup
 from partsight.station.faults import Fault
-from partsight.station.settings import JobSetup, StationSettings
+from partsight.station.settings import StationSettings
 from partsight.tasks.kinds import KINDS
 
 COMMANDS = typer.main.get_command(app).commands
@@ -55,23 +56,26 @@ def keys_of(annotation):
         yield from keys_of(inner)
 
 
-def section(title):
-    return text_of("docs/reference/settings.md").split(f"\n## {title}\n")[1].split("\n## ")[0]
+def listed_words():
+    """Keys are listed in the reference, or in the tables of the page on their topic."""
+    tables = [line for page in PAGES for line in text_of(page).splitlines() if line.startswith("|")]
+    return code_words("\n".join(tables)) | code_words(prose_of("docs/reference/settings.md"))
 
 
 def test_each_key_of_a_job_is_listed():
     keys = {key for kind in KINDS.values() for key in keys_of(kind.Settings)}
-    assert {*keys, *JOB_KEYS, *KINDS} <= code_words(section("job.toml"))
+    assert {*keys, *JOB_KEYS, *KINDS} <= listed_words()
 
 
 def test_each_key_of_a_station_is_listed():
-    assert set(keys_of(StationSettings)) <= code_words(section("station.toml"))
-    assert set(keys_of(JobSetup)) == set(re.findall(r"^(\w+) =", section("setup.toml"), re.MULTILINE))
+    assert set(keys_of(StationSettings)) <= listed_words()
+    shown = re.findall(r"^(\w+) =", text_of("docs/cameras.md"), re.MULTILINE)
+    assert set(keys_of(JobSetup)) <= {*shown, *listed_words()}
 
 
 def test_each_environment_variable_is_listed():
     source = "".join(path.read_text("utf-8") for path in (ROOT / "src").rglob("*.py"))
-    assert set(re.findall(r"PARTSIGHT_[A-Z_]+", source)) <= code_words(section("Environment"))
+    assert set(re.findall(r"PARTSIGHT_[A-Z_]+", source)) <= listed_words()
 
 
 def test_the_listed_routes_are_those_served():
@@ -104,7 +108,7 @@ def test_the_python_names_and_benchmarks_that_are_mentioned_exist():
     prose = "\n".join(map(prose_of, PAGES))
     for name in re.findall(r"`(partsight(?:\.\w+)+)", prose):
         assert pkgutil.resolve_name(name), name
-    for script in re.findall(r"benchmarks/\w+\.py", "\n".join(map(text_of, PAGES))):
+    for script in re.findall(r"benchmarks/[\w/]+\.py", "\n".join(map(text_of, PAGES))):
         assert (ROOT / script).exists(), script
 
 

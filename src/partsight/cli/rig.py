@@ -12,9 +12,10 @@ import typer
 from partsight.devices import Camera, Stage
 from partsight.simulator.samples import STAGED, staged_line
 from partsight.station.cameras.feed import Feed, device_for
+from partsight.station.cameras.settings import CameraSettings, JobSetup
 from partsight.station.faults import StationError
 from partsight.station.jobs.catalog import SETUP_FILE
-from partsight.station.settings import CameraSettings, JobSetup, StationSettings, read_table
+from partsight.station.settings import StationSettings, read_table
 
 _SLOT = "{degrees}"
 _CAMERAS = "usb, usb:INDEX, basler, basler:SERIAL, rtsp://ADDRESS, STATION.toml or simulated:PART"

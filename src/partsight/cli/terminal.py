@@ -49,10 +49,9 @@ def describe_task(snapshot: "Snapshot", name: str) -> list[str]:
 
     task, contents = snapshot.tasks[name], snapshot.contents
     lines = snapshot.describe(name)
-    if any(each.span for each in task.examples):
-        lines.append(
-            f"16-bit images run from black at {contents.scale.black} to white at {contents.scale.white}"
-        )
+    if any(example.span for example in task.examples):
+        black, white = contents.brightness[contents.view_of(name)].scale
+        lines.append(f"16-bit images run from black at {black} to white at {white}")
     kind = contents.settings.tasks[name].kind
     return [
         f"Task {name} ({kind}): {counted(task.examples) or 'no examples'}",

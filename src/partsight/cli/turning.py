@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from partsight.act.collect import Band, Sample
     from partsight.jobs.lessons import Item
     from partsight.jobs.snapshot import Snapshot
-    from partsight.tasks.locate import LocateTask
+    from partsight.tasks.locate.task import LocateTask
 
 CameraName = Annotated[
     str,
@@ -169,7 +169,7 @@ def _kept(sample: "Sample", folder: Path | None) -> "Item":
 
 
 def _locate_task(snapshot: "Snapshot", name: str | None) -> "LocateTask":
-    from partsight.tasks.locate import LocateTask
+    from partsight.tasks.locate.task import LocateTask
 
     named = [step.task for each, step in snapshot.tasks.items() if name in (None, each)]
     taught = [task for task in named if isinstance(task, LocateTask) and task.locator]

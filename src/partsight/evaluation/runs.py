@@ -25,10 +25,11 @@ from partsight.jobs.importers.dataset import Dataset, read_dataset
 from partsight.jobs.importers.documents import with_sidecar
 from partsight.jobs.job import Job
 from partsight.jobs.lessons import Item, pixel_hash
-from partsight.jobs.snapshot import Contents, Snapshot, decode
+from partsight.jobs.snapshot import Contents, Snapshot
 from partsight.jobs.storage.example_source import Progress, with_progress
 from partsight.jobs.teaching.rasterising import rasterise
 from partsight.jobs.teaching.regions import loaded
+from partsight.pipeline.capture import decode
 from partsight.sense.likeness import grain
 from partsight.tasks.base import Example
 from partsight.tasks.labels import superclass
@@ -66,7 +67,10 @@ def evaluate(job: Job, items: Sequence[Item], options: Options | None = None) ->
     options, snapshot = options or Options(), job.snapshot()
     items = [with_sidecar(item) for item in items]
     examiner = Examiner.of(snapshot.contents, options.task, {each.label for each in items if each.label})
-    pattern, taught = name_pattern(options.part_names), {each.image for each in snapshot.contents.examples}
+    pattern, taught = (
+        name_pattern(options.part_names),
+        {each.pixel_hash for each in snapshot.contents.examples},
+    )
     trials, names, grains, skipped = [], [], [], []
     for item in with_progress(items, "Inspecting", options.progress):
         try:
@@ -81,7 +85,7 @@ def evaluate(job: Job, items: Sequence[Item], options: Options | None = None) ->
                 trials.append(replace(trial, taught=pixel_hash(pixels) in taught))
                 names.append(part_name(item.name or str(item), pattern))
                 if len(items) <= MOST_COMPARED and trial.verdict != "error":
-                    grains.append(grain(snapshot.contents.as_8_bit(pixels)))
+                    grains.append(grain(snapshot.contents.brightness[snapshot.views[0]].as_8_bit(pixels)))
         except ImageError as error:
             # Counted as rejects, unreadable files would flatter the job.
             skipped.append(f"{item}: {error}")

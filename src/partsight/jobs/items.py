@@ -54,6 +54,7 @@ class Item:
     drawing: Drawing | None = None
     from_files: bool = False  # its files mark all its regions, which replace any that were taught before
     problem: str = ""  # why its annotation cannot be used
+    part: int | None = None  # the index of the one part of a tray that it is about
 
     @property
     def names(self) -> list[str]:

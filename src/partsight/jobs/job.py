@@ -1,37 +1,38 @@
 """The Python interface to a job."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
+
+import numpy as np
 
 from partsight.errors import JobError
 from partsight.images import ImageSource, encode_png, read_image
 from partsight.jobs.importers.folders import mask_beside
 from partsight.jobs.items import Annotation
-from partsight.jobs.lessons import Draft, Item, Lesson, counted
+from partsight.jobs.lessons import Item, Lesson, counted
 from partsight.jobs.settings import JOB_KEYS, parse, with_task_first
 from partsight.jobs.snapshot import Contents, Snapshot
 from partsight.jobs.storage import queue
 from partsight.jobs.storage.example_source import JobCache, Progress
 from partsight.jobs.storage.queue import Doubt
-from partsight.jobs.storage.repository import JobRepository
+from partsight.jobs.storage.repository import Edit, JobRepository
 from partsight.jobs.storage.store import FILE_NAME, Revision
 from partsight.jobs.teaching import teach as teaching
 from partsight.jobs.teaching.anchors import require_same_anchors
 from partsight.jobs.teaching.autonomy import Autonomy, Observation
+from partsight.jobs.teaching.draft import Draft
+from partsight.pipeline.capture import Images
 from partsight.pipeline.routes import PythonRule
+from partsight.pipeline.threads import in_parallel
 from partsight.result import Box, Result
 from partsight.tasks.base import Example
 from partsight.tasks.labels import clean_name, is_good
-from partsight.tasks.settings import LearningSettings
-
-
-class _Rehearsed(Exception):
-    """Carries a snapshot out of a transaction, which it rolls back."""
 
 
 class Job:
@@ -49,15 +50,24 @@ class Job:
     def create(
         cls, path: str | os.PathLike[str], *, exist_ok: bool = False, progress: Progress | None = None
     ) -> Self:
+        """Make a job in a new or empty folder.
+
+        Args:
+            path: The job's folder.
+            exist_ok: Whether to open a job that is there already, in place of raising.
+            progress: Called during long work with what is being done, how many are done, and of how many.
+        """
         if not exist_ok and Path(path, FILE_NAME).exists():
             raise JobError(f"There is a job at {path} already; use Job.open.")
         return cls(path, create=True, progress=progress)
 
     @classmethod
     def open(cls, path: str | os.PathLike[str], *, progress: Progress | None = None) -> Self:
+        """Open the job in a folder. The parameters are those of `create`."""
         return cls(path, progress=progress)
 
     def close(self) -> None:
+        """Save what has been learned, so that the next start is quick, and close the files."""
         with self._lock:
             for task in list(self._repository.cache.unsaved):
                 self._repository.cache.save(task)
@@ -82,31 +92,31 @@ class Job:
         return self.contents.examples
 
     def revisions(self, most: int = -1) -> list[Revision]:
-        """Newest first."""
+        """Return up to `most` revisions, the newest first."""
         with self._lock:
             return self._store.revisions(most)
 
     def file(self, name: str) -> bytes:
-        """The stored bytes that an example's `file` or `mask` names."""
+        """Return the stored bytes that an example's `file` or `mask` names."""
         with self._lock:
             return self._store.file(name)
 
     def image_of(self, example: Example) -> bytes:
-        """A file that holds only this example, which may have been taught as one page of several."""
+        """Return a file of only this example's image, which may have been one page of several."""
         data = self.file(example.file)
         return encode_png(read_image(data, example.page)) if example.page else data
 
     def require_images(self) -> None:
-        """Raises, with their names, if any examples' stored images are missing or damaged."""
+        """Raise, with their names, if any examples' stored images are missing or damaged."""
         with self._lock:
             self._store.require_whole(self.examples)
 
     def snapshot(self) -> Snapshot:
-        """The newest revision, whoever made it. While another thread teaches, the one before its lesson."""
+        """Return the newest revision, whoever made it, without waiting for a lesson that is under way."""
         return self._repository.snapshot()
 
     def snapshot_at(self, revision: int) -> Snapshot:
-        """The job as it was at an earlier revision."""
+        """Return the job as it was at an earlier revision."""
         with self._lock:
             return self._repository.learn(
                 Contents(self._store.revision(revision), self._store.examples(revision))
@@ -128,25 +138,38 @@ class Job:
 
             yield learn
 
-    def rehearse(self, change: Callable[[Self], Lesson]) -> Snapshot:
-        """What one change, such as `lambda job: job.teach(image, "good")`, would lead to. Nothing is kept."""
+    def rehearse(self, change: Callable[["Job"], Lesson]) -> Snapshot:
+        """Return the snapshot that one change would give, without keeping it.
 
-        def stop(snapshot: Snapshot) -> None:
-            raise _Rehearsed(snapshot)
-
+        An example of a `change` is `lambda job: job.teach(image, "good")`.
+        """
         with self._lock:
-            self._repository.vet = stop
-            try:
-                change(self)
-            except _Rehearsed as rehearsed:
-                return rehearsed.args[0]
-            finally:
-                self._repository.vet = None
-            return self.snapshot()
+            change(rehearsal := _Rehearsal(self))
+            return rehearsal.outcome or self.snapshot()
 
-    def inspect(self, image: ImageSource) -> Result:
-        """A path, the bytes of a file, or a grey or RGB array. A bad image gets the verdict `error`."""
-        return self._repository.snapshot().inspect(image)
+    def inspect(self, image: Images, *, serial: str | None = None) -> Result:
+        """Inspect one capture. An image that is bad or missing gets the verdict `error`.
+
+        Args:
+            image: A path, a file's bytes, a grey or RGB array, or a PIL image. For a job with several
+                views, a mapping from each view's name to its image.
+            serial: Up to 64 characters that identify the part. The default is the text of a code that
+                the job reads as the serial, or else the file's name.
+        """
+        return self._repository.snapshot().inspect(image, serial, thumbnails=True)
+
+    def inspect_many(self, images: Iterable[Images]) -> list[Result]:
+        """Inspect captures with one revision of the job, and return their results in order.
+
+        Args:
+            images: Any number of what `inspect` takes. They are read as they are needed.
+        """
+        if isinstance(images, str | bytes | os.PathLike | Mapping) or getattr(images, "ndim", 4) < 3:
+            raise JobError("inspect_many takes a list of images; give a single one to inspect.")
+        snapshot = self._repository.snapshot()
+        # A camera's generator may fill the same array again while the last image is still being judged.
+        own = (image.copy() if isinstance(image, np.ndarray) else image for image in images)
+        return list(in_parallel(partial(snapshot.inspect, thumbnails=True), own))
 
     def teach(
         self,
@@ -156,13 +179,28 @@ class Job:
         box: Box | None = None,
         mask: ImageSource | None = None,
         regions: Iterable[Annotation] = (),
+        part: int | None = None,
         task: str | None = None,
         kind: str | None = None,
         by: str | None = None,
         **settings: Any,
     ) -> Lesson:
-        """One example. Further keywords are keys of the task in job.toml, with `passing` for `pass`."""
-        item = Item(image, label, box, mask, regions=tuple(regions))
+        """Teach one image, and return the lesson once it is on disk.
+
+        Args:
+            image: A path, a file's bytes, a grey or RGB array, or a PIL image.
+            label: What it shows, such as "good" or the name of a defect or type.
+            box: The x, y, width and height of the defect, or of the pattern to locate.
+            mask: An image that is not zero on the defect, in place of a box.
+            regions: Several defects, each with its own name.
+            part: In a tray, the index of the one part that is meant. By default a lesson is about the
+                parts that its regions lie on, or without regions about all of them.
+            task: The task's name, if the job has several or is to gain one.
+            kind: The kind of a new task, where the labels do not show it.
+            by: The author of the revision. The default is the user of this process.
+            settings: Keys of the task in job.toml, such as `view`, with `passing` for `pass`.
+        """
+        item = Item(image, label, box, mask, regions=tuple(regions), part=part)
         if mask is None and box is None and not item.regions and isinstance(image, str | os.PathLike):
             # Calling an image good overrules what its files mark on it.
             is_overruled = label is not None and is_good(clean_name(label))
@@ -179,11 +217,14 @@ class Job:
         strict: bool = False,
         **settings: Any,
     ) -> Lesson:
-        """Many examples as one revision. Unless `strict`, a bad image is skipped and named in the lesson."""
+        """Teach many images as one revision. The other parameters are those of `teach`.
+
+        Args:
+            items: The images with their labels and regions.
+            strict: Whether a bad image raises. By default it is skipped, and named in the lesson.
+        """
         listed, values = list(items), _as_keys(settings)
-        return self._repository.change(
-            lambda draft: teaching.teach(self._repository, draft, listed, task, kind, values, strict), by
-        )
+        return self._change(lambda draft: teaching.teach(draft, listed, task, kind, values, strict), by)
 
     def configure(self, task: str | None = None, *, by: str | None = None, **settings: Any) -> Lesson:
         """Set keys of job.toml; None restores a default. A new `task` with a `kind` is added."""
@@ -196,30 +237,30 @@ class Job:
                 kind = values.pop("kind", None)
                 teaching.choose_task(draft, task if kind else draft.existing_task(task), kind, set(), values)
 
-        return self._repository.change(edit, by)
+        return self._change(edit, by)
 
     def forget(self, *examples: Example | int, by: str | None = None) -> Lesson:
-        """Examples, or their numbers. `undo` brings them back."""
+        """Remove examples, given as such or by their numbers. `undo` brings them back."""
         ids = set(map(_id_of, examples))
 
         def edit(draft: Draft) -> None:
             if unknown := ids - {each.id for each in draft.base.examples}:
                 raise JobError(f"There is no example {unknown.pop()!r}.")
             draft.drop(gone := [each for each in draft.base.examples if each.id in ids])
-            require_same_anchors(self._repository, draft)
+            require_same_anchors(draft)
             draft.summary = f"forgot {counted(gone)}"
 
-        return self._repository.change(edit, by)
+        return self._change(edit, by)
 
     def forget_region(self, example: Example | int, number: int, *, by: str | None = None) -> Lesson:
         """Remove one region of an example. Regions count from 1."""
 
         def edit(draft: Draft) -> None:
             old = draft.rename_region(_id_of(example), number, None)
-            require_same_anchors(self._repository, draft)
+            require_same_anchors(draft)
             draft.summary = f"forgot region {number} ({old.regions[number - 1].label}) of {old}"
 
-        return self._repository.change(edit, by)
+        return self._change(edit, by)
 
     def rename_region(
         self, example: Example | int, number: int, label: str, *, by: str | None = None
@@ -228,23 +269,26 @@ class Job:
 
         def edit(draft: Draft) -> None:
             old = draft.rename_region(_id_of(example), number, label)
-            require_same_anchors(self._repository, draft)
+            require_same_anchors(draft)
             draft.summary = f"renamed region {number} of {old} to {label.strip()}"
 
-        return self._repository.change(edit, by)
+        return self._change(edit, by)
 
     def forget_self_taught(self, *, by: str | None = None) -> Lesson:
+        """Remove all the examples that the job taught itself."""
         with self._lock:
             return self.forget(*(each for each in self.examples if each.self_taught), by=by)
 
     def forget_task(self, task: str | None = None, *, by: str | None = None) -> Lesson:
+        """Remove a task with its examples."""
+
         def edit(draft: Draft) -> None:
             name = draft.existing_task(task)
             draft.configure(name, None)
             draft.drop(draft.base.examples_of(name))
             draft.summary = f"forgot the task {name}"
 
-        return self._repository.change(edit, by)
+        return self._change(edit, by)
 
     def lead_with(self, task: str, *, by: str | None = None) -> Lesson:
         """Run a locate task first. The tasks that judge the whole image then follow its pose."""
@@ -252,11 +296,12 @@ class Job:
         def edit(draft: Draft) -> None:
             draft.settings = with_task_first(draft.settings, draft.existing_task(task))
             for name, settings in parse(draft.settings).tasks.items():
-                if isinstance(settings, LearningSettings) and not (settings.follows or settings.has_boxes):
+                is_free = settings.is_cropped and not (settings.follows or settings.has_boxes)
+                if is_free and settings.view == parse(draft.settings).tasks[task].view:
                     draft.configure(name, {"follows": task})
             draft.task, draft.summary = task, f"put {task} first"
 
-        return self._repository.change(edit, by)
+        return self._change(edit, by)
 
     def undo(self, to: int | None = None, *, by: str | None = None) -> Lesson:
         """Take back the last change that still stands, or go back to revision `to`, as a new revision."""
@@ -270,7 +315,7 @@ class Job:
             if to is None:
                 draft.undoes_to, draft.goes_back = target.undoes_to, True
 
-        return self._repository.change(edit, by)
+        return self._change(edit, by)
 
     def note(self, summary: str, *, by: str | None = None) -> Lesson:
         """Record a change outside the job, such as the camera's exposure, as a revision that `undo` skips."""
@@ -278,24 +323,25 @@ class Job:
         def edit(draft: Draft) -> None:
             draft.summary, draft.undoes_to, draft.goes_back = summary, draft.base.revision.undoes_to, True
 
-        return self._repository.change(edit, by)
+        return self._change(edit, by)
 
     def use_rule(self, task: str, rule: PythonRule) -> None:
-        """The rule of a task whose job.toml says `rule = "python"`. It lasts as long as this object."""
+        """Give the rule of a task whose job.toml says `rule = "python"`. It lasts as long as this object."""
         if getattr(self.contents.settings.tasks.get(task), "rule", None) != "python":
             raise JobError(f'First set rule = "python" for the task {task!r}.')
         self._repository.cache.rules[task] = rule
 
-    def observe(self, image: ImageSource, result: Result) -> Observation:
-        """For each part on a line, after its verdict: drift, the queue and any self-teaching."""
+    def observe(self, image: Images, result: Result) -> Observation:
+        """Show the job a capture and its result, to notice drift, queue doubts and perhaps self-teach."""
         return self._autonomy.observe(image, result)
 
     def queue(self) -> list[Doubt]:
-        """Doubtful parts, the most telling first."""
+        """Return the doubtful parts, the most telling first."""
         with self._lock:
             return queue.waiting(self._store)
 
     def queued_image(self, id: int) -> bytes:
+        """Return the file of a queued part."""
         with self._lock:
             return queue.task_and_file(self._store, id)[1]
 
@@ -303,13 +349,35 @@ class Job:
         """Teach a queued part."""
         with self._lock:
             task, data = queue.task_and_file(self._store, id)
-            lesson = self.teach(data, label, box=box, task=task, by=by)
+            result = next(Result.from_dict(doubt.result) for doubt in self.queue() if doubt.id == id)
+            step = self.snapshot().tasks.get(task)
+            part = step.part_index(result.parts[0]) if step else None
+            lesson = self.teach(data, label, box=box, part=part, task=task, by=by)
             self.dismiss(id)
             return lesson
 
     def dismiss(self, id: int) -> None:
+        """Take a part out of the queue without teaching it."""
         with self._lock:
             queue.remove(self._store, id)
+
+    def _change(self, edit: Edit, by: str | None) -> Lesson:
+        return self._repository.change(edit, by)
+
+
+class _Rehearsal(Job):
+    """The same job, but a change is learned and not kept."""
+
+    def __init__(self, job: Job) -> None:
+        vars(self).update(vars(job))
+        self.outcome: Snapshot | None = None
+
+    def dismiss(self, id: int) -> None:
+        pass
+
+    def _change(self, edit: Edit, by: str | None) -> Lesson:
+        lesson, self.outcome = self._repository.rehearse(edit, by)
+        return lesson
 
 
 def _id_of(example: Example | int) -> int:

@@ -14,9 +14,9 @@ import tomlkit
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from partsight.errors import JobError
+from partsight.result import MAIN_VIEW
 from partsight.tasks.kinds import KINDS
-from partsight.tasks.locate import LocateSettings
-from partsight.tasks.settings import TaskSettings
+from partsight.tasks.settings import TaskSettings, ViewName
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -30,23 +30,29 @@ BLANK = """\
 class _Top(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    brightness: tuple[int, int] | None = None
-    idle_minutes: float = Field(120, gt=0)
+    brightness: tuple[int, int] | dict[ViewName, tuple[int, int]] | None = None
+    idle_minutes: float = Field(120, gt=0)  # stored jobs may hold it, but it has no effect
     tasks: dict[str, dict[str, Any]] = Field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class JobSettings:
-    brightness: tuple[int, int] | None  # black and white of 16-bit images
-    idle_minutes: float
+    """job.toml, read and checked."""
+
+    brightness: Mapping[str, tuple[int, int]]  # by view, the black and white of 16-bit images
     tasks: Mapping[str, TaskSettings]
+
+    @property
+    def views(self) -> list[str]:
+        """The names of the views that its tasks judge, in their order."""
+        return list(dict.fromkeys(task.view_name for task in self.tasks.values())) or [MAIN_VIEW]
 
 
 JOB_KEYS = ("brightness", "idle_minutes")
 
 
 def read_text(path: Path) -> str | None:
-    """None if there is no such file."""
+    """Return a file's text, or None if there is no such file."""
     try:
         return path.read_text("utf-8-sig")
     except FileNotFoundError:
@@ -71,8 +77,6 @@ def parse_toml(text: str, where: str) -> dict[str, Any]:
 @lru_cache(8)
 def parse(text: str) -> JobSettings:
     top = validate(_Top, parse_toml(text, FILE_NAME), FILE_NAME)
-    if top.brightness and not 0 <= top.brightness[0] < top.brightness[1] <= 65535:
-        raise JobError(f"{FILE_NAME}: brightness is [black, white], rising within 0 to 65535.")
     tasks: dict[str, TaskSettings] = {}
     for name, table in top.tasks.items():
         where = f"{FILE_NAME}, task {name!r}"
@@ -82,13 +86,33 @@ def parse(text: str) -> JobSettings:
             for meant in difflib.get_close_matches(key, JOB_KEYS, 1, cutoff=0.8):
                 raise JobError(f"{where}: there is no key {key!r}. Did you mean {meant!r}, above all tasks?")
         settings = validate(KINDS[kind].Settings, table, f"{where} ({kind})")
-        for leader in settings.leaders:
-            if not isinstance(located := tasks.get(leader), LocateSettings) or located.count != 1:
-                raise JobError(f"{where}: {leader!r} is no landmark, nor an earlier locate task of one copy.")
-        if later := settings.when.keys() - tasks.keys():
-            raise JobError(f"{where}: `when` names {min(later)!r}, which is not an earlier task.")
-        tasks[name] = settings
-    return JobSettings(top.brightness, top.idle_minutes, tasks)
+        tasks[name] = _tied_to_earlier(settings, tasks, where)
+    views, brightness = JobSettings({}, tasks).views, top.brightness or {}
+    by_view = brightness if isinstance(brightness, dict) else dict.fromkeys(views, brightness)
+    if not all(0 <= black < white <= 65535 for black, white in by_view.values()):
+        raise JobError(f"{FILE_NAME}: brightness is [black, white], rising within 0 to 65535.")
+    return JobSettings(by_view, tasks)
+
+
+def _tied_to_earlier(settings: TaskSettings, earlier: Mapping[str, TaskSettings], where: str) -> TaskSettings:
+    """Check a task's references to earlier ones, and return it with the view of the one that it follows."""
+    for name in settings.leaders:
+        if not (leader := earlier.get(name)) or not leader.gives_pose:
+            raise JobError(f"{where}: {name!r} is no landmark, nor an earlier locate task.")
+        if leader.finds_several and name != settings.follows:
+            raise JobError(f"{where}: {name!r} locates several parts, so this task has to follow it.")
+        if not settings.view and leader.view:
+            settings = settings.model_copy(update={"view": leader.view})
+        if settings.view_name != leader.view_name:
+            raise JobError(
+                f"{where}: it judges the view {settings.view}, so it cannot use a pose from {name}."
+            )
+    trays = {task.follows for task in (*earlier.values(), settings) if task.follows}
+    if len(trays := {name for name in trays if earlier[name].finds_several}) > 1:
+        raise JobError(f"{where}: {' and '.join(sorted(trays))} both locate several parts; follow only one.")
+    if later := settings.when.keys() - earlier.keys():
+        raise JobError(f"{where}: `when` names {min(later)!r}, which is not an earlier task.")
+    return settings
 
 
 def validate(model: type[Model], table: Mapping[str, Any], where: str) -> Model:
@@ -110,7 +134,7 @@ def validate(model: type[Model], table: Mapping[str, Any], where: str) -> Model:
 
 
 def changed(text: str, task: str | None, values: Mapping[Any, Any] | None) -> str:
-    """With these keys of a task, or of the job, set. A key with dots, or a tuple, leads into a table.
+    """Return the text with these keys of a task or the job set. A dotted key or a tuple leads into a table.
 
     None removes a key, or in place of `values` the task.
     """

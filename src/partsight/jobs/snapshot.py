@@ -3,10 +3,12 @@
 import logging
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
+import cv2
 import numpy as np
 
 from partsight.errors import ImageError, PartsightError
@@ -14,24 +16,29 @@ from partsight.images import (
     ImageSource,
     has_zero_tail,
     page_numbers,
-    read_bytes,
-    read_image,
+    pixels_or_bytes,
     require_all_rows,
-    without_idle_colour,
 )
 from partsight.jobs.settings import JobSettings, parse
 from partsight.jobs.storage.example_source import ALGORITHM, JobCache, StoredExamples
 from partsight.jobs.storage.store import Revision
-from partsight.pipeline.conditions import describe_unchecked, unchecked_part
-from partsight.pipeline.quality import QualityCheck
-from partsight.pipeline.step import Step, fixture_of
-from partsight.result import Result, TaskResult, worst
+from partsight.pipeline.capture import (
+    Brightness,
+    Images,
+    clean_serial,
+    decode,
+    images_by_view,
+    serial_from_name,
+)
+from partsight.pipeline.conditions import describe_unchecked
+from partsight.pipeline.inspection import Pipeline
+from partsight.pipeline.step import Step
+from partsight.result import Result, View, worst
 from partsight.sense.backbones.runtime import single_threaded_blas
-from partsight.sense.brightness import Scale, choose_scale, depth_of, is_stretched, require_full_depth
 from partsight.tasks.base import Example, Frame, digest
 from partsight.tasks.labels import Spelling
 
-SMALLEST_SIDE = 8
+_THUMBNAIL_SIDE = 384
 
 
 @dataclass(frozen=True)
@@ -58,80 +65,42 @@ class Contents:
         return Spelling(settings.result_labels(list(names)))
 
     @cached_property
-    def scale(self) -> Scale:
-        if self.settings.brightness:
-            return Scale(*self.settings.brightness)
-        return choose_scale([each.span for each in self.examples if each.span])
+    def brightness(self) -> dict[str, Brightness]:
+        """How the 16-bit images of each view are scaled."""
+        spans: dict[str, list[tuple[int, int]]] = {view: [] for view in self.settings.views}
+        for example in self.examples:
+            if example.span:
+                spans[self.view_of(example.task)].append(example.span)
+        return {view: Brightness.of(self.settings.brightness.get(view), own) for view, own in spans.items()}
 
-    @cached_property
-    def has_scale(self) -> bool:
-        """Whether anything says what white is in a 16-bit image."""
-        return bool(self.settings.brightness or any(each.span for each in self.examples))
-
-    def as_8_bit(self, pixels: np.ndarray) -> np.ndarray:
-        if not self.has_scale:
-            require_full_depth(pixels)
-        return (Scale() if self.is_realigned(pixels) else self.scale).apply(pixels)
-
-    def is_realigned(self, pixels: np.ndarray) -> bool:
-        """Whether an image has its 10 or 12 bits at the top, where the examples have theirs at the bottom."""
-        if pixels.dtype == np.uint8 or self.settings.brightness or self.scale not in ((0, 1023), (0, 4095)):
-            return False
-        return (
-            depth_of(int(pixels.max())) == 16
-            and is_stretched(pixels)
-            and not is_stretched(np.array([each.span for each in self.examples if each.span]))
-        )
+    def view_of(self, task: str) -> str:
+        return self.settings.tasks[task].view_name
 
     def examples_of(self, task: str) -> tuple[Example, ...]:
         return tuple(each for each in self.examples if each.task == task)
 
 
-def decode(image: ImageSource, page: int | None = None) -> np.ndarray:
-    """`page` is one of the file's `page_numbers`."""
-    pixels = read_image(image, page or 1)
-    if min(pixels.shape[:2]) < SMALLEST_SIDE:
-        raise ImageError(
-            f"{pixels.shape[1]}×{pixels.shape[0]} px is too small; each side needs {SMALLEST_SIDE}"
-        )
-    return without_idle_colour(pixels)
-
-
 class Snapshot:
-    """Immutable, so any thread may inspect with it while the next one is learned."""
+    """A job at one revision. It is immutable, so threads can inspect with it while the next is learned."""
 
     def __init__(self, contents: Contents, cache: JobCache, previous: "Snapshot | None" = None) -> None:
-        self.contents = contents
-        self.revision = contents.revision.number
-        self._rules = cache.rules
+        self.contents, self.revision, self.views = contents, contents.revision.number, contents.settings.views
         self.tasks: dict[str, Step] = {}
-        self._checks: dict[str, QualityCheck] = {}
         with single_threaded_blas():
             for name, settings in contents.settings.tasks.items():
-                source, before = (
-                    StoredExamples(cache, name, contents.scale),
-                    previous.tasks.get(name) if previous else None,
-                )
-                examples = contents.examples_of(name)
-                check = self._checks[name] = QualityCheck(
-                    settings,
-                    examples,
-                    source,
-                    fixture_of(settings, self.tasks),
-                    previous._checks.get(name) if previous else None,
-                )
-                self.tasks[name] = Step(name, settings, examples, source, self.tasks, before, check.left_out)
+                source = StoredExamples(cache, name, contents.brightness[settings.view_name].scale)
+                examples, before = contents.examples_of(name), previous.tasks.get(name) if previous else None
+                self.tasks[name] = Step(name, settings, examples, source, self.tasks, before, cache.rules)
+            self._pipeline = Pipeline(self.tasks)
         self.state = digest(ALGORITHM, [(name, step.key) for name, step in self.tasks.items()])[:16]
         self.measurement_names = tuple(
-            (name, check)
-            for name, step in self.tasks.items()
-            for check in getattr(step.settings, "checks", ())
+            (name, value) for name, step in self.tasks.items() for value in step.settings.value_names
         )
 
     def is_like(self, other: "Snapshot") -> bool:
-        """Whether the two need the same networks and kernels."""
+        """Return whether the two need the same networks and kernels."""
         mine, theirs = (
-            [(step.settings, bool(step.examples)) for step in each.tasks.values()] for each in (self, other)
+            [(step.settings, bool(step.examples)) for step in one.tasks.values()] for one in (self, other)
         )
         return mine == theirs
 
@@ -146,70 +115,130 @@ class Snapshot:
         return self.tasks[task].describe() + describe_unchecked(task, self.tasks)
 
     def conflicts(self, added: Sequence[Example] = ()) -> list[str]:
-        """Examples that the job cannot honour. Those just `added` get a closer look."""
+        """Return a sentence for each example that the job cannot honour, looking hardest at those `added`."""
         with single_threaded_blas():
             return [
                 conflict
                 for name, step in self.tasks.items()
-                if step.is_loaded
-                for conflict in step.conflicts([each for each in added if each.task == name])
+                for conflict in step.conflicts([example for example in added if example.task == name])
             ]
 
-    def inspect(self, image: ImageSource) -> Result:
-        """Never raises for a bad image: its verdict is `error`. Of several pages, the worst counts."""
-        results = list(self.inspect_pages(image))
-        verdict = worst(each.verdict for each in results)
-        return next(each for each in results if each.verdict == verdict)
+    def inspect(self, image: Images, serial: str | None = None, thumbnails: bool = False) -> Result:
+        """Return the result for one image, or for a mapping with an image for each view.
 
-    def inspect_pages(self, image: ImageSource) -> Iterator[Result]:
-        name = os.fspath(image) if isinstance(image, str | os.PathLike) else None
-        began = time.perf_counter()
-        try:
-            data = image if isinstance(image, np.ndarray) else read_bytes(image)
-            pages = [None] if isinstance(data, np.ndarray) else page_numbers(data)
-        except ImageError as error:
-            yield replace(self._result(began, (), str(error)), image=name)
-            return
-        for page in pages:
-            yield replace(self._inspect(data, page), image=name, page=page)
+        A bad or missing image gets the verdict `error`. Of several pages, the worst counts. With
+        `thumbnails` the result can show itself in a notebook.
+        """
+        results = list(self.inspect_pages(image, serial, thumbnails))
+        verdict = worst(result.verdict for result in results)
+        return next(result for result in results if result.verdict == verdict)
 
-    def pixels(self, image: ImageSource, page: int | None = None) -> np.ndarray:
-        """The image as the tasks see it."""
-        return self.contents.as_8_bit(decode(image, page))
-
-    def _inspect(self, data: bytes | np.ndarray, page: int | None) -> Result:
-        began = time.perf_counter()
-        try:
-            frame = Frame(self.pixels(data, page), isinstance(data, bytes) and has_zero_tail(data))
-            if isinstance(data, bytes):
-                require_all_rows(data, frame.pixels)
-            with single_threaded_blas():
-                for name, step in self.tasks.items():
-                    if result := step.run(frame, self._rules.get(name)):
-                        frame.results[name] = self._checks[name].applied(result, frame, step.is_framed)
-            passes = all(result.verdict == "pass" for result in frame.results.values())
-            if passes and (stop := unchecked_part(self.tasks, frame.results)):
-                frame.results[stop.name] = stop
-            return self._result(
-                began, tuple(frame.results[name] for name in self.tasks if name in frame.results)
-            )
-        except PartsightError as error:
-            return self._result(began, (), str(error))
-        except MemoryError:
-            return self._result(began, (), "there is not enough memory to inspect the image")
-        except Exception as error:  # whatever went wrong, this part must get a verdict and not pass
-            logging.getLogger(__name__).exception("Inspection failed")
-            return self._result(began, (), f"internal error: {error!r}")
-
-    def _result(self, began: float, tasks: tuple[TaskResult, ...], error: str = "") -> Result:
-        verdict = "error" if error else worst(each.verdict for each in tasks)
-        deciding = [each for each in tasks if each.verdict == verdict]
-        return Result(
-            verdict=verdict,
-            reason=error or (deciding[0].reason if tasks else "the job has not been taught anything"),
-            bin=next((each.bin for each in reversed(deciding) if each.bin is not None), None),
+    def inspect_pages(
+        self, image: Images, serial: str | None = None, thumbnails: bool = False
+    ) -> Iterator[Result]:
+        """Yield a result for each page of a file. With several views, each file has to be of one page."""
+        serial, began = clean_serial(serial), time.perf_counter()
+        paths = _paths_of(image, self.views)
+        first = next(iter(paths.items()), None)
+        path, named = (first[1], serial_from_name(first[1], first[0])) if first else (None, None)
+        blank = Result(
+            image=path,
+            verdict="error",
+            reason="",
             revision=self.revision,
             state=self.state,
-            ms=round(1000 * (time.perf_counter() - began), 3),
-            tasks=tasks,
+            ms=0,
+            serial=serial or named,
         )
+        try:
+            read = {view: self._read(view, one) for view, one in images_by_view(image, self.views).items()}
+        except ImageError as error:
+            yield replace(blank, reason=str(error), ms=_ms_since(began))
+            return
+        for page in read[self.views[0]][1]:
+            began = time.perf_counter()
+            try:
+                frames = {view: self._frame(view, data, page) for view, (data, _) in read.items()}
+                with single_threaded_blas():
+                    parts = self._pipeline.run(frames)
+            except Exception as error:  # whatever went wrong, this part must get a verdict and not pass
+                yield replace(blank, page=page, reason=_explained(error), ms=_ms_since(began))
+                continue
+            verdict = worst(part.verdict for part in parts)
+            deciding = next(part for part in parts if part.verdict == verdict)
+            views = [
+                View(
+                    view,
+                    paths.get(view),
+                    frame.pixels.shape[1],
+                    frame.pixels.shape[0],
+                    _thumbnail(frame) if thumbnails else None,
+                )
+                for view, frame in frames.items()
+            ]
+            yield replace(
+                blank,
+                page=page,
+                verdict=verdict,
+                reason=deciding.reason,
+                bin=deciding.bin,
+                tasks=deciding.tasks,
+                serial=serial or (deciding.serial if len(parts) == 1 else None) or named,
+                views=tuple(views),
+                parts=tuple(parts),
+                ms=_ms_since(began),
+            )
+
+    def pixels(self, image: ImageSource, page: int | None = None, view: str | None = None) -> np.ndarray:
+        """Return an image as the tasks of a view see it. The default is the first view."""
+        return self.contents.brightness[view or self.views[0]].as_8_bit(decode(image, page))
+
+    def _read(self, view: str, image: ImageSource) -> tuple[bytes | np.ndarray, Sequence[int | None]]:
+        with self._naming(view):
+            data = pixels_or_bytes(image)
+            pages: Sequence[int | None] = [None] if isinstance(data, np.ndarray) else page_numbers(data)
+            if len(pages) > 1 and len(self.views) > 1:
+                raise ImageError(f"the file has {len(pages)} pages, but a view is one image")
+            return data, pages
+
+    def _frame(self, view: str, data: bytes | np.ndarray, page: int | None) -> Frame:
+        with self._naming(view):
+            frame = Frame(self.pixels(data, page, view), isinstance(data, bytes) and has_zero_tail(data))
+            if isinstance(data, bytes):
+                require_all_rows(data, frame.pixels)
+            return frame
+
+    @contextmanager
+    def _naming(self, view: str) -> Iterator[None]:
+        try:
+            yield
+        except ImageError as error:
+            raise ImageError(f"{view}: {error}" if len(self.views) > 1 else str(error)) from error
+
+
+def _paths_of(image: Images, views: Sequence[str]) -> dict[str, str]:
+    given = image if isinstance(image, Mapping) else {views[0]: image}
+    return {
+        str(view).casefold(): os.fspath(path)
+        for view, path in given.items()
+        if isinstance(path, str | os.PathLike)
+    }
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, PartsightError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "there is not enough memory to inspect the image"
+    logging.getLogger(__name__).error("Inspection failed", exc_info=error)
+    return f"internal error: {error!r}"
+
+
+def _ms_since(began: float) -> float:
+    return round(1000 * (time.perf_counter() - began), 3)
+
+
+def _thumbnail(frame: Frame) -> np.ndarray:
+    height, width = frame.pixels.shape[:2]
+    zoom = min(1, _THUMBNAIL_SIDE / max(height, width))
+    return cv2.resize(frame.pixels, (max(1, round(width * zoom)), max(1, round(height * zoom))))

@@ -1,1 +1,1 @@
-"""The checks that every frame goes through, whatever the task and the interface."""
+"""The one inspection path: check the frames, find the parts, and run the tasks on each."""

@@ -1,7 +1,6 @@
 """Where a task looks: a fixed area, or one that follows a located pose."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,8 +9,8 @@ from partsight.result import Box, Region, TaskResult
 from partsight.sense.framing import CUT_OFF, Placement
 from partsight.sense.pose import Pose, wrap_angle
 from partsight.sense.resampling import as_pixels, corners, enclosing_box, shift, transform
-from partsight.tasks.base import Frame, digest
-from partsight.tasks.locate import LocateTask
+from partsight.tasks.base import Frame, Leader, digest
+from partsight.tasks.settings import TaskSettings
 
 _SLACK = 2  # pixels by which an area may leave the image
 
@@ -20,11 +19,14 @@ _SLACK = 2  # pixels by which an area may leave the image
 class Fixture:
     area: Box  # in the leader's taught image, or else in every image
     must_show: np.ndarray  # points of the area that have to be in view
-    leader: LocateTask | None
+    leader: Leader | None
 
     @classmethod
-    def of(cls, area: Box | None, leader: LocateTask | None) -> "Fixture | None":
-        if area:
+    def of(cls, settings: TaskSettings, leader: Leader | None) -> "Fixture | None":
+        """Return where a task looks, or None if it is given the whole frame."""
+        if not settings.is_cropped:
+            return None
+        if area := settings.region_of_interest:
             return cls(area, corners(area), leader)
         return cls(*leader.part, leader) if leader else None
 
@@ -33,6 +35,7 @@ class Fixture:
         return digest(self.area, self.leader and self.leader.key)
 
     def place(self, frame: Frame) -> Placement:
+        """Return where the area lies in a frame, with the problem if it is not wholly in view."""
         size, to_image = self.area[2:], np.eye(3)
         if self.leader:
             if self.leader.name not in frame.placed:
@@ -43,18 +46,9 @@ class Fixture:
         problem = CUT_OFF if self.leader else "its area is not inside the image"
         return Placement(to_image @ shift(*self.area[:2]), size, problem if cut_off else "")
 
-    def inside(self, boxes: Sequence[Box]) -> tuple[Box, ...]:
-        """Boxes in the area's own pixels."""
-        moved = []
-        for x, y, width, height in boxes:
-            x, y = x - self.area[0], y - self.area[1]
-            if x + width > 0 and y + height > 0:
-                moved.append((max(x, 0), max(y, 0), width + min(x, 0), height + min(y, 0)))
-        return tuple(moved)
-
 
 def in_the_image(result: TaskResult, placement: Placement, shape: tuple[int, ...]) -> TaskResult:
-    """A result on a crop, in the pixels of the image that it was cut from."""
+    """Return a result on a crop in the pixels of the image that it was cut from."""
     matrix, pose = placement.to_image, result.pose
     if pose:
         x, y = transform(matrix, np.array([pose.x, pose.y])).tolist()
@@ -64,10 +58,16 @@ def in_the_image(result: TaskResult, placement: Placement, shape: tuple[int, ...
         result,
         pose=pose,
         regions=tuple(_moved(region, matrix, shape) for region in result.regions),
+        codes=tuple(replace(code, box=_moved_box(code.box, matrix, shape)) for code in result.codes),
+        strokes=tuple(transform(matrix, stroke) for stroke in result.strokes),
         heat=tuple(replace(each, to_image=matrix @ each.to_image) for each in result.heat),
     )
 
 
 def _moved(region: Region, matrix: np.ndarray, shape: tuple[int, ...]) -> Region:
     outline = as_pixels(transform(matrix, np.reshape(region.outline, (-1, 2))), shape)
-    return replace(region, box=enclosing_box(transform(matrix, corners(region.box)), shape), outline=outline)
+    return replace(region, box=_moved_box(region.box, matrix, shape), outline=outline)
+
+
+def _moved_box(box: Box, matrix: np.ndarray, shape: tuple[int, ...]) -> Box:
+    return enclosing_box(transform(matrix, corners(box)), shape)

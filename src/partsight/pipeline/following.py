@@ -1,13 +1,13 @@
 """A task's examples as it sees them behind a locate task, or through a fixture."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 from partsight.pipeline.fixture import Fixture
-from partsight.tasks.base import Example, ExampleSource, Frame, digest
-from partsight.tasks.locate import LocateTask
+from partsight.tasks.base import Example, ExampleSource, Frame, Leader, digest
 
 T = TypeVar("T")
 
@@ -15,7 +15,7 @@ T = TypeVar("T")
 class LocatedExamples:
     """Examples on which the locate tasks before this one have already run."""
 
-    def __init__(self, source: ExampleSource, leaders: Sequence[LocateTask]) -> None:
+    def __init__(self, source: ExampleSource, leaders: Sequence[Leader]) -> None:
         self._source, self._leaders = source, leaders
         self.key = digest(source.key, *(each.key for each in leaders))
         self._last: tuple[str, Frame] | None = None
@@ -24,12 +24,18 @@ class LocatedExamples:
         return self.whole_frame(example)
 
     def whole_frame(self, example: Example) -> Frame:
-        if not (last := self._last) or last[0] != example.image:
-            frame = self._source.frame(example)
-            for leader in self._leaders:
-                frame.results[leader.name] = leader.inspect(frame)
-            last = self._last = example.image, frame
-        return last[1]
+        if not (last := self._last) or last[0] != example.pixel_hash:
+            last = self._last = example.pixel_hash, self._source.frame(example)
+        return self.located(last[1], self._leaders, example.centre or _centre_of(example))
+
+    @staticmethod
+    def located(frame: Frame, leaders: Iterable[Leader], near: Sequence[float] | None) -> Frame:
+        """Return the frame with the leaders' results. Of several parts, the one `near` a point counts."""
+        results = {}
+        for leader in leaders:
+            result = frame.shared((leader.name, leader.key), partial(leader.inspect, frame))
+            results[leader.name] = leader.part_near(result, near) if leader.settings.finds_several else result
+        return frame.with_results(results)
 
     def region(self, example: Example) -> np.ndarray | None:
         return self._source.region(example)
@@ -67,3 +73,8 @@ class CroppedExamples(LocatedExamples):
     def region(self, example: Example) -> np.ndarray | None:
         region = super().region(example)
         return None if region is None else self._fixture.place(self.whole_frame(example)).crop(region)
+
+
+def _centre_of(example: Example) -> tuple[float, float] | None:
+    """An example from before its task followed several parts is of the one that its box lies on."""
+    return example.box and (example.box[0] + example.box[2] / 2, example.box[1] + example.box[3] / 2)

@@ -66,7 +66,8 @@ class QualityCheck:
     def applied(self, result: TaskResult, frame: Frame, is_framed: bool) -> TaskResult:
         """Return the result, or the same as `review` with the cause if the frame cannot bear it out."""
         if not (cause := self._leaders_cause(frame)):
-            key = ("statistics", self._fixture and (self._fixture.area, self._settings.follows))
+            window = self._fixture and self._fixture.place(frame)
+            key = ("statistics", window and (window.to_image.tobytes(), window.size, window.problem))
             if not (self._limits and (statistics := frame.shared(key, lambda: self._statistics_of(frame)))):
                 return result
             cause = (

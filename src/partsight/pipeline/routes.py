@@ -19,7 +19,7 @@ def current_route(settings: LearningSettings, examples: Sequence[Example]) -> De
     """From the learner's answer to each part that a person labelled, given before it learned that part."""
 
     def side(label: str) -> str:
-        if settings.kind == "classify":
+        if settings.sorts:
             return superclass(label)
         # Which kind a defect is matters little; that it is caught is all.
         return "good" if settings.passes(label) else "defect"

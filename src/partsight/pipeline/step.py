@@ -1,31 +1,29 @@
 """A task in its place in a job: when it runs, where it looks, and which route decides."""
 
-import threading
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 from partsight.act.handover import Decision
-from partsight.pipeline.conditions import gave, unmet_condition
 from partsight.pipeline.fixture import Fixture, in_the_image
 from partsight.pipeline.following import CroppedExamples, LocatedExamples
-from partsight.pipeline.further_parts import FURTHER_PART, FurtherParts
+from partsight.pipeline.quality import QualityCheck
 from partsight.pipeline.routes import PythonRule, by_rule, current_route
-from partsight.result import TaskResult
-from partsight.tasks.base import Example, ExampleSource, Frame, Task, digest
+from partsight.result import PartResult, TaskResult
+from partsight.sense.framing import Placement
+from partsight.tasks.base import Example, ExampleSource, Frame, Leader, Task, digest
 from partsight.tasks.kinds import KINDS
-from partsight.tasks.locate import LocateTask
 from partsight.tasks.settings import LearningSettings, TaskSettings
 
-
-def fixture_of(settings: TaskSettings, earlier: Mapping[str, "Step"]) -> Fixture | None:
-    """Return where a task looks, or None for the whole frame."""
-    leader = earlier[settings.follows].task if settings.follows else None
-    return Fixture.of(getattr(settings, "area", None), leader if isinstance(leader, LocateTask) else None)
+FURTHER_PART = "a further part is in view, and would not be checked"
 
 
 class Step:
+    """One task with its frame-quality check, fixture and route. It is immutable, and learned when made.
+
+    `earlier` are the job's steps before it, and `previous` is the same step one revision earlier.
+    `rules` holds the functions of `Job.use_rule`, by task.
+    """
+
     def __init__(
         self,
         name: str,
@@ -34,106 +32,92 @@ class Step:
         source: ExampleSource,
         earlier: Mapping[str, "Step"],
         previous: "Step | None",
-        left_out: Mapping[str, str],
+        rules: Mapping[str, PythonRule],
     ) -> None:
-        """`left_out` gives the cause for each image that the task is not to learn from."""
-        self.name, self.settings, self.examples = name, settings, tuple(examples)
-        self._leaders: list[LocateTask] = [
-            task for each in settings.leaders if isinstance(task := earlier[each].task, LocateTask)
-        ]
-        self._further_parts = [
-            FurtherParts(leader)
-            for leader in self._leaders
-            if leader.locator and leader.settings.exact is None
-        ]
-        self.fixture: Fixture | None = None
-        self.route: Decision | None = None
-        self._source: ExampleSource = LocatedExamples(source, self._leaders) if self._leaders else source
-        if isinstance(settings, LearningSettings):
-            self.fixture = fixture_of(settings, earlier)
-            self._source = CroppedExamples(source, self.fixture) if self.fixture else source
-            self.route = current_route(settings, examples) if settings.rule else None
-        self.key: str = digest(self._source.key, settings, self.route, *(each.key for each in examples))
-        self._unmet = unmet_condition(settings, earlier)
-        self._misplaced = self._find_misplaced(previous)
-        self._problems = self._misplaced | {
-            image: cause for image, cause in left_out.items() if not self._misplaced.get(image)
+        self.name, self.settings, self.examples, self._rules = name, settings, tuple(examples), rules
+        self.needs = {*settings.leaders, *settings.when}
+        self._conditions = [(earlier[task], labels) for task, labels in settings.when.items()]
+        self._leaders = {
+            leader: task for leader in settings.leaders if isinstance(task := earlier[leader].task, Leader)
         }
-        self._lock, self._last_used = threading.Lock(), time.monotonic()
-        before = previous._task if previous else None
-        self._task: Task | None = (
-            before
-            if previous and (previous.key, previous.examples) == (self.key, self.examples)
-            else self._learn(before)
+        self._further_parts = [
+            leader.watch_for_further_parts()
+            for leader in self._leaders.values()
+            if not leader.settings.finds_several
+        ]
+        self.fixture = Fixture.of(settings, self._leaders.get(settings.follows or ""))
+        self._check: QualityCheck = QualityCheck(
+            settings, examples, source, self.fixture, previous._check if previous else None
         )
+        self._source = LocatedExamples(source, list(self._leaders.values())) if self._leaders else source
+        if self.fixture:
+            self._source = CroppedExamples(source, self.fixture)
+        self.route: Decision | None = None
+        if isinstance(settings, LearningSettings) and settings.rule:
+            self.route = current_route(settings, examples)
+        self.key: str = digest(self._source.key, settings, self.route, *(example.key for example in examples))
+        self._unmet = self._unmet_condition()
+        self._misplaced: dict[str, str] = self._find_misplaced(previous)
+        self._problems = self._misplaced | {
+            image: cause for image, cause in self._check.left_out.items() if not self._misplaced.get(image)
+        }
+        is_same = previous and (previous.key, previous.examples) == (self.key, self.examples)
+        self.task: Task = (
+            previous.task if previous and is_same else self._learn(previous.task if previous else None)
+        )
+        self._is_framed = self.task.chosen_settings().get("framing") == "on"
 
-    @property
-    def task(self) -> Task:
-        with self._lock:
-            self._task = self._task or self._learn(None)
-            self._last_used = time.monotonic()
-            return self._task
-
-    @property
-    def is_loaded(self) -> bool:
-        return self._task is not None
-
-    @property
-    def is_framed(self) -> bool:
-        """Whether the task finds the part and crops it by itself."""
-        return self.task.chosen_settings().get("framing") == "on"
-
-    def rest(self, idle_seconds: float) -> None:
-        """Leave memory if the line has not called for this task lately. It comes back from the cache."""
-        with self._lock:
-            if self.settings.when and time.monotonic() - self._last_used > idle_seconds:
-                self._task = None
-
-    def run(self, frame: Frame, rule: PythonRule | None = None) -> TaskResult | None:
-        """None if it is not for this part, or if the part has already failed to be located."""
-        result = self._judged(frame, rule)
-        if result and result.verdict == "pass" and any(parts.in_view(frame) for parts in self._further_parts):
-            return replace(result, verdict="review", reason=FURTHER_PART, bin=None, unfit=True)
-        return result
-
-    def _judged(self, frame: Frame, rule: PythonRule | None) -> TaskResult | None:
-        settings = self.settings
-        if self._unmet:
-            return TaskResult(self.name, settings.kind, "review", self._unmet)
-        if not all(gave(frame.results.get(name), labels) for name, labels in settings.when.items()):
+    def run(self, frame: Frame) -> TaskResult | None:
+        """Return the result, or None if the task is not for this part or the part was not located."""
+        if not (result := self._judged(frame)):
             return None
-        if settings.follows and settings.follows not in frame.results:
-            # A task with a condition of its own was meant to run; one without shares its leader's.
-            reason = f"{settings.follows} did not run on this part"
-            return TaskResult(self.name, settings.kind, "review", reason) if settings.when else None
+        if result.verdict == "pass" and any(in_view(frame) for in_view in self._further_parts):
+            result = replace(result, verdict="review", reason=FURTHER_PART, bin=None, unfit=True)
+        result = self._check.applied(result, frame, self._is_framed)
+        return replace(result, view=self.settings.view) if self.settings.view else result
+
+    def is_called_for(self, results: Mapping[str, TaskResult]) -> bool:
+        """Return whether the earlier results meet its `when`."""
+        return all(step.gave(results.get(step.name), labels) for step, labels in self._conditions)
+
+    def gave(self, result: TaskResult | None, labels: Sequence[str]) -> bool:
+        """Return whether a result of this step is one of the labels that a later `when` names."""
+        return bool(result and result.verdict != "review" and self.settings.gave(result, labels))
+
+    def part_index(self, part: PartResult) -> int | None:
+        """Return the `part=` that teaches it one part of a result, or None if it judges whole images."""
+        return part.index if any(leader.settings.finds_several for leader in self._leaders.values()) else None
+
+    def located(self, frame: Frame, near: Sequence[float] | None = None) -> Frame:
+        """Return the frame with the poses that it follows. In a tray, the part `near` a point counts."""
+        return LocatedExamples.located(frame, self._leaders.values(), near)
+
+    def placement(self, frame: Frame) -> Placement:
+        """Return the window that the task judges in a `located` frame."""
         if not self.fixture:
-            return self._decided(self.task.inspect(frame), frame, rule)
-        if settings.follows and settings.follows not in frame.placed:
-            return None
-        placement = self.fixture.place(frame)
-        view = frame.shared(
-            (self.fixture.area, settings.follows), lambda: Frame(placement.crop(frame.pixels))
-        )
-        result = in_the_image(
-            self._decided(self.task.inspect(view), view, rule), placement, frame.pixels.shape
-        )
-        if placement.problem:
-            return replace(result, verdict="review", reason=placement.problem, bin=None, unfit=True)
-        return result
+            return self.task.placement(frame.pixels)
+        if (outer := self.fixture.place(frame)).problem:
+            return outer
+        inner = self.task.placement(outer.crop(frame.pixels))
+        return Placement(outer.to_image @ inner.to_image, inner.size, inner.problem)
 
     def tried_on(self, example: Example) -> Example:
+        """Return the example with the task's answer to it, if the task can give one."""
         ready = self.task.ready and not self._problem(example)
         return self.task.tried_on(example) if ready else example
 
     def conflicts(self, added: Sequence[Example]) -> list[str]:
-        lost = [each for each in self.examples if self._problems.get(each.image)]
-        usable = [each for each in added if not self._problems.get(each.image)]
+        """Return a sentence for each example that was left out, or that the task cannot honour."""
+        lost = [example for example in self.examples if self._problems.get(example.image)]
+        usable = [example for example in added if not self._problems.get(example.image)]
         return [
-            f"{each} was not learned: {self._problems[each.image]}." for each in lost
+            f"{example} was not learned: {self._problems[example.image]}." for example in lost
         ] + self.task.conflicts(usable)
 
     def describe(self) -> list[str]:
-        settings, lines = self.settings, []
+        """Return lines on its place in the job, and on what the task has learned."""
+        settings = self.settings
+        lines = [f"judges the view {settings.view}"] if settings.view else []
         if settings.when:
             conditions = [f"{name} gives {' or '.join(labels)}" for name, labels in settings.when.items()]
             lines += [f"runs when {' and '.join(conditions)}", *filter(None, [self._unmet])]
@@ -146,16 +130,49 @@ class Step:
             lines.append(f"follows the pose of {settings.follows}")
         if self.route:
             lines.append(f"the {self.route.route} decides: {self.route.reason}")
-        if count := sum(each.self_taught for each in self.examples):
+        if count := sum(example.self_taught for example in self.examples):
             lines.append(f"{count} of its examples are self-taught")
         return lines + self.task.describe()
 
-    def _decided(self, result: TaskResult, frame: Frame, rule: PythonRule | None) -> TaskResult:
+    def _judged(self, frame: Frame) -> TaskResult | None:
+        settings = self.settings
+        if self._unmet:
+            return TaskResult(self.name, settings.kind, "review", self._unmet)
+        if not self.is_called_for(frame.results):
+            return None
+        if settings.follows and not (leader := frame.results.get(settings.follows)):
+            # A task with a condition of its own was meant to run; one without shares its leader's.
+            reason = f"{settings.follows} did not run on this part"
+            return TaskResult(self.name, settings.kind, "review", reason) if settings.when else None
+        if settings.follows and leader and not leader.placements and (self.fixture or leader.poses):
+            return None
+        if not self.fixture:
+            return self._decided(self.task.inspect(frame), frame)
+        placement = self.fixture.place(frame)
+        key = ("crop", placement.to_image.tobytes(), placement.size)
+        crop = frame.shared(key, lambda: Frame(placement.crop(frame.pixels)))
+        result = in_the_image(self._decided(self.task.inspect(crop), crop), placement, frame.pixels.shape)
+        if placement.problem:
+            return replace(result, verdict="review", reason=placement.problem, bin=None, unfit=True)
+        return result
+
+    def _decided(self, result: TaskResult, frame: Frame) -> TaskResult:
         if not isinstance(self.settings, LearningSettings):
             return result
         if self.route and self.route.route == "rule" and not result.unfit:
-            return by_rule(result, self.settings, frame, rule)
+            return by_rule(result, self.settings, frame, self._rules.get(self.name))
         return replace(result, route="learner")
+
+    def _unmet_condition(self) -> str:
+        """A mistyped label would skip a check on every part, so it stops them all."""
+        for step, labels in self._conditions:
+            if unknown := [label for label in labels if not step.settings.can_give(label, step.examples)]:
+                return f"it waits for the label {unknown[0]!r}, which {step.name} never gives"
+            if not labels:
+                return f"it waits for {step.name}, but names no label"
+            if step.settings.sorts and step.route and step.route.route == "rule":
+                return f"it waits for a label from {step.name}, whose rule gives none"
+        return ""
 
     def _problem(self, example: Example) -> str:
         return self._source.problem(example) if isinstance(self._source, CroppedExamples) else ""
@@ -164,15 +181,13 @@ class Step:
         if not self.fixture:
             return {}
         known = previous._misplaced if previous and previous._source.key == self._source.key else {}
-        fresh = [each for each in self.examples if each.image not in known]
-        return known | {each.image: self._problem(each) for each in self._source.progress(fresh, "Locating")}
+        fresh = self._source.progress(
+            [example for example in self.examples if example.image not in known], "Locating"
+        )
+        return known | {example.image: self._problem(example) for example in fresh}
 
     def _learn(self, before: Task | None) -> Task:
-        kind, changes = KINDS[self.settings.kind], dict[str, Any]()
-        if self.fixture and (ignore := getattr(self.settings, "ignore", ())):
-            changes["ignore"] = self.fixture.inside(ignore)
-        if self.fixture and self.settings.follows and getattr(self.settings, "framing", None) == "auto":
-            changes["framing"] = "off"
-        usable = [each for each in self.examples if not self._problems.get(each.image)]
-        settings = self.settings.model_copy(update=changes)
+        kind = KINDS[self.settings.kind]
+        settings = self.settings.inside(self.fixture.area) if self.fixture else self.settings
+        usable = [example for example in self.examples if not self._problems.get(example.image)]
         return kind(self.name, settings, usable, self._source, before if type(before) is kind else None)

@@ -1,14 +1,17 @@
 """A result drawn over its image."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from functools import cache
-from itertools import zip_longest
 
 import cv2
 import numpy as np
 
-from partsight.result import Heat, Result, TaskResult
-from partsight.sense.resampling import corners, resize, shift, stretch, transform, turn
+from partsight.pipeline.capture import Images, decode, images_by_view
+from partsight.result import MAIN_VIEW, Result, TaskResult
+from partsight.sense.brightness import choose_scale
+from partsight.sense.resampling import resize, stretch, transform
+from partsight.tasks.display import Mark
+from partsight.tasks.kinds import kind_of
 
 Colour = tuple[int, int, int]
 
@@ -19,89 +22,98 @@ COLOURS: dict[str, Colour] = {
     "error": (90, 90, 90),
 }
 _GUIDE = (30, 110, 220)
-_ARROW = np.array([(0, -0.3), (0, 0), (1, 0), (0.85, -0.08), (0.85, 0.08), (1, 0)])
 _WHITE = (255, 255, 255)
 _TEXT_SIZE = 15
 _LINE_HEIGHT = 22
 _LEAST_WIDTH = 420
 _LONGEST_SIDE = 2400
-# By a heat of 0 for typical and 1 for the limit: clear until close to it, so that a good part does not glow.
-_STOPS = (0.8, 1.0, 1.6)
-_OPACITIES = (0.0, 0.3, 0.42)
-_GREENS = (220, 170, 0)
+_MOST_NAMED = 8  # parts of a tray in the caption
 
 
-def draw_overlay(pixels: np.ndarray, result: Result) -> np.ndarray:
-    """An RGB picture: the uint8 image with heat and regions, over a strip with the verdict."""
+def draw(image: Images, result: Result) -> np.ndarray:
+    """Return an RGB picture of a result over its image, with the verdict in a strip below.
+
+    Args:
+        image: What was inspected: one image, or a mapping with one for each view. Views stand side by side.
+        result: What `Job.inspect` returned for it.
+    """
+    names = [view.name for view in result.views] or list(image if isinstance(image, Mapping) else [MAIN_VIEW])
+    by_view = {view: decode(one, result.page) for view, one in images_by_view(image, names).items()}
+    for view, pixels in by_view.items():
+        by_view[view] = choose_scale([(int(pixels.min()), int(pixels.max()))]).apply(pixels)
+    return draw_overlay(by_view, result)
+
+
+def draw_overlay(pixels: np.ndarray | Mapping[str, np.ndarray], result: Result) -> np.ndarray:
+    """Return the picture of `draw` for uint8 pixels: those of the first view, or of each by its name."""
+    views = pixels.items() if isinstance(pixels, Mapping) else [(None, pixels)]
+    pictures = [_draw_view(image, result, view if result.views else None) for view, image in views]
+    height = max(picture.shape[0] for picture in pictures)
+    padded = [_padded(picture, height - picture.shape[0], 0) for picture in pictures]
+    return _with_caption(np.hstack(padded), result)
+
+
+def summary(task: TaskResult) -> str:
+    """Return the gist of one task's result in a few words."""
+    return kind_of(task).summary(task)
+
+
+def parts_summary(result: Result) -> str:
+    """Return how many of a tray's parts pass, and the places of the others."""
+    stopped = [str(part.index + 1) for part in result.parts if part.verdict != "pass"]
+    places = f"; not place {', '.join(stopped[:_MOST_NAMED])}{'…' * (len(stopped) > _MOST_NAMED)}"
+    return f"{len(result.parts) - len(stopped)} of {len(result.parts)} pass{places if stopped else ''}"
+
+
+def marks_in(result: Result, view: str | None = None) -> Iterator[Mark]:
+    """Yield all that is drawn on one view, by default the first. A tray's parts show their verdicts."""
+    places = {
+        id(task): part
+        for part in result.parts
+        for task in part.tasks
+        if task.count and task.pose and task.pose == part.pose and len(task.strokes) < 2
+    }
+    for task in result.tasks_in(view):
+        # Sizes that are right would only hide what is wrong, or crowd a tray.
+        if task.measurements and task.verdict == "pass" and (result.verdict != "pass" or len(places) > 1):
+            continue
+        for mark in kind_of(task).marks(task):
+            part = places.get(id(task))
+            yield Mark(mark.strokes, str(part.index + 1), part.verdict) if part else mark
+
+
+def _draw_view(pixels: np.ndarray, result: Result, view: str | None) -> np.ndarray:
     height, width = pixels.shape[:2]
     zoom = min(max(1, _LEAST_WIDTH / max(height, width)), _LONGEST_SIDE / max(height, width))
     canvas = resize(pixels, (max(1, round(width * zoom)), max(1, round(height * zoom))))
     canvas = cv2.cvtColor(canvas, cv2.COLOR_GRAY2RGB) if canvas.ndim == 2 else canvas.copy()
-    to_canvas = stretch(pixels.shape, canvas.shape)
-    for task in result.tasks:
-        for heat in task.heat:
-            canvas = _with_heat(canvas, heat, to_canvas)
+    # The pixels may be a thumbnail of what was inspected.
+    shape = (result.view(view).height, result.view(view).width) if result.views else pixels.shape
+    to_canvas = stretch(shape, canvas.shape)
     tags: list[tuple[str, np.ndarray, Colour]] = []
-    for task in result.tasks:
-        for strokes, text, colour in marks(task):
-            lines = [transform(to_canvas, each) for each in strokes]
-            fixed_point = [(16 * each).round().astype(np.int32) for each in lines]
-            cv2.polylines(canvas, fixed_point, False, colour, 2, cv2.LINE_AA, shift=4)
-            last = lines[-1]
-            tags.append((text, last[last[:, 1].argmin()] if len(last) > 3 else last.mean(axis=0), colour))
+    for strokes, text, tone in marks_in(result, view):
+        lines, colour = [transform(to_canvas, stroke) for stroke in strokes], COLOURS.get(tone, _GUIDE)
+        fixed_point = [(16 * line).round().astype(np.int32) for line in lines]
+        cv2.polylines(canvas, fixed_point, False, colour, 2, cv2.LINE_AA, shift=4)
+        last = lines[-1]
+        tags.append((text, last[last[:, 1].argmin()] if len(last) > 3 else last.mean(axis=0), colour))
+    if view and len(result.views) > 1:
+        tags.append((view, np.zeros(2), COLOURS["error"]))
     taken: list[tuple[int, int, int]] = []
     for text, corner, colour in tags:
-        _draw_tag(canvas, text, corner, colour, taken)
-    return _with_caption(canvas, result)
+        if text:
+            _draw_tag(canvas, text, corner, colour, taken)
+    return canvas
 
 
-def summary(task: TaskResult) -> str:
-    """The gist of one task's result, in a few words."""
-    if task.measurements:
-        return (
-            f"{sum(each.in_tolerance for each in task.measurements)} of {len(task.measurements)} in tolerance"
-        )
-    if task.kind == "locate" and task.reason:
-        return task.reason
-    if len(task.poses) > 1:
-        return f"{len(task.poses)} copies"
-    if task.pose:
-        return f"at {task.pose.x:.1f}, {task.pose.y:.1f}, {task.pose.angle:z.1f}°" + _doubt(task.symmetry)
-    if task.confidence is not None:
-        return f"{task.label} {task.confidence:.0%}" + ("" if task.angle is None else f", {task.angle:.0f}°")
-    if task.score is not None and task.limit is not None:
-        return f"score {task.score:.2f}, limit {task.limit:.2f}"
-    return task.reason or ", ".join(each.label for each in task.regions)
-
-
-def _doubt(symmetry: int | None) -> str:
-    return "" if symmetry in (None, 1) else f" (symmetry {symmetry or 'round'})"
-
-
-def marks(task: TaskResult) -> Iterator[tuple[Sequence[np.ndarray], str, Colour]]:
-    """Lines in the image's pixels, and the words that go by the last of them."""
-    for region in task.regions:
-        points = np.array(region.outline, float) if len(region.outline) > 3 else corners(region.box)
-        outline = [np.vstack([points, points[:1]])]
-        if task.kind == "defects":
-            yield outline, f"{region.label} {region.score:.2f}", COLOURS["fail"]
-        else:
-            yield outline, region.label, _GUIDE
-    for pose, frame in zip_longest(task.poses or filter(None, [task.pose]), task.strokes):
-        to_image = shift(pose.x, pose.y) @ turn(-np.radians(pose.angle))
-        length = 60 if frame is None else 0.3 * np.linalg.norm(frame[1] - frame[0])
-        yield [transform(to_image, length * _ARROW), *([] if frame is None else [frame])], task.name, _GUIDE
-    # A circle's own check comes last, and so gives it its colour.
-    for each in sorted(task.measurements, key=lambda each: -len(each.strokes)):
-        if each.strokes:
-            verdict = "pass" if each.in_tolerance else "review" if each.low is None else "fail"
-            yield each.strokes, f"{each.name} {each.value:.2f}", COLOURS[verdict]
+def _padded(canvas: np.ndarray, below: int, right: int) -> np.ndarray:
+    return cv2.copyMakeBorder(canvas, 0, below, 0, right, cv2.BORDER_CONSTANT, value=(40, 40, 40))
 
 
 def _draw_tag(
     canvas: np.ndarray, text: str, corner: np.ndarray, colour: Colour, taken: list[tuple[int, int, int]]
 ) -> None:
-    """Text on a plate just above `corner`, inside the picture and clear of the plates already `taken`."""
+    """Draw text on a plate just above `corner`, inside the picture and clear of those already `taken`."""
     width = _text_width(text) + 8
     x = max(0, min(int(corner[0]) - 1, canvas.shape[1] - width))
     rows = [int(corner[1]) + step * (_LINE_HEIGHT + 2) for step in (0, -1, 1, -2, 2, -3, 3)]
@@ -113,26 +125,14 @@ def _draw_tag(
     cv2.putText(canvas, text, (x + 4, y - 6), _WHITE, _font(), _TEXT_SIZE)
 
 
-def _with_heat(canvas: np.ndarray, heat: Heat, to_canvas: np.ndarray) -> np.ndarray:
-    if heat.values.max() <= _STOPS[0]:
-        return canvas
-    size, matrix = canvas.shape[1::-1], (to_canvas @ heat.to_image)[:2]
-    values = cv2.warpAffine(
-        np.maximum(heat.values, 0).astype(np.float32), matrix, size, flags=cv2.INTER_CUBIC
-    )
-    opacity = np.interp(values, _STOPS, _OPACITIES).astype(np.float32)
-    glow = np.zeros_like(canvas)
-    glow[..., 0], glow[..., 1] = 255, np.interp(values, _STOPS, _GREENS)
-    return cv2.blendLinear(glow, canvas, opacity, 1 - opacity)
-
-
 def _with_caption(canvas: np.ndarray, result: Result) -> np.ndarray:
     lines = [
         f"{result.verdict.upper()}  {result.reason}",
+        *([parts_summary(result)] if len(result.parts) > 1 else []),
         *(f"{task.name}: {summary(task)}" for task in result.tasks),
     ]
     spare = max(0, max(map(_text_width, lines)) + 16 - canvas.shape[1])
-    canvas = cv2.copyMakeBorder(canvas, 0, 0, 0, spare, cv2.BORDER_CONSTANT, value=(40, 40, 40))
+    canvas = _padded(canvas, 0, spare)
     strip = np.full((_LINE_HEIGHT * len(lines) + 8, canvas.shape[1], 3), COLOURS[result.verdict], np.uint8)
     for index, line in enumerate(lines, 1):
         cv2.putText(

@@ -7,15 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from partsight.jobs.snapshot import Snapshot
-from partsight.result import Result, TaskResult
+from partsight.result import Result
+from partsight.tasks.kinds import kind_of, values_of
 
 _OF_PART = ("image", "page", "verdict", "reason", "bin", "revision", "ms")
-_OF_KIND = {
-    "defects": ("verdict", "label", "score", "limit", "regions"),
-    "classify": ("verdict", "label", "confidence", "angle"),
-    "locate": ("verdict", "score", "x", "y", "angle"),
-    "measure": ("verdict",),
-}
 ENCODING = "utf-8-sig"  # without the mark, Excel reads the local code page
 
 
@@ -28,27 +23,32 @@ def as_text(values: Iterable[object]) -> list[object]:
 
 
 class ResultSheet:
-    """One row a part, with a group of columns for each task."""
+    """One row a part, with a group of columns for each task. The serial and the place come last."""
 
     def __init__(self, writer: Any, snapshot: Snapshot) -> None:
-        self._writer, self._measurements = writer, snapshot.measurement_names
+        self._writer, self._values = writer, snapshot.measurement_names
         self._columns = [
-            (name, each) for name, step in snapshot.tasks.items() for each in _OF_KIND[step.settings.kind]
+            (name, column) for name, step in snapshot.tasks.items() for column in step.task.columns
         ]
-        writer.writerow(as_text([*_OF_PART, *map(" ".join, [*self._columns, *self._measurements])]))
+        # A number that has a column of its own already is not repeated.
+        self._values = tuple(value for value in self._values if value not in self._columns)
+        writer.writerow(
+            as_text([*_OF_PART, *map(" ".join, [*self._columns, *self._values]), "serial", "place"])
+        )
 
     def add(self, result: Result) -> None:
-        tasks = {task.name: task for task in result.tasks}
-        values = {(task.name, each.name): each.value for task in result.tasks for each in task.measurements}
-        row = [getattr(result, column) for column in _OF_PART]
-        row += [_cell(tasks[name], column) if name in tasks else None for name, column in self._columns]
-        self._writer.writerow(as_text([*row, *map(values.get, self._measurements)]))
-
-
-def _cell(task: TaskResult, column: str) -> object:
-    if column == "regions":
-        return " | ".join(f"{each.label} {' '.join(map(str, each.box))}" for each in task.regions)
-    return getattr(task.pose if hasattr(task.pose, column) else task, column, None)
+        for part in result.parts:
+            own, tasks = result.of_part(part), {task.name: task for task in part.tasks}
+            cells = [
+                kind_of(tasks[name]).cell(tasks[name], column) if name in tasks else None
+                for name, column in self._columns
+            ]
+            row = [
+                *(getattr(own, column) for column in _OF_PART),
+                *cells,
+                *map(values_of(part).get, self._values),
+            ]
+            self._writer.writerow(as_text([*row, own.serial, part.index + 1]))
 
 
 @contextmanager

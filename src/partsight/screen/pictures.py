@@ -13,7 +13,7 @@ from nicegui import ui
 
 from partsight.errors import PartsightError
 from partsight.images import read_image
-from partsight.render.overlay import COLOURS, marks
+from partsight.render.overlay import marks_in
 from partsight.result import Box, Result
 from partsight.screen.verdicts import plain
 from partsight.sense.resampling import corners, resize
@@ -21,7 +21,6 @@ from partsight.station.runtime.frames import Frame
 
 LARGE, SMALL = 1600, 192
 _MOST_KEPT_BYTES = 20_000_000
-_TONES = {colour: verdict for verdict, colour in COLOURS.items()}
 Mark = dict[str, Any]
 
 
@@ -85,13 +84,7 @@ def box_mark(box: Box, text: str, tone: str) -> Mark:
 
 
 def marks_of(result: Result) -> list[Mark]:
-    """On a part that is stopped, sizes that are right would only hide what is wrong."""
-    return [
-        _mark(strokes, plain(text), _TONES.get(colour, "guide"))
-        for task in result.tasks
-        if not (task.measurements and task.verdict == "pass" and result.verdict != "pass")
-        for strokes, text, colour in marks(task)
-    ]
+    return [_mark(strokes, plain(text), tone) for strokes, text, tone in marks_in(result)]
 
 
 def _mark(strokes: Any, text: str, tone: str) -> Mark:

@@ -2,62 +2,23 @@
 
 from ipaddress import ip_address
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar, get_args
+from typing import Any, Literal, Self, TypeVar, get_args
 
-from pydantic import ConfigDict, Field, IPvAnyNetwork, SecretStr, model_validator
+from pydantic import Field, model_validator
 
 from partsight.errors import JobError
 from partsight.jobs.settings import parse_toml, read_text, validate
 from partsight.jobs.storage.store import FILE_NAME
+from partsight.station.cameras.settings import CameraSettings
 from partsight.station.faults import StationError
-from partsight.tasks.settings import AnyCase, BoxSetting
+from partsight.station.links.settings import LinkTables
+from partsight.station.tables import Port, Table
 
-Port = Annotated[int, Field(ge=0, le=65535)]
 LOCK_FILE = "running.lock"
 TEMPLATE = Path(__file__).with_name("station.toml")
 
 
-class Table(AnyCase):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-
 T = TypeVar("T", bound=Table)
-
-
-class JobSetup(Table):
-    number: int | None = Field(default=None, ge=1, le=65535)
-    exposure_us: float | None = Field(default=None, gt=0)
-    gain: float | None = None
-    region: BoxSetting | None = None
-    search_arc: float | None = Field(default=None, gt=0, le=360)
-
-    @property
-    def camera(self) -> str:
-        """Return the settings that shape the image, in words."""
-        values = self.model_dump(include={"exposure_us", "gain", "region"}, exclude_none=True, mode="json")
-        return ", ".join(f"{key} {value}" for key, value in values.items()) or "the camera's own settings"
-
-
-class CameraSettings(Table):
-    kind: Literal["folder", "usb", "rtsp", "video", "basler", "simulated"]
-    path: Path | None = None
-    url: SecretStr | None = None
-    index: int = Field(default=0, ge=0)
-    serial: str | None = None
-    strips: int = Field(default=1, ge=1, le=10_000)
-    latency_ms: float = Field(default=500, ge=0, le=10_000)
-    timeout_ms: float = Field(default=5000, gt=0, le=600_000)
-    settle_ms: float = Field(default=200, ge=0, le=600_000)
-    fault_rate: float = Field(default=0.1, ge=0, le=1)
-
-    @model_validator(mode="after")
-    def _is_complete(self) -> Self:
-        needed = {"folder": "path", "video": "path", "rtsp": "url"}.get(self.kind)
-        if needed and getattr(self, needed) is None:
-            raise ValueError(f"a camera of kind {self.kind} needs a {needed}")
-        if self.kind == "folder" and self.strips > 1:
-            raise ValueError("a folder's files are whole frames, so it takes no strips")
-        return self
 
 
 class LineSettings(Table):
@@ -103,32 +64,7 @@ class HistorySettings(Table):
     keep_days: float = Field(default=365, gt=0)
 
 
-class ModbusSettings(Table):
-    host: str = Field(min_length=1)
-    port: Port = 502
-    peers: tuple[IPvAnyNetwork, ...] = Field(min_length=1)
-    word_order: Literal["high-first", "low-first"] = "high-first"
-
-
-class OpcUaSettings(Table):
-    host: str = Field(min_length=1)
-    port: Port = 4840
-    user: str = Field(min_length=1)
-    password: SecretStr = Field(min_length=8)
-    encrypt: bool = True
-
-
-class MqttSettings(Table):
-    host: str = Field(min_length=1)
-    port: int = Field(default=1883, ge=1, le=65535)
-    topic: str = Field(default="partsight", pattern=r"^[^#+\x00]+$")
-    user: str | None = None
-    password: SecretStr | None = None
-    tls: bool = False
-    authority: Path | None = None
-
-
-class StationSettings(Table):
+class StationSettings(LinkTables):
     data: Path = Path("station-data")
     jobs: Path = Path("jobs")
     job: str | None = None
@@ -136,25 +72,18 @@ class StationSettings(Table):
     camera: CameraSettings | None = None
     http: HttpSettings = HttpSettings()
     history: HistorySettings = HistorySettings()
-    modbus: ModbusSettings | None = None
-    opcua: OpcUaSettings | None = None
-    mqtt: MqttSettings | None = None
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
         if self.has_plc and self.line.deadline_ms is None:
             raise ValueError("a PLC link needs deadline_ms under [line]: how long a part may take")
         if self.line.trigger == "plc" and not self.has_plc:
-            raise ValueError('trigger = "plc" needs a [modbus] or [opcua] table')
+            raise ValueError('trigger = "plc" needs a PLC link, such as a [modbus] table')
         if self.line.trigger and self.trigger == "folder":
             raise ValueError('a watched folder takes no trigger but "plc"; without it each file is a trigger')
         if (self.has_plc or self.line.trigger) and not self.camera:
             raise ValueError("triggers need a [camera] table")
         return self
-
-    @property
-    def has_plc(self) -> bool:
-        return bool(self.modbus or self.opcua)
 
     @property
     def needs_release(self) -> bool:

@@ -27,6 +27,7 @@ from partsight.station.jobs.catalog import Catalog
 from partsight.station.jobs.corrections import Corrections
 from partsight.station.jobs.lessons import Teaching
 from partsight.station.links.handshake import Handshake
+from partsight.station.links.registry import plc_links
 from partsight.station.links.server import LinkServer
 from partsight.station.release.releases import Releases
 from partsight.station.runtime.alarms import Alarm, Alarms
@@ -180,7 +181,7 @@ class Station:
             self._started.callback(self.mqtt.stop)
             workers.repeat("MQTT", self.mqtt.deliver)
         self._started.callback(workers.stop)
-        self.loop.start(workers)
+        self.loop.start(workers, self.handshake)
         self._started.callback(self.loop.stop)
         workers.repeat("job", self._follow_job, pause=0.2)
         workers.repeat("disk", self._tidy, pause=1)
@@ -192,15 +193,7 @@ class Station:
     def _prepare_links(self) -> None:
         settings = self.settings
         if self.handshake:
-            self.loop.on_part = self.handshake.offer
-            if not settings.line.shadow:
-                self.loop.stage = self.handshake
-        if settings.modbus:
-            module = import_extra("partsight.station.links.modbus", "modbus")
-            self.links.append(module.ModbusLink(settings.modbus, self.handshake))
-        if settings.opcua:
-            module = import_extra("partsight.station.links.opcua", "opcua")
-            self.links.append(module.OpcUaLink(settings.opcua, self.handshake, settings.data))
+            self.links += plc_links(settings, self.handshake)
         if settings.mqtt:
             module = import_extra("partsight.station.links.mqtt", "mqtt")
             self.mqtt = module.MqttLink(settings.mqtt, self.database, self.history, self.recorder.recorded)

@@ -1,24 +1,31 @@
 """What every kind of task is given, and what it gives back."""
 
 import hashlib
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Protocol, TypeVar
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from partsight.images import to_grey
 from partsight.result import Box, TaskResult
+from partsight.sense.framing import Placement
+from partsight.sense.resampling import transform
+from partsight.tasks.display import Display
 
 T = TypeVar("T")
 
+ENOUGH_GOOD = 16  # good parts, after which more of them gain little
+_ON_PART = 0.6  # of its size from its centre; a little over half, for a defect on its edge
 SELF = "self-teaching"  # the author of examples that no person labelled
 # Anything with some detail and colour will do to run a task once before the first part.
 TEST_CARD = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
 
 
 def digest(*parts: object) -> str:
+    """Return a short hash of the values' text, for use as a cache key."""
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
@@ -34,11 +41,13 @@ class MarkedRegion:
 
 @dataclass(frozen=True)
 class Example:
+    """One labelled part that a task was taught."""
+
     id: int
     task: str
     label: str
     name: str  # of the file it came from
-    image: str  # a hash of its pixels
+    image: str  # a hash of its pixels, and after `@` its place if it is one of several parts
     file: str  # a hash of the stored bytes
     page: int | None = None
     box: Box | None = None  # of its first region,
@@ -50,10 +59,17 @@ class Example:
     answer: str | None = None  # and gave this label, or none if it was unsure
     corrects: bool = False  # that answer was a mistake
     regions: tuple[MarkedRegion, ...] = ()
+    part: int | None = None  # its index among the parts of its image, if there are several,
+    centre: tuple[int, int] | None = None  # and where it lies
 
     def __post_init__(self) -> None:
         if not self.regions and (self.box or self.mask):
             object.__setattr__(self, "regions", (MarkedRegion(self.label, self.box, self.mask),))
+
+    @property
+    def pixel_hash(self) -> str:
+        """The hash of its whole image, which the parts of one tray share."""
+        return self.image.partition("@")[0]
 
     @property
     def is_plain(self) -> bool:
@@ -80,24 +96,36 @@ class Example:
         return digest(self.image, self.label, self.box, self.mask, self.corrects, self.self_taught, *regions)
 
     def __str__(self) -> str:
-        return f"{self.name or 'example'} (#{self.id})"
+        place = "" if self.part is None else f", place {self.part + 1}"
+        return f"{self.name or 'example'}{place} (#{self.id})"
 
 
 class Frame:
-    """One uint8 image on its way through a job's tasks, with what they have worked out about it."""
+    """One uint8 image as a task is given it, with the results of the tasks before. Tasks only read it."""
 
     def __init__(self, pixels: np.ndarray, zero_tail: bool = False) -> None:
         self.pixels = pixels
         self.zero_tail = zero_tail  # its file ends in zeros, as one does that was never written to the end
-        self.results: dict[str, TaskResult] = {}
-        self.placed: dict[str, np.ndarray] = {}  # by locate task: 3×3, from its taught image to this one
+        self.results: Mapping[str, TaskResult] = {}
         self._shared: dict[Hashable, Any] = {}
 
-    @cached_property
+    @property
     def grey(self) -> np.ndarray:
-        return to_grey(self.pixels)
+        return self.shared("grey", lambda: to_grey(self.pixels))
+
+    @property
+    def placed(self) -> dict[str, np.ndarray]:
+        """For each task that located the part, the 3×3 matrix from its taught image to this one."""
+        return {name: result.placements[0] for name, result in self.results.items() if result.placements}
+
+    def with_results(self, results: Mapping[str, TaskResult]) -> "Frame":
+        """Return the same image with these earlier results. The two share what has been computed."""
+        frame = copy(self)
+        frame.results = dict(results)
+        return frame
 
     def shared(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Return `compute()`, which runs once for all the tasks that ask with this key."""
         if key not in self._shared:
             self._shared[key] = compute()
         return self._shared[key]
@@ -109,24 +137,44 @@ class ExampleSource(Protocol):
     key: str  # changes whenever `frame` would answer differently
 
     def frame(self, example: Example) -> Frame:
-        """Just as `inspect` would be given it."""
+        """Return the example just as `inspect` would be given it."""
 
     def region(self, example: Example) -> np.ndarray | None:
-        """All its regions as one uint8 image, 255 inside."""
+        """Return all its regions as one uint8 image, 255 inside."""
 
     def remember(self, key: tuple[object, ...], compute: Callable[[], T], classes: Sequence[type] = ()) -> T:
-        """`compute()`, or its saved value: arrays, plain values, tuples, and dataclasses among `classes`."""
+        """Return `compute()` or its saved value: arrays, plain values, tuples and the dataclass `classes`."""
 
     def load_state(self, key: str, classes: Sequence[type]) -> Any | None: ...
 
     def save_state(self, key: str, state: Callable[[], object], now: bool) -> None:
-        """If not `now`, when the job is closed, unless a later state has come by then."""
+        """Save a learned state `now`, or else when the job is closed, unless a later one has come by then."""
 
     def progress(self, items: Sequence[T], doing: str) -> Iterator[T]: ...
 
 
-class Task:
-    """Immutable, and decided by its settings and examples alone: `previous` only saves time."""
+class Advice(NamedTuple):
+    """A sentence on what a task's examples prove, or on what to show it next."""
+
+    state: Literal["proven", "advice", "missing"]  # while anything is missing, no part passes
+    text: str
+
+
+class FormField(NamedTuple):
+    """A setting that the screen offers: a number, a text, or a list whose items are ticked."""
+
+    key: str  # as `Job.configure` takes it
+    label: str
+    value: Any
+    type: Literal["number", "text", "ticks"] = "number"
+    choices: Sequence[tuple[str, Any]] = ()  # for ticks: the words and the value of each
+
+
+class Task(Display):
+    """A kind of task. It is immutable, and decided by its settings and examples alone.
+
+    `previous` is the same task one revision earlier, and may only be used to save time.
+    """
 
     Settings: ClassVar[Any]
     default_name: ClassVar[str]
@@ -145,20 +193,43 @@ class Task:
         self.name, self.settings, self.examples, self.source = name, settings, tuple(examples), source
 
     def inspect(self, frame: Frame) -> TaskResult:
+        """Judge one part. Several threads may call this at once."""
         raise NotImplementedError
 
     def describe(self) -> list[str]:
+        """Return what it has learned, as lines for `partsight show`."""
         raise NotImplementedError
+
+    def advice(self) -> Iterable[Advice]:
+        """Return what its examples prove, and what to show it next."""
+        return ()
+
+    def form(self) -> list[FormField]:
+        """Return the settings that someone at the line may need to change."""
+        return []
+
+    def label_issues(self) -> dict[int, str]:
+        """Return, by example number, the reason for each label that is likely to be wrong."""
+        return {}
 
     def chosen_settings(self) -> dict[str, Any]:
         """Return what its `auto` settings resolved to, such as {"framing": "on"}. Folds are given these."""
         return {}
 
+    def proposed_settings(self, added: Sequence[Example]) -> dict[str, Any]:
+        """Return keys to write into job.toml after a lesson. It is called if `settings.wants_proposal`."""
+        return {}
+
+    def placement(self, pixels: np.ndarray) -> Placement:
+        """Return the window of an image that it judges."""
+        return Placement(np.eye(3), (pixels.shape[1], pixels.shape[0]))
+
     def warm_up(self) -> None:
+        """Load whatever the first inspection would otherwise have to wait for."""
         self.inspect(Frame(TEST_CARD))
 
     def tried_on(self, example: Example) -> Example:
-        """The example with this task's answer to it, before it is learned. Called only if `ready`."""
+        """Return the example with this task's answer to it, before it is learned. Called only if `ready`."""
         return example
 
     def as_one_lesson(self, tried: list[Example]) -> list[Example]:
@@ -170,9 +241,47 @@ class Task:
         return set()
 
     def conflicts(self, added: Sequence[Example]) -> list[str]:
-        """Examples that it cannot honour. Those just `added` get a closer look."""
+        """Return a sentence for each example that it cannot honour. Those just `added` get a closer look."""
         return []
 
     def worth_learning(self, result: TaskResult) -> bool:
-        """Whether a result is sure enough, and new enough, to become an example unasked."""
+        """Return whether a result is sure enough, and new enough, to become an example unasked."""
         return False
+
+
+class Leader(Task):
+    """A task that gives poses, which later tasks can follow. Its settings say `gives_pose`."""
+
+    key: str  # changes whenever it would give other poses
+
+    @property
+    def part(self) -> tuple[Box, np.ndarray]:
+        """The box that holds the whole part in the taught image, and the points that must be in view."""
+        raise NotImplementedError
+
+    def split(self, result: TaskResult) -> list[TaskResult]:
+        """Return its result for each part or place in reading order, each with only its own pose."""
+        return [result]
+
+    def part_near(self, result: TaskResult, point: Sequence[float] | None) -> TaskResult:
+        """Return its result for the part that a point lies on, which has no pose if there is none.
+
+        Without a point, the first part counts.
+        """
+        parts = [part for part in self.split(result) if part.pose]
+        if point is not None:
+            x, y, width, height = self.part[0]
+            offsets = [
+                transform(np.linalg.inv(part.placements[0]), np.array(point)) - (x, y) for part in parts
+            ]
+            distances = [abs(offset / (width, height) - 0.5).max() for offset in offsets]
+            parts = [parts[int(np.argmin(distances))]] if min(distances, default=1) <= _ON_PART else []
+        return parts[0] if parts else replace(result, pose=None, strokes=(), placements=())
+
+    def watch_for_further_parts(self) -> Callable[[Frame], bool]:
+        """Return a function that says whether a frame holds a part beside those that were located."""
+        return lambda frame: False
+
+    def angle_in(self, pixels: np.ndarray) -> float | None:
+        """Return the turn from the taught image, if the frame leaves no doubt about it."""
+        raise NotImplementedError

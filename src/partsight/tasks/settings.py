@@ -1,8 +1,10 @@
 """The keys of job.toml that several kinds of task share."""
 
 import math
-from collections.abc import Callable, Iterator
-from typing import Annotated, Any, ClassVar, Literal, Self, get_args, get_origin
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, get_args, get_origin
 
 from pydantic import (
     AfterValidator,
@@ -16,9 +18,21 @@ from pydantic import (
 )
 
 from partsight.act.rules import Measure, Rule
+from partsight.result import MAIN_VIEW, Box, TaskResult
 from partsight.sense.features import FEATURES
 from partsight.sense.framing import Mode
-from partsight.tasks.labels import Spelling, is_good
+from partsight.tasks.labels import Spelling, is_good, superclass
+
+if TYPE_CHECKING:
+    from partsight.tasks.base import Example
+
+
+def clean_view(name: str) -> str:
+    """Return a view's name in lower case. It also names folders and ends file names."""
+    name = unicodedata.normalize("NFC", name).strip().casefold()
+    if not re.fullmatch(r"[\w-]{1,40}", name):
+        raise ValueError("a view's name is one word of up to 40 letters, digits, - and _")
+    return name
 
 
 def _known_features(names: str) -> str:
@@ -30,6 +44,7 @@ def _known_features(names: str) -> str:
 
 BoxSetting = tuple[NonNegativeInt, NonNegativeInt, PositiveInt, PositiveInt]
 FeatureNames = Annotated[str, AfterValidator(_known_features)]
+ViewName = Annotated[str, AfterValidator(clean_view)]
 Labels = Annotated[
     tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 ]
@@ -61,12 +76,20 @@ class Strict(AnyCase):
 
 
 class TaskSettings(Strict):
+    """A task's table in job.toml. Its class also says all that is known of the kind before it has learned."""
+
     kind: str
+    view: ViewName | None = None
     follows: str | None = None
     when: dict[str, Labels] = Field(default_factory=dict)
     bins: dict[str, Annotated[int, Field(ge=1, le=65535)]] = Field(default_factory=dict)
 
     alternatives: ClassVar[tuple[str, ...]] = ()  # keys of which it takes one; setting one drops the others
+    gives_pose: ClassVar[bool] = False  # its task is a `Leader`
+    is_cropped: ClassVar[bool] = False  # it is given the located part or its area, cut out and upright
+    has_limit: ClassVar[bool] = False  # its verdict is a score against a limit that users can move
+    sorts: ClassVar[bool] = False  # it tells types of part apart, and not just good from bad
+    label_is_given: ClassVar[bool] = True  # by the user; or else `default_label` serves
     searches_frame: ClassVar[bool] = False  # for a pattern, whose match shows that the frame will do
     may_stretch: ClassVar[bool] = False  # whether a frame of another shape can still be judged
     label_keys: ClassVar[tuple[str, ...]] = ()  # those that list labels of its own
@@ -90,6 +113,66 @@ class TaskSettings(Strict):
         return taught
 
     @property
+    def view_name(self) -> str:
+        return self.view or MAIN_VIEW
+
+    @property
+    def value_names(self) -> tuple[str, ...]:
+        """The names of the numbers that its results give to the PLC, in their order."""
+        return ()
+
+    @property
+    def finds_several(self) -> bool:
+        """Whether each pose that it gives is a part of its own."""
+        return False
+
+    @property
+    def wants_proposal(self) -> bool:
+        """Whether the next lesson is to fill in its settings, through `Task.proposed_settings`."""
+        return False
+
+    @property
+    def has_geometry(self) -> bool:
+        """Whether it holds coordinates, which are those of the image taught to the task that it follows."""
+        return self.has_boxes
+
+    def default_label(self, task: str) -> str:
+        """Return the label of an example that comes without one, unless `label_is_given`."""
+        return "good"
+
+    def reference_among(self, examples: Sequence["Example"]) -> "Example | None":
+        """Return the example that the coordinates of its followers refer to, if it gives a pose."""
+        return None
+
+    def taught_labels(self, examples: Sequence["Example"]) -> list[str]:
+        """Return the labels that a result may have after these examples."""
+        names = (name for example in examples for name in (example.label, *example.names))
+        return self.result_labels(list(dict.fromkeys(names)))
+
+    def can_give(self, label: str, examples: Sequence["Example"]) -> bool:
+        """Return whether a later task's `when` could ever be met by this label."""
+        return any(label in (known, superclass(known)) for known in self.taught_labels(examples))
+
+    def passes_under(self, label: str, examples: Sequence["Example"]) -> bool:
+        """Return whether a result that meets a later task's `when` for this label can be a pass."""
+        return any(
+            label in (known, superclass(known)) and self.may_pass(known)
+            for known in self.taught_labels(examples)
+        )
+
+    def gave(self, result: TaskResult, labels: Sequence[str]) -> bool:
+        """Return whether its result meets a later task's `when` for these labels."""
+        return bool(result.label and {result.label, superclass(result.label)} & set(labels))
+
+    def label_problem(self, label: str) -> str:
+        """Return why an example cannot have this label, or an empty string."""
+        return ""
+
+    def inside(self, area: Box) -> Self:
+        """Return the settings for a task that is given only this area of each image."""
+        return self
+
+    @property
     def names_regions(self) -> bool:
         """Whether an example may have several regions, each with a name of its own."""
         return False
@@ -106,7 +189,12 @@ class TaskSettings(Strict):
     @property
     def has_boxes(self) -> bool:
         """Whether it names pixels, which in a frame of another size would be other parts of the part."""
-        return any(getattr(self, key, None) for key in ("area", "ignore"))
+        return bool(self.region_of_interest)
+
+    @property
+    def region_of_interest(self) -> Box | None:
+        """The area that it is given in place of the whole image."""
+        return None
 
     def passes(self, label: str) -> bool:
         return is_good(label)
@@ -145,7 +233,7 @@ class RuleSettings(Strict):
 
 
 class LearningSettings(TaskSettings):
-    """Of the tasks that judge an area by its looks."""
+    """The keys of the tasks that judge an area by its looks, and learn from corrections."""
 
     area: BoxSetting | None = None
     framing: Mode = "auto"
@@ -154,6 +242,16 @@ class LearningSettings(TaskSettings):
     self_teach: bool = False
     self_taught_most: int = Field(100, ge=2, le=2000)
     self_taught_days: float = Field(30, gt=0)
+
+    is_cropped = True
+
+    @property
+    def region_of_interest(self) -> Box | None:
+        return self.area
+
+    def inside(self, area: Box) -> Self:
+        # The pose has framed the part already.
+        return self.model_copy(update={"framing": "off"}) if self.follows and self.framing == "auto" else self
 
     @property
     def depends_on_frame_size(self) -> bool:

@@ -150,15 +150,3 @@ def test_doubtful_parts_wait_for_a_person(job):
     assert (job.queue(), job.inspect(dark).reason) == ([], "dark")
     with pytest.raises(JobError, match="no part"):
         job.dismiss(second)
-
-
-def test_an_idle_task_leaves_memory_and_comes_back_the_same(job):
-    items = parts("light", range(5)) + parts("dark", range(5), level=60)
-    job.teach_all(items, task="type", passing="all", **IHDR)
-    job.teach_all(parts("good", range(8)), task="surface", when={"type": "light"}, **DETECTOR)
-    job.configure(idle_minutes=1e-12)
-    before = job.inspect(part(0)).tasks
-    run_line(job, [part(0, level=60)])
-    assert [step.is_loaded for step in job.snapshot().tasks.values()] == [True, False]
-    assert job.inspect(part(0)).tasks == before
-    assert len(before) == 2

@@ -14,8 +14,8 @@ from station.station_kit import alarms_of, free_port, good, until
 from partsight.images import encode_png
 from partsight.station.cameras.feed import Feed, device_for
 from partsight.station.cameras.motion import MotionTrigger
+from partsight.station.cameras.settings import CameraSettings, JobSetup
 from partsight.station.faults import Fault, PartFault
-from partsight.station.settings import CameraSettings, JobSetup
 
 
 def opened(**keys):

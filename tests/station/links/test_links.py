@@ -20,9 +20,9 @@ from station.station_kit import ENGINEER, GOOD_FILE, PATIENCE, bad, free_port, u
 from partsight.errors import PartsightError
 from partsight.jobs.job import Job
 from partsight.simulator.line import ARC_OPTICS, SimulatedLine, rings
+from partsight.station.cameras.settings import JobSetup
 from partsight.station.cameras.simulated import SimulatedCamera
 from partsight.station.faults import Fault
-from partsight.station.settings import JobSetup
 
 OPCUA = '[opcua]\nhost = "127.0.0.1"\nport = 0\nuser = "plc"\npassword = "long enough"\n'
 

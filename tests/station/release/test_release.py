@@ -8,8 +8,8 @@ from station.station_kit import BAD_FILE, ENGINEER, OPERATOR, bad, good, striped
 
 from partsight.images import encode_png
 from partsight.jobs.job import Job
+from partsight.station.cameras.settings import JobSetup
 from partsight.station.faults import Fault, Forbidden, StationError
-from partsight.station.settings import JobSetup
 
 
 def test_only_a_released_job_drives_the_gate(start_linked, connect):

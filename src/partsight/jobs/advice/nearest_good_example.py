@@ -1,19 +1,20 @@
 """Where a task looks on a part, and the same spot on the good example that is most like it."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from partsight.images import ImageSource, to_grey
+from partsight.images import to_grey
 from partsight.jobs.job import Job
 from partsight.jobs.snapshot import Snapshot
+from partsight.pipeline.capture import Images, images_by_view
 from partsight.result import Result
 from partsight.sense.framing import Placement
+from partsight.sense.masking import paint_over
 from partsight.sense.resampling import corners, enclosing_box, shift, stretch, transform, warp
 from partsight.tasks.base import Example, Frame
-from partsight.tasks.defects.task import DefectsTask
-from partsight.tasks.defects.views import paint_over
 from partsight.tasks.labels import is_good
 
 _MOST_COMPARED = 24  # each has to be read and located
@@ -29,36 +30,31 @@ class NearestGoodExample:
 
 
 def pixels_of(job: Job, snapshot: Snapshot, example: Example) -> np.ndarray:
-    return snapshot.pixels(job.file(example.file), example.page)
+    """Return an example's whole image as its task sees it."""
+    return snapshot.pixels(job.file(example.file), example.page, snapshot.contents.view_of(example.task))
 
 
-def located(snapshot: Snapshot, task: str, pixels: np.ndarray) -> Frame:
-    """With the pose that a task follows, if it is found."""
-    frame = Frame(pixels)
-    if leader := snapshot.tasks[task].settings.follows:
-        snapshot.tasks[leader].task.inspect(frame)
-    return frame
+def located(snapshot: Snapshot, task: str, pixels: np.ndarray, near: Sequence[float] | None = None) -> Frame:
+    """Return a frame with the pose that a task follows. In a tray, the part `near` a point counts."""
+    return snapshot.tasks[task].located(Frame(pixels), near)
 
 
-def placement_of(snapshot: Snapshot, task: str, pixels: np.ndarray) -> Placement:
-    """The part of the image that a task judges, after following any pose and framing the part."""
-    step, outer = snapshot.tasks[task], Placement(np.eye(3), (pixels.shape[1], pixels.shape[0]))
-    if step.fixture:
-        outer = step.fixture.place(located(snapshot, task, pixels))
-    if outer.problem or not isinstance(step.task, DefectsTask) or not step.task.model:
-        return outer
-    inner = step.task.extractor.viewer.view(outer.crop(pixels)).placement
-    return Placement(outer.to_image @ inner.to_image, inner.size, inner.problem)
+def placement_of(
+    snapshot: Snapshot, task: str, pixels: np.ndarray, near: Sequence[float] | None = None
+) -> Placement:
+    """Return the window of the image that a task judges, after following any pose and framing the part."""
+    return snapshot.tasks[task].placement(located(snapshot, task, pixels, near))
 
 
-def nearest_good(
-    job: Job, snapshot: Snapshot, image: ImageSource, result: Result
-) -> NearestGoodExample | None:
-    """For the worst region of a result, among the newest good examples."""
-    if not (task := next((each for each in result.tasks if each.kind == "defects" and each.regions), None)):
+def nearest_good(job: Job, snapshot: Snapshot, image: Images, result: Result) -> NearestGoodExample | None:
+    """Return the best match for the worst defect of a result, among the newest good examples."""
+    surfaces = [name for name, step in snapshot.tasks.items() if step.settings.has_limit]
+    if not (task := next((said for said in result.tasks if said.name in surfaces and said.regions), None)):
         return None
-    pixels = snapshot.pixels(image, result.page)
-    placed, (x, y, width, height) = placement_of(snapshot, task.name, pixels), task.regions[0].box
+    view, (x, y, width, height) = snapshot.contents.view_of(task.name), task.regions[0].box
+    own = images_by_view(image, snapshot.views)[view] if isinstance(image, Mapping) else image
+    pixels = snapshot.pixels(own, result.page, view)
+    placed = placement_of(snapshot, task.name, pixels, (x + width / 2, y + height / 2))
     reach = min(max(_SURROUNDINGS * max(width, height), max(placed.size) / 5), max(pixels.shape[:2]))
     window = shift(x + (width - reach) / 2, y + (height - reach) / 2) @ np.diag([reach / _SIDE] * 2 + [1])
     spot = warp(pixels, window, (_SIDE, _SIDE))
@@ -70,7 +66,7 @@ def nearest_good(
     found: list[tuple[float, NearestGoodExample]] = []
     for example in goods[-_MOST_COMPARED:]:
         theirs = pixels_of(job, snapshot, example)
-        if not (there := placement_of(snapshot, task.name, theirs)).problem:
+        if not (there := placement_of(snapshot, task.name, theirs, example.centre)).problem:
             to_theirs = there.to_image @ stretch(placed.size[::-1], there.size[::-1]) @ in_view
             around = warp(theirs, to_theirs, (_SIDE + 2 * _SLACK,) * 2)
             fits = cv2.matchTemplate(to_grey(around), sound, cv2.TM_CCOEFF_NORMED)

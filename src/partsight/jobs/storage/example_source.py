@@ -27,7 +27,7 @@ _MOST_STATES = 3
 
 
 class JobCache:
-    """All that the libraries of one job share."""
+    """The caches and rules that all the tasks of one job share."""
 
     def __init__(self, folder: Path, store: Store, progress: Progress | None) -> None:
         self.store, self.progress, self.folder = store, progress, folder / "cache"
@@ -43,6 +43,8 @@ class JobCache:
 
 
 class StoredExamples:
+    """The `ExampleSource` of a task, on its job's store and cache."""
+
     def __init__(self, cache: JobCache, task: str, scale: Scale) -> None:
         self._cache, self._task, self._scale = cache, task, scale
         self._states = Cache(cache.folder / f"task-{digest(task)[:8]}", most_files=_MOST_STATES)
@@ -50,9 +52,9 @@ class StoredExamples:
 
     def frame(self, example: Example) -> Frame:
         decoded = self._cache.decoded
-        if not decoded or decoded[0] != example.image:
+        if not decoded or decoded[0] != example.pixel_hash:
             pixels = without_idle_colour(self._read(example, example.file, example.page))
-            decoded = self._cache.decoded = example.image, pixels
+            decoded = self._cache.decoded = example.pixel_hash, pixels
         return Frame(self._scale.apply(decoded[1], strict=False))
 
     def region(self, example: Example) -> np.ndarray | None:

@@ -46,17 +46,18 @@ class Journal:
             return contents
 
     @contextmanager
-    def writing(self) -> Iterator[Contents]:
-        """No other process changes the job until the block ends. If it raises, nothing has changed."""
-        known = self._contents
+    def writing(self, commit: bool = True) -> Iterator[Contents]:
+        """Keep other processes out until the block ends. If it raises, nothing has changed."""
+        known, is_kept = self._contents, False
         try:
-            with self.store.writing():
+            with self.store.writing(commit):
                 before = self._catch_up()
                 yield before
-        except BaseException:
-            self._contents = known
-            raise
-        if self._contents.revision.settings != before.revision.settings:
+            is_kept = commit
+        finally:
+            if not is_kept:
+                self._contents = known
+        if commit and self._contents.revision.settings != before.revision.settings:
             with suppress(JobError), self.store.writing():  # the change is safe; the next command retries
                 self._catch_up()
 

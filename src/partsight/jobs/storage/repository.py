@@ -2,25 +2,29 @@
 
 import threading
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from partsight.errors import JobError
-from partsight.jobs.lessons import Draft, Lesson
+from partsight.jobs.lessons import Lesson
 from partsight.jobs.snapshot import Contents, Snapshot
 from partsight.jobs.storage.example_source import JobCache, Progress
 from partsight.jobs.storage.journal import Journal, user_name
+from partsight.jobs.teaching.draft import Draft
 from partsight.sense.backbones.runtime import single_threaded_blas
 
+Edit = Callable[[Draft], None]
 Vet = Callable[[Snapshot], None]  # raises to stop a change that has been learned but not yet kept
 
 
 class JobRepository:
+    """Hands each change a draft, learns what it made of it, and then commits it."""
+
     def __init__(self, folder: Path, create: bool, progress: Progress | None) -> None:
         self.lock = threading.RLock()
         self._journal = Journal(folder, create)
         self.store = self._journal.store
         self.cache = JobCache(folder, self.store, progress)
-        self.vet: Vet | None = None  # for every change, while the lock is held
         self._snapshot: Snapshot | None = None
         try:
             self._journal.current()
@@ -57,21 +61,37 @@ class JobRepository:
             snapshot.warm_up()
         return snapshot
 
-    def change(self, edit: Callable[[Draft], None], by: str | None, vet: Vet | None = None) -> Lesson:
-        with self.lock, single_threaded_blas():
-            with self._journal.writing() as base:
-                edit(draft := Draft(self.cache, base))
-                contents, skipped = draft.contents(by or user_name()), tuple(draft.skipped)
-                old, new = ({each.id for each in group.examples} for group in (base, contents))
-                if old == new and base.revision.settings == draft.settings and not draft.goes_back:
-                    return Lesson(base.revision.number, "nothing new", draft.task, skipped=skipped)
-                # Learning comes before the commit, so that a job never holds what it cannot learn.
-                snapshot = self.learn(contents)
-                for check in filter(None, (vet, self.vet)):
-                    check(snapshot)
-                added = tuple(each for each in contents.examples if each.id not in old)
-                conflicts = tuple(snapshot.conflicts(added))
-                self._journal.record(contents)
-            self._snapshot = snapshot
-        removed = tuple(each for each in base.examples if each.id not in new)
-        return Lesson(snapshot.revision, draft.summary, draft.task, added, removed, skipped, conflicts)
+    def change(self, edit: Edit, by: str | None, vet: Vet | None = None) -> Lesson:
+        """Make a change as one revision. Once this returns, it is on disk."""
+        with self.lock:
+            lesson, snapshot = self._transact(edit, by, vet, commit=True)
+            self._snapshot = snapshot or self._snapshot
+            return lesson
+
+    def rehearse(self, edit: Edit, by: str | None) -> tuple[Lesson, Snapshot]:
+        """Return what a change would do, and the snapshot that it would give. Nothing is kept."""
+        with self.lock:
+            self._journal.current()
+            lesson, snapshot = self._transact(edit, by, None, commit=False)
+            return lesson, snapshot or self.snapshot()
+
+    def _transact(
+        self, edit: Edit, by: str | None, vet: Vet | None, commit: bool
+    ) -> tuple[Lesson, Snapshot | None]:
+        with single_threaded_blas(), self._journal.writing(commit) as base:
+            edit(draft := Draft(self.cache, base, partial(self.snapshot_of, base)))
+            contents, skipped = draft.contents(by or user_name()), tuple(draft.skipped)
+            old, new = ({example.id for example in group.examples} for group in (base, contents))
+            if old == new and base.revision.settings == draft.settings and not draft.goes_back:
+                return Lesson(base.revision.number, "nothing new", draft.task, skipped=skipped), None
+            # Learning comes before the commit, so that a job never holds what it cannot learn.
+            snapshot = self.learn(contents)
+            if vet:
+                vet(snapshot)
+            added = tuple(example for example in contents.examples if example.id not in old)
+            conflicts = tuple(snapshot.conflicts(added)) if commit else ()
+            self._journal.record(contents)
+        removed = tuple(example for example in base.examples if example.id not in new)
+        return Lesson(
+            snapshot.revision, draft.summary, draft.task, added, removed, skipped, conflicts
+        ), snapshot

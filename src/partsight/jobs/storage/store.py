@@ -17,7 +17,8 @@ from partsight.errors import JobError
 from partsight.tasks.base import Example, MarkedRegion
 
 FILE_NAME = "job.sqlite"
-FORMAT_VERSION = 2  # a job stays at 1, which older versions open, until an example needs `regions`
+FORMAT_VERSION = 2  # a job stays at 1, which older versions open, until an example needs a newer field
+_NEWER = {"regions", "part", "centre"}
 _PATIENCE = 3600  # seconds to wait for another writer
 
 _SCHEMA = (
@@ -86,13 +87,14 @@ class Store:
                 self.add_revision(Revision(0, now(), author, "created", settings, algorithm, None), [], [])
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
+    def writing(self, commit: bool = True) -> Iterator[None]:
         if self.is_read_only:
             raise JobError(f"{self._path.parent} is read-only, so it can inspect but not change.")
         try:
             self.run("BEGIN IMMEDIATE")
             yield
-            self.run("COMMIT")
+            if commit:
+                self.run("COMMIT")
         finally:
             self._db.rollback()
 
@@ -120,10 +122,9 @@ class Store:
 
     def add_example(self, example: Example) -> Example:
         fields = {name: getattr(example, name) for name in example.__dataclass_fields__ if name != "id"}
-        if example.is_plain:
-            del fields["regions"]
-        else:
-            fields["regions"] = [vars(region) for region in example.regions]
+        fields["regions"] = None if example.is_plain else [vars(region) for region in example.regions]
+        fields = {name: value for name, value in fields.items() if name not in _NEWER or value is not None}
+        if fields.keys() & _NEWER:
             self.run(f"PRAGMA user_version = {FORMAT_VERSION}")
         ((id,),) = self.run("INSERT INTO examples (fields) VALUES (?) RETURNING id", json.dumps(fields))
         return replace(example, id=id)

@@ -7,20 +7,20 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
-import numpy as np
-
-from partsight.images import ImageSource, encode_png, read_bytes, read_image
-from partsight.jobs.lessons import Draft, Item, Lesson, pixel_hash
-from partsight.jobs.snapshot import Snapshot, decode
+from partsight.images import ImageSource, encode_png, pixels_or_bytes, read_image
+from partsight.jobs.lessons import Item, Lesson, pixel_hash
+from partsight.jobs.snapshot import Snapshot
 from partsight.jobs.storage import queue
 from partsight.jobs.storage.repository import JobRepository
+from partsight.jobs.teaching.draft import Draft
 from partsight.learn.drift import WINDOW, DriftAlarm
+from partsight.pipeline.capture import Images, decode, images_by_view
 from partsight.pipeline.step import Step
 from partsight.result import Result, TaskResult
 from partsight.tasks.base import SELF, Example
+from partsight.tasks.display import NEAR_LIMIT
 from partsight.tasks.settings import LearningSettings
 
-_NEAR_LIMIT = 0.15  # of the way from a typical score to the limit
 # Past revisions keep every image, so self-teaching is paced to keep it from filling the disk.
 _MOST_DAILY_EXAMPLES, _MOST_DAILY_BYTES, _LEAST_FREE_BYTES = 1000, 100e6, 1e9
 
@@ -42,31 +42,34 @@ class Autonomy:
         self._recent: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=WINDOW))
         self._alarms: dict[str, tuple[str, DriftAlarm]] = {}
 
-    def observe(self, image: ImageSource, result: Result) -> Observation:
+    def observe(self, image: Images, result: Result) -> Observation:
+        """Look at each part of a result: note its scores, and queue it or learn from it."""
+        drift, lesson, queued = False, None, False
         with self._repository.lock:
-            snapshot, lesson = self._repository.snapshot(), None
-            judged = [
-                (step, each)
-                for each in result.tasks
-                if (step := snapshot.tasks.get(each.name)) and isinstance(step.settings, LearningSettings)
-            ]
-            drift = any([self._drifts(step, each) for step, each in judged])  # noqa: C419 (each must be told)
-            worth, task = max(((_doubt(each), each.name) for _, each in judged), default=(0, ""))
-            if worth:
-                pixels = decode(image, result.page)
-                single = not isinstance(image, np.ndarray) and not result.page
-                data = (
-                    read_bytes(image) if not isinstance(image, np.ndarray) and single else encode_png(pixels)
-                )
-                queue.add(self._repository.store, pixel_hash(pixels), data, task, worth, result.to_dict())
-            elif result.verdict != "error":
-                for step, each in judged:
-                    lesson = self._teach_itself(step, each, image, result) or lesson
-            for step in snapshot.tasks.values():
-                step.rest(60 * snapshot.contents.settings.idle_minutes)
-                if not step.is_loaded:
-                    self._repository.cache.save(step.name)
-            return Observation(drift, lesson, bool(worth))
+            snapshot = self._repository.snapshot()
+            for part in result.parts:
+                judged = [
+                    (step, said)
+                    for said in part.tasks
+                    if (step := snapshot.tasks.get(said.name)) and isinstance(step.settings, LearningSettings)
+                ]
+                drift |= any([self._drifts(step, said) for step, said in judged])  # noqa: C419 (all are told)
+                worth, task = max(((_doubt(step, said), said.name) for step, said in judged), default=(0, ""))
+                if worth:
+                    own = images_by_view(image, snapshot.views)[snapshot.contents.view_of(task)]
+                    self._queue(own, result.of_part(part), task, worth)
+                    queued = True
+                elif part.verdict != "error":
+                    for step, said in judged:
+                        own = images_by_view(image, snapshot.views)[step.settings.view_name]
+                        lesson = self._teach_itself(step, said, own, result.of_part(part)) or lesson
+        return Observation(drift, lesson, queued)
+
+    def _queue(self, image: ImageSource, result: Result, task: str, worth: float) -> None:
+        given, pixels = pixels_or_bytes(image), decode(image, result.page)
+        data = given if isinstance(given, bytes) and not result.page else encode_png(pixels)
+        key = pixel_hash(pixels) + (f"@{index}" if (index := result.parts[0].index) else "")
+        queue.add(self._repository.store, key, data, task, worth, result.to_dict())
 
     def _drifts(self, step: Step, result: TaskResult) -> bool:
         task = step.task
@@ -94,8 +97,8 @@ class Autonomy:
         # A part that another task rejected is no example of a good one, and a rule may overrule the label.
         agreed = said.verdict == result.verdict == ("pass" if settings.passes(said.label or "") else "fail")
         sure = agreed and step.task.ready and step.task.worth_learning(said) and self._has_room()
-        if sure and (contents := self._repository.contents()).has_scale:
-            sure = not contents.is_realigned(decode(image, result.page))  # it would change the whole scale
+        if sure and (brightness := self._repository.contents().brightness[settings.view_name]).is_known:
+            sure = not brightness.is_realigned(decode(image, result.page))  # it would change the whole scale
         stale = _stale(step.examples, settings)
         if not (sure or stale):
             return None
@@ -106,7 +109,8 @@ class Autonomy:
             draft.drop(aged := _stale(draft.base.examples_of(step.name), settings))
             draft.summary = f"aged out {len(aged)} self-taught examples"
             source = read_image(image, result.page) if result.page else image
-            for example in draft.add(step.name, [Item(source, said.label)] if sure else [], strict=True):
+            items = [Item(source, said.label, part=step.part_index(result.parts[0]))] if sure else []
+            for example in draft.add(step.name, items, strict=True):
                 if (step.name, example.image) not in draft.examples:
                     draft.keep(replace(example, self_taught=True))
                     draft.summary = f"taught itself 1 {said.label}"
@@ -122,15 +126,13 @@ class Autonomy:
         return None
 
 
-def _doubt(result: TaskResult) -> float:
-    """How much a person's label would tell."""
+def _doubt(step: Step, result: TaskResult) -> float:
+    """Return how much a person's label would tell."""
     if result.unfit:
         return 0
     if result.verdict == "review":
         return 1 - (result.confidence or 0) / 2
-    if result.kind != "defects" or result.score is None or not result.limit or result.limit <= 1:
-        return 0
-    return max(0, 1 - abs(result.score - result.limit) / (result.limit - 1) / _NEAR_LIMIT)
+    return max(0, 1 - abs(step.task.limit_ratio(result) - 1) / NEAR_LIMIT) if step.settings.has_limit else 0
 
 
 def _worries(step: Step, settings: LearningSettings) -> set[str]:

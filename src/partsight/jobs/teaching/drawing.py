@@ -10,7 +10,6 @@ from partsight.jobs.snapshot import Contents
 from partsight.result import Box
 from partsight.tasks.base import Example
 from partsight.tasks.kinds import KINDS
-from partsight.tasks.locate import reference_of
 
 Tool = Literal["locate", "surface", "classify", "measure", "ignore"]
 
@@ -22,7 +21,7 @@ def first_task(contents: Contents, kind: str) -> str | None:
 def master_example(contents: Contents) -> Example | None:
     """The image that boxes have to be drawn on, once a part is located."""
     leader = first_task(contents, "locate")
-    return reference_of(contents.examples_of(leader)) if leader else None
+    return contents.settings.tasks[leader].reference_among(contents.examples_of(leader)) if leader else None
 
 
 def draw(job: Job, tool: Tool, image: bytes, box: Box, by: str) -> Lesson:

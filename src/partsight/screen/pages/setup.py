@@ -8,7 +8,7 @@ from fastapi import Request
 from nicegui import run, ui
 
 from partsight.jobs.advice.nearest_good_example import located, placement_of
-from partsight.jobs.advice.readiness import Finding, findings
+from partsight.jobs.advice.readiness import findings
 from partsight.jobs.snapshot import Snapshot
 from partsight.jobs.teaching.drawing import Tool, draw, master_example
 from partsight.result import Box
@@ -32,6 +32,7 @@ from partsight.screen.widgets import (
 from partsight.sense.resampling import corners, transform
 from partsight.station.accounts.access import Person
 from partsight.station.release.evidence import Evidence
+from partsight.tasks.base import Advice
 from partsight.tasks.settings import LearningSettings
 
 _TOOLS: dict[Tool, tuple[str, str]] = {
@@ -122,7 +123,7 @@ class _Setup:
         if found and snapshot is self._snapshot:
             self._show_readiness(*found)
 
-    def _show_readiness(self, found: list[Finding], evidence: Evidence) -> None:
+    def _show_readiness(self, found: list[Advice], evidence: Evidence) -> None:
         with self._readiness.clear():
             text("What is proven, and what to show it next", "title")
             with group("findings"):

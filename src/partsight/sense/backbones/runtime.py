@@ -23,6 +23,13 @@ def backbone_provider() -> str:
     return name if name.endswith("ExecutionProvider") else f"{name}ExecutionProvider"
 
 
+def thread_count() -> int:
+    """Return how many threads one inspection may use."""
+    if not (threads := os.environ.get("PARTSIGHT_THREADS") or "0").isdecimal():
+        raise PartsightError(f"PARTSIGHT_THREADS must be a whole number, not {threads!r}.")
+    return int(threads) or min(cv2.getNumberOfCPUs(), _MOST_THREADS)
+
+
 def start_session(model: bytes, provider: str) -> Any:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when the library loads
     import onnxruntime
@@ -30,10 +37,8 @@ def start_session(model: bytes, provider: str) -> Any:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
-    if not (threads := os.environ.get("PARTSIGHT_THREADS") or "0").isdecimal():
-        raise PartsightError(f"PARTSIGHT_THREADS must be a whole number, not {threads!r}.")
     # Left to choose, the runtime pins its threads, and stalls whenever the caller lands on one's core.
-    options.intra_op_num_threads = int(threads) or min(cv2.getNumberOfCPUs(), _MOST_THREADS)
+    options.intra_op_num_threads = thread_count()
     # Several sessions take turns; one that went on spinning would slow the next.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     # A pattern is kept for every input shape, which grows without end on images of varying size.

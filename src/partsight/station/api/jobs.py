@@ -4,10 +4,10 @@ from fastapi import APIRouter
 
 from partsight.station.api.guard import Caller, TheStation
 from partsight.station.api.inputs import IMAGE_BODY, ImageBody, Name, Number
+from partsight.station.cameras.settings import JobSetup
 from partsight.station.jobs.catalog import Listing
 from partsight.station.release.evidence import Evidence
 from partsight.station.release.releases import AddedPart
-from partsight.station.settings import JobSetup
 from partsight.station.station import StationStatus
 
 router = APIRouter(prefix="/api/jobs", tags=["jobs"])

@@ -6,8 +6,8 @@ import numpy as np
 from pypylon import pylon
 
 from partsight.station.cameras.device import Device
+from partsight.station.cameras.settings import CameraSettings, JobSetup
 from partsight.station.faults import StationError
-from partsight.station.settings import CameraSettings, JobSetup
 
 
 class BaslerCamera(Device):

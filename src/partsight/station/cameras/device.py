@@ -6,8 +6,8 @@ import numpy as np
 
 from partsight.devices import Stage
 from partsight.sense.resampling import box_slices
+from partsight.station.cameras.settings import JobSetup
 from partsight.station.faults import StationError
-from partsight.station.settings import JobSetup
 
 
 class Device(ABC):

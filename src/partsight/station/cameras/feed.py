@@ -9,9 +9,9 @@ from partsight.extras import import_extra
 from partsight.simulator.line import SimulatedLine, plates
 from partsight.station.cameras.device import Device
 from partsight.station.cameras.opencv import LiveStream, VideoFile
+from partsight.station.cameras.settings import CameraSettings, JobSetup
 from partsight.station.cameras.simulated import SimulatedCamera
 from partsight.station.faults import Fault, PartFault
-from partsight.station.settings import CameraSettings, JobSetup
 
 
 def device_for(settings: CameraSettings) -> Device:

@@ -13,8 +13,8 @@ import numpy as np
 
 from partsight.images import without_idle_colour
 from partsight.station.cameras.device import Device
+from partsight.station.cameras.settings import CameraSettings, JobSetup
 from partsight.station.faults import StationError
-from partsight.station.settings import CameraSettings, JobSetup
 
 _DRIVER_BUFFERS = 5  # OpenCV asks V4L2 for four, and one more may be in mid-exposure
 _WAITED = 0.002  # seconds; a frame that comes sooner was lying in a buffer

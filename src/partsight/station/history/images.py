@@ -10,9 +10,9 @@ from partsight.station.history import migrations
 from partsight.station.history.database import Database
 from partsight.station.runtime.frames import Frame, as_file
 from partsight.station.settings import HistorySettings
+from partsight.tasks.kinds import is_near_limit
 
 _RESERVE = 200_000_000  # bytes of the disk that are left for records and lessons
-_NEAR_LIMIT = 0.8  # of the way from a typical part to the limit
 _UPLOADS_SHARE = 0.1  # of the budget, so that uploads cannot push out the line's rejects
 _UPLOADED = "images INDEXED BY uploaded_images WHERE upload"
 _SCHEMA = """
@@ -21,22 +21,6 @@ CREATE TABLE IF NOT EXISTS images (id INTEGER PRIMARY KEY, job TEXT NOT NULL, si
 CREATE INDEX IF NOT EXISTS uploaded_images ON images (upload, id, size) WHERE upload;
 CREATE INDEX IF NOT EXISTS images_by_job ON images (job, id, size);
 """
-
-
-def _is_near_limit(result: Result) -> bool:
-    for task in result.tasks:
-        if any(each.values.max() > _NEAR_LIMIT for each in task.heat):
-            return True
-        if not task.heat and task.score is not None and task.limit:
-            best = 1 if task.kind == "locate" else 0
-            if abs(task.score - best) > _NEAR_LIMIT * abs(task.limit - best):
-                return True
-        for each in task.measurements:
-            if each.value is not None and each.low is not None and each.high is not None:
-                middle, reach = (each.high + each.low) / 2, (each.high - each.low) / 2
-                if abs(each.value - middle) > _NEAR_LIMIT * reach:
-                    return True
-    return False
 
 
 class Images:
@@ -55,7 +39,7 @@ class Images:
         self._database.close()
 
     def wants(self, id: int, result: Result) -> bool:
-        return result.verdict != "pass" or id % self._settings.sample_every == 0 or _is_near_limit(result)
+        return result.verdict != "pass" or id % self._settings.sample_every == 0 or is_near_limit(result)
 
     def add(self, id: int, job: str, frame: Frame, upload: bool = False) -> None:
         """An `upload` is an image that is no part of the line."""

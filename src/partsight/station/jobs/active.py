@@ -6,12 +6,12 @@ from datetime import datetime
 
 from partsight.jobs.job import Job
 from partsight.jobs.snapshot import Snapshot
+from partsight.station.cameras.settings import JobSetup
 from partsight.station.history.audit import Audit
 from partsight.station.history.database import Database
 from partsight.station.release.evidence import Evidence
 from partsight.station.release.releases import Release, Releases
 from partsight.station.runtime.heap import return_free_memory
-from partsight.station.settings import JobSetup
 
 
 @dataclass(frozen=True)

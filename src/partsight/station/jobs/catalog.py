@@ -15,13 +15,14 @@ from partsight.jobs.job import Job
 from partsight.jobs.storage.store import FILE_NAME
 from partsight.station.accounts.access import Person
 from partsight.station.cameras.feed import Feed
+from partsight.station.cameras.settings import JobSetup
 from partsight.station.faults import NotFound, PartFault, StationError
 from partsight.station.history.audit import STATION, Audit
 from partsight.station.history.database import Database
 from partsight.station.jobs.active import ActiveJob
 from partsight.station.release.evidence import Evidence, KnownPart
 from partsight.station.release.releases import AddedPart, Releases
-from partsight.station.settings import JobSetup, StationSettings, read_table
+from partsight.station.settings import StationSettings, read_table
 
 SETUP_FILE = "setup.toml"
 _RESERVED_ON_WINDOWS = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)

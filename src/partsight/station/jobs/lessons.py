@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from partsight.jobs.default_task import likely_tasks
 from partsight.jobs.items import Annotation
 from partsight.jobs.job import Job
 from partsight.jobs.lessons import Item, Lesson
@@ -63,7 +64,7 @@ class Teaching:
     ) -> Taught:
         name, label = job or self._jobs.current().name, clean_name(label)
         with self._jobs.opened(name) as opened:
-            task = task or _default_task(opened)
+            task = task or _default_task(opened, label)
             lesson = lesson_of(image, label, box, task, by.name, part, regions)
             if not by.is_engineer and self._needs_approval(opened, task, label):
                 if regions:
@@ -163,7 +164,7 @@ class Teaching:
         most: int = 200,
         regions: Sequence[Annotation] = (),
     ) -> Preview:
-        task = task or _default_task(self._jobs.current().job)
+        task = task or _default_task(self._jobs.current().job, label)
         return self.preview(lesson_of(image, label, box, task, "preview", None, regions), most)
 
     def _needs_approval(self, job: Job, task: str | None, label: str) -> bool:
@@ -200,12 +201,8 @@ def settings_change(task: str | None, values: dict[str, Any], by: str) -> Change
     return lambda job: job.configure(task, by=by, **values)
 
 
-def _default_task(job: Job) -> str | None:
-    """A correction is about the surface, or failing that the class. None if that leaves a choice."""
-    tasks = job.contents.settings.tasks
-    for kind in ("defects", "classify"):
-        if names := [name for name, task in tasks.items() if task.kind == kind]:
-            if len(names) > 1:
-                raise StationError(f"Name the task: {' or '.join(names)}.")
-            return names[0]
-    return None
+def _default_task(job: Job, label: str) -> str | None:
+    names = likely_tasks(job.contents, [label], is_correction=True)
+    if len(names) > 1:
+        raise StationError(f"Name the task: {' or '.join(names)}.")
+    return next(iter(names), None)

@@ -19,7 +19,7 @@ from partsight.station.links.registers import (
     status_registers,
 )
 from partsight.station.links.server import LinkServer
-from partsight.station.settings import ModbusSettings
+from partsight.station.links.settings import ModbusSettings
 
 _REGISTER_FUNCTIONS = (3, 4, 6, 16, 22, 23)
 _IDLE_SECONDS = 60  # a PLC that loses power never closes its connection

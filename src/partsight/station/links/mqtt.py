@@ -12,7 +12,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 from partsight.station.faults import StationError
 from partsight.station.history.database import Database
 from partsight.station.history.parts import History
-from partsight.station.settings import MqttSettings
+from partsight.station.links.settings import MqttSettings
 
 _BOOKMARK = "delivered to MQTT"
 _WINDOW = 20  # paho's own queue is in memory and has no bound, so it never gets more

@@ -21,8 +21,8 @@ from cryptography.x509.oid import ExtendedKeyUsageOID
 from partsight.cache import replace_file
 from partsight.station.links.handshake import Handshake
 from partsight.station.links.server import LinkServer
+from partsight.station.links.settings import OpcUaSettings
 from partsight.station.links.signals import Commands, Status
-from partsight.station.settings import OpcUaSettings
 
 NAMESPACE = "urn:partsight"
 _REFRESH = 0.02  # seconds; a result is pushed at once

@@ -8,8 +8,9 @@ from partsight.evaluation.metrics import Rate
 from partsight.images import page_numbers, read_image
 from partsight.jobs.job import Job
 from partsight.jobs.lessons import pixel_hash
-from partsight.jobs.snapshot import Snapshot, decode
+from partsight.jobs.snapshot import Snapshot
 from partsight.jobs.storage.store import file_hash
+from partsight.pipeline.capture import decode
 from partsight.result import Result, Verdict
 from partsight.station.history.text import storable
 from partsight.tasks.base import Example

@@ -7,8 +7,8 @@ import os
 import queue
 import threading
 import time
-from collections.abc import Callable
 from contextlib import suppress
+from typing import Protocol
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from partsight.pipeline.limits import BLANK, BLURRED, DARK
 from partsight.station.cameras.feed import Feed
 from partsight.station.cameras.folder.pairing import NO_FILE, Pairing
 from partsight.station.cameras.folder.watched import WatchedFolder
+from partsight.station.cameras.settings import JobSetup
 from partsight.station.faults import Fault, PartFault, StationError
 from partsight.station.jobs.active import ActiveJob
 from partsight.station.jobs.catalog import Catalog
@@ -25,10 +26,17 @@ from partsight.station.runtime.frames import Frame
 from partsight.station.runtime.recorder import Inspected, Part, Recorder, as_error
 from partsight.station.runtime.turning import turn_into_place
 from partsight.station.runtime.workers import Workers
-from partsight.station.settings import JobSetup, StationSettings
+from partsight.station.settings import StationSettings
 
 _IDLE = 0.05  # seconds between heartbeats when no part comes
 _DEADLINE_WITHOUT_PLC = 60.0
+
+
+class PlcSide(Stage, Protocol):
+    """What the loop asks of the handshake, which also turns a part in an active search."""
+
+    def offer(self, part: Part) -> PartFault | None:
+        """Queue a part from the station's own trigger, and return any reason to refuse it."""
 
 
 class Loop:
@@ -55,11 +63,10 @@ class Loop:
         if isinstance(camera, WatchedFolder) and settings.camera and settings.trigger == "plc":
             self.pairing = Pairing(recorder, settings.camera.timeout_ms / 1000, self._deadline)
         self.heartbeat, self._last_beat = 0, time.monotonic()
-        self.stage: Stage | None = camera.device.stage if isinstance(camera, Feed) else None
-        self.on_part: Callable[[Part], PartFault | None] = lambda part: None
-        """Told of each part from the station's own triggers, in their order. It may refuse one."""
+        self._plc: PlcSide | None = None
 
-    def start(self, workers: Workers) -> None:
+    def start(self, workers: Workers, plc: PlcSide | None = None) -> None:
+        self._plc = plc
         self._running, self._last_beat = True, time.monotonic()
         workers.repeat("capture", self._capture_next)
         workers.repeat("inspection", self._inspect_next)
@@ -109,8 +116,8 @@ class Loop:
             return PartFault(Fault.CAMERA, problem)
         return self.pairing.hindrance() if self.pairing else None
 
-    def new_part(self, source: str, part_id: str | None = None) -> Part:
-        return Part(source, part_id, self._jobs.active, self._deadline)
+    def new_part(self, source: str, part_id: str | None = None, serial: str | None = None) -> Part:
+        return Part(source, part_id, self._jobs.active, self._deadline, serial=serial)
 
     def submit(self, part: Part, refusal: PartFault | None = None) -> Part:
         """Never waits. The part's `outcome` always comes.
@@ -120,7 +127,7 @@ class Loop:
         if part.source == self._settings.trigger != "plc":
             with self._numbering:
                 self.number(part)
-                refusal = self.on_part(part) or refusal
+                refusal = (self._plc.offer(part) if self._plc else None) or refusal
         has_feed = isinstance(self._camera, Feed)
         with self._lock:
             has_room = self.has_room or part.source == "folder"  # a file has come, and can wait
@@ -153,15 +160,17 @@ class Loop:
         else:
             self._to_inspect.put(part)
 
-    def trigger(self, part_id: str | None = None) -> Inspected:
+    def trigger(self, part_id: str | None = None, serial: str | None = None) -> Inspected:
         """Take a frame and inspect it. The PLC only hears of it if the station's trigger is http."""
         self._feed()
-        return self.submit(self.new_part("http", part_id)).outcome.result()
+        return self.submit(self.new_part("http", part_id, serial)).outcome.result()
 
-    def inspect(self, image: bytes | np.ndarray, part_id: str | None = None) -> Inspected:
+    def inspect(
+        self, image: bytes | np.ndarray, part_id: str | None = None, serial: str | None = None
+    ) -> Inspected:
         """An image from elsewhere, in the caller's thread. It is recorded, but never reaches the PLC."""
         active = self._jobs.current()
-        part = Part("upload", part_id, active, math.inf, frame=image)
+        part = Part("upload", part_id, active, math.inf, frame=image, serial=serial)
         if not self._settings.needs_release and active.lock.acquire(blocking=False):
             with suppress(PartsightError):  # the job's alarm tells of it
                 try:
@@ -201,7 +210,8 @@ class Loop:
     def _take_frame(self, active: ActiveJob) -> np.ndarray:
         frame = self._feed().capture(active.setup, new_part=True)
         if arc := active.setup.search_arc:
-            return turn_into_place(active, self._feed(), self.stage, frame, arc)
+            stage = self._plc if self._plc and not self._settings.line.shadow else self._feed().device.stage
+            return turn_into_place(active, self._feed(), stage, frame, arc)
         return frame
 
     def _inspect_next(self) -> None:

@@ -44,6 +44,7 @@ class Part:
     active: ActiveJob | None  # fixed at the trigger, so that it finishes on the job it began with
     deadline: float  # seconds after the trigger
     triggered: float = field(default_factory=time.monotonic)
+    serial: str | None = None
     name: str | None = None
     number: int | None = None
     file: SeenFile | None = None

@@ -9,11 +9,12 @@ from partsight.station.cameras.feed import Feed
 from partsight.station.cameras.folder.arrival import Arrival
 from partsight.station.cameras.folder.watched import WatchedFolder
 from partsight.station.cameras.motion import MotionTrigger
+from partsight.station.cameras.settings import JobSetup
 from partsight.station.faults import Fault, StationError
 from partsight.station.runtime.alarms import Alarms
 from partsight.station.runtime.loop import Loop
 from partsight.station.runtime.recorder import Part, Recorder
-from partsight.station.settings import JobSetup, StationSettings
+from partsight.station.settings import StationSettings
 
 _POLL = 0.05
 _LONGEST_IN_VIEW = 30  # seconds

@@ -5,10 +5,10 @@ import numpy as np
 from partsight.act.search import search_landmark
 from partsight.devices import Stage
 from partsight.station.cameras.feed import Feed
+from partsight.station.cameras.settings import JobSetup
 from partsight.station.faults import Fault, PartFault
 from partsight.station.jobs.active import ActiveJob
-from partsight.station.settings import JobSetup
-from partsight.tasks.locate import LocateTask
+from partsight.tasks.base import Leader
 
 
 def turn_into_place(
@@ -18,8 +18,8 @@ def turn_into_place(
     if not stage:
         raise PartFault(Fault.SEARCH, "the job has a search_arc, but no PLC is there to turn the part")
     camera, snapshot = _SearchCamera(feed, active.setup, first), active.in_use.snapshot
-    locate = next((each.task for each in snapshot.tasks.values() if each.settings.kind == "locate"), None)
-    if not (isinstance(locate, LocateTask) and locate.locator):
+    locate = next((step.task for step in snapshot.tasks.values() if step.settings.gives_pose), None)
+    if not (isinstance(locate, Leader) and locate.examples):
         raise PartFault(Fault.SEARCH, "the job has a search_arc, but no locate task to search with")
     outcome = search_landmark(camera, stage, lambda frame: locate.angle_in(snapshot.pixels(frame)), arc)
     if not outcome.centred:

@@ -24,6 +24,7 @@ class ClassifySettings(LearningSettings):
     zones: Labels = ()
 
     may_stretch: ClassVar[bool] = True  # texture tells a class at any shape
+    sorts = True
     label_keys = ("passing", "unchecked", "zones")
 
     @property

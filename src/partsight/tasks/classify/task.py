@@ -1,6 +1,7 @@
 """The verdict of a `classify` task."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,21 +10,24 @@ import numpy as np
 from partsight.result import TaskResult, Verdict
 from partsight.sense.framing import Placement
 from partsight.sense.pose import wrap_angle
-from partsight.tasks.base import Example, ExampleSource, Frame, Task
+from partsight.tasks.base import Advice, Example, ExampleSource, FormField, Frame, Task
 from partsight.tasks.classify.classifier import Classifier, Prediction, TrainingSet
 from partsight.tasks.classify.framing import FramingTrial, refuses, try_framings
 from partsight.tasks.classify.ridge import RidgeClassifier
 from partsight.tasks.classify.settings import ClassifySettings
+from partsight.tasks.display import pose_summary
 from partsight.tasks.labels import look_up, split_angle, superclass
 from partsight.tasks.sightings import framing_key
 
 _NOTHING_PASSES = "no label passes yet: add --pass LABEL or --pass all to `partsight teach`"
 _SURE = 0.98
+_ENOUGH_OF_A_TYPE = 5
 
 
 class ClassifyTask(Task):
     Settings = ClassifySettings
     default_name = "type"
+    columns = ("verdict", "label", "confidence", "angle")
     settings: ClassifySettings
     _framings: dict[str, FramingTrial]
     _training: TrainingSet
@@ -90,6 +94,49 @@ class ClassifyTask(Task):
             angle=self._angle(prediction, best),
             unfit=bool(placement.problem),
         )
+
+    @classmethod
+    def summary(cls, result: TaskResult) -> str:
+        if result.pose:
+            return pose_summary(result)
+        if result.confidence is None:
+            return super().summary(result)
+        angle = "" if result.angle is None else f", {result.angle:.0f}°"
+        return f"{result.label} {result.confidence:.0%}{angle}"
+
+    @classmethod
+    def cell(cls, result: TaskResult, column: str) -> object:
+        return result.pose.angle if result.pose and column == "angle" else super().cell(result, column)
+
+    def form(self) -> list[FormField]:
+        passing = [label for label in self.labels if self.settings.passes(label)]
+        choices = [(f"{label} passes", label) for label in self.labels]
+        return [FormField("passing", "Types that pass", passing, "ticks", choices)]
+
+    def advice(self) -> Iterator[Advice]:
+        counts, guesses = Counter(example.label for example in self.examples), self.held_out_labels
+        if not counts:
+            yield Advice("missing", "capture parts of one type, name it and teach them.")
+            return
+        if not any(self._passing):
+            yield Advice("missing", "no type passes yet. Say which do, in the task's settings.")
+        if len(counts) == 1:
+            yield Advice("advice", "it knows one type only. Show it those that could be mixed in.")
+        elif tried := [example for example in self.examples if example.key in guesses]:
+            right = sum(guesses[example.key] == example.label for example in tried)
+            yield Advice("proven", f"{right} of {len(tried)} parts are named rightly when each is left out.")
+        if few := [label for label, count in counts.items() if count < _ENOUGH_OF_A_TYPE]:
+            yield Advice(
+                "advice", f"show it more of {', '.join(few[:3])}: {_ENOUGH_OF_A_TYPE} of each or more."
+            )
+
+    def label_issues(self) -> dict[int, str]:
+        return {
+            example.id: f"It looks like “{guess}”."
+            for example in self.examples
+            if (guess := self.held_out_labels.get(example.key) or example.answer)
+            and superclass(guess) != superclass(example.label)
+        }
 
     def chosen_settings(self) -> dict[str, Any]:
         return {"framing": "on" if self._training.framing.window else "off"}

@@ -1,10 +1,12 @@
 """The keys of a `defects` task in job.toml."""
 
+from collections.abc import Sequence
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
 from partsight.learn.patches.config import CONFIG
+from partsight.result import Box, TaskResult
 from partsight.tasks.labels import is_good
 from partsight.tasks.settings import BoxSetting, FeatureNames, LearningSettings
 
@@ -21,6 +23,29 @@ class DefectsSettings(LearningSettings):
     ignore: tuple[BoxSetting, ...] = ()
 
     alternatives = ("false_rejects", "escapes", "limit")
+    has_limit = True
+
+    @property
+    def has_boxes(self) -> bool:
+        return bool(self.area or self.ignore)
+
+    def gave(self, result: TaskResult, labels: Sequence[str]) -> bool:
+        # A rule may pass a surface that the learner would not call good.
+        return "good" in labels if result.verdict == "pass" else super().gave(result, labels)
+
+    def label_problem(self, label: str) -> str:
+        if not is_good(label) and any(map(is_good, label.split("/"))):
+            return f"{label!r} would be learned as a defect; teach the folder that holds the labels"
+        return ""
+
+    def inside(self, area: Box) -> Self:
+        moved = ((x - area[0], y - area[1], width, height) for x, y, width, height in self.ignore)
+        ignore = tuple(
+            (max(x, 0), max(y, 0), width + min(x, 0), height + min(y, 0))
+            for x, y, width, height in moved
+            if x + width > 0 and y + height > 0
+        )
+        return super().inside(area).model_copy(update={"ignore": ignore} if self.ignore else {})
 
     def result_labels(self, taught: list[str]) -> list[str]:
         return ["good", "anomaly", *(label for label in taught if not is_good(label))]

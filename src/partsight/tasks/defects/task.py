@@ -1,6 +1,7 @@
 """The verdict of a `defects` task, and what it says of its examples."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,8 +10,17 @@ import numpy as np
 
 from partsight.learn.patches.fusion import LEAST_HELD_OUT
 from partsight.result import Heat, Region, TaskResult, Verdict
-from partsight.sense.framing import NO_PART, Framing
-from partsight.tasks.base import TEST_CARD, Example, ExampleSource, Frame, Task
+from partsight.sense.framing import NO_PART, Framing, Placement
+from partsight.tasks.base import (
+    ENOUGH_GOOD,
+    TEST_CARD,
+    Advice,
+    Example,
+    ExampleSource,
+    FormField,
+    Frame,
+    Task,
+)
 from partsight.tasks.defects.extraction import FeatureExtractor
 from partsight.tasks.defects.model import LEAST_GOOD, AnomalyModel
 from partsight.tasks.defects.regions import UNKNOWN, find_regions
@@ -19,6 +29,7 @@ from partsight.tasks.defects.scoring import Detector
 from partsight.tasks.defects.settings import DefectsSettings
 from partsight.tasks.defects.training import first_goods, learn
 from partsight.tasks.defects.views import Viewer
+from partsight.tasks.display import Mark
 from partsight.tasks.incremental import Checkpoint
 from partsight.tasks.labels import is_good, look_up
 
@@ -26,6 +37,7 @@ from partsight.tasks.labels import is_good, look_up
 class DefectsTask(Task):
     Settings = DefectsSettings
     default_name = "surface"
+    columns = ("verdict", "label", "score", "limit", "regions")
     settings: DefectsSettings
 
     def __init__(
@@ -88,6 +100,57 @@ class DefectsTask(Task):
             ),
             unfit=bool(placement.problem),
         )
+
+    @classmethod
+    def marks(cls, result: TaskResult) -> Iterator[Mark]:
+        for mark, region in zip(super().marks(result), result.regions, strict=True):
+            yield Mark(mark.strokes, f"{region.label} {region.score:.2f}", "fail")
+
+    @classmethod
+    def limit_ratio(cls, result: TaskResult) -> float:
+        if result.score is None or not result.limit or result.limit <= 1:
+            return 0.0
+        return (result.score - 1) / (result.limit - 1)
+
+    def placement(self, pixels: np.ndarray) -> Placement:
+        return self.extractor.viewer.view(pixels).placement if self.model else super().placement(pixels)
+
+    def form(self) -> list[FormField]:
+        size = FormField(
+            "smallest_defect", "Smallest defect to find, in pixels", self.settings.smallest_defect
+        )
+        return [size]
+
+    def advice(self) -> Iterator[Advice]:
+        if not self.ready:
+            missing = _more_good(LEAST_GOOD - self.good_parts)
+            yield Advice("missing", f"show it at least {missing}, each a different one.")
+            return
+        if lacking := self.lacking():
+            yield Advice("missing", f"{lacking}.")
+        for line in self.proof()[: 1 + bool(len(self.detector.bad_scores))]:
+            yield Advice("proven", f"{line}.")
+        if (missing_parts := ENOUGH_GOOD - self.good_parts) > 0:
+            yield Advice("advice", f"show it {_more_good(missing_parts)}, to catch fainter defects.")
+        if not (defects := Counter(example.label for example in self.examples if not is_good(example.label))):
+            yield Advice("advice", "it has never met a defect. Show it one.")
+        elif once := [label for label, count in defects.items() if count == 1]:
+            yield Advice("advice", f"show it another {' and another '.join(once[:3])}.")
+        if not self.settings.smallest_defect:
+            yield Advice("advice", f"defects under about {self.smallest_defect:.0f} px can be missed.")
+
+    def label_issues(self) -> dict[int, str]:
+        if not self.ready:
+            return {}
+        found, passing = {}, set(self.detector.passing_defects())
+        for example in self.examples:
+            if example.image in passing and example.answer in (None, "good"):
+                found[example.id] = "It looks like the good examples."
+            elif example.corrects and is_good(example.label):
+                found[example.id] = "The job rejected it, until it was taught as good."
+            elif example.image in self.unconfirmed():
+                found[example.id] = "It is unlike the other good examples."
+        return found
 
     def lacking(self) -> str:
         """Return what has to be taught before any part can pass, or an empty string."""
@@ -202,3 +265,7 @@ class DefectsTask(Task):
         if regions:
             return "fail", regions[0].label
         return ("pass", "") if is_within_limit else ("review", "the image gave no usable score")
+
+
+def _more_good(parts: int) -> str:
+    return f"{parts} more good part{'s' * (parts > 1)}"

@@ -7,10 +7,10 @@ from functools import partial
 import cv2
 import numpy as np
 
-from partsight.errors import ImageError
 from partsight.result import Box
 from partsight.sense.framing import Framing, Placement, sight
-from partsight.sense.resampling import box_slices, corners, transform
+from partsight.sense.masking import mask_of, paint_over
+from partsight.sense.resampling import corners, transform
 from partsight.tasks.base import Example, ExampleSource, digest
 from partsight.tasks.defects.settings import DefectsSettings
 from partsight.tasks.sightings import framing_for, framing_key
@@ -68,7 +68,7 @@ class Viewer:
         cropped = placement.crop(painted)
         if self.framing.window is None:
             return View(
-                cropped, placement, _mask_of(self.fixed_boxes, pixels.shape) if self.fixed_boxes else None
+                cropped, placement, mask_of(self.fixed_boxes, pixels.shape) if self.fixed_boxes else None
             )
         # A framed part that strays under a fixed box is judged with the paint on it, and so cannot pass.
         if not self.turning_boxes:
@@ -76,28 +76,7 @@ class Viewer:
         ignored = np.zeros(cropped.shape[:2], np.uint8)
         for outline in self.turning_boxes:
             cv2.fillConvexPoly(ignored, outline.round().astype(np.int32), 255)
-        return View(_painted(cropped, ignored), placement, ignored)
-
-
-def paint_over(pixels: np.ndarray, boxes: tuple[Box, ...]) -> np.ndarray:
-    """Fill boxes with the colour of the rest, so that nothing in them reaches any feature."""
-    return _painted(pixels, _mask_of(boxes, pixels.shape)) if boxes else pixels
-
-
-def _painted(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    sample = pixels[::4, ::4][mask[::4, ::4] == 0]
-    if not sample.size:
-        raise ImageError("the ignore-regions cover the whole image")
-    painted = pixels.copy()
-    painted[mask > 0] = np.median(sample, axis=0)
-    return painted
-
-
-def _mask_of(boxes: tuple[Box, ...], shape: tuple[int, ...]) -> np.ndarray:
-    mask = np.zeros(shape[:2], np.uint8)
-    for box in boxes:
-        mask[box_slices(box)] = 255
-    return mask
+        return View(paint_under(cropped, ignored), placement, ignored)
 
 
 def _is_inside(box: Box, outline: np.ndarray) -> bool:

@@ -65,6 +65,20 @@ class MeasureSettings(TaskSettings):
     mm_per_pixel: PositiveFloat | None = None
     calibration: Calibration | None = None
 
+    label_is_given = False
+
+    @property
+    def value_names(self) -> tuple[str, ...]:
+        return tuple(self.checks)
+
+    @property
+    def wants_proposal(self) -> bool:
+        return not (self.checks or self.landmarks)
+
+    @property
+    def has_geometry(self) -> bool:
+        return bool(self.landmarks)
+
     @property
     def to_mm(self) -> Calibration | None:
         return Calibration.from_length(1, self.mm_per_pixel) if self.mm_per_pixel else self.calibration

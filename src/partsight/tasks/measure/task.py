@@ -1,17 +1,19 @@
 """The verdict of a `measure` task."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from partsight.errors import ImageError
+from partsight.errors import ImageError, JobError
 from partsight.result import Measurement, TaskResult, Verdict
 from partsight.sense.gauging import Tolerance
 from partsight.sense.pose import wrap_angle
-from partsight.tasks.base import Example, ExampleSource, Frame, Task
+from partsight.tasks.base import Advice, Example, ExampleSource, FormField, Frame, Task
+from partsight.tasks.display import Mark
 from partsight.tasks.labels import is_good, look_up
-from partsight.tasks.measure.gauge import Found, find_landmarks, strokes_of, value_of
+from partsight.tasks.measure.gauge import Found, find_landmarks, propose, strokes_of, value_of
 from partsight.tasks.measure.settings import Check, MeasureSettings
 
 _MOST_EXAMPLES = 32
@@ -21,6 +23,7 @@ _PLAUSIBLE = 0.1  # of a length; further from it, a faint match is more likely a
 class MeasureTask(Task):
     Settings = MeasureSettings
     default_name = "size"
+    columns = ("verdict",)
     settings: MeasureSettings
 
     def __init__(
@@ -68,6 +71,53 @@ class MeasureTask(Task):
         verdict, reason, label = self._verdict(measurements, found)
         bin = look_up(self.settings.bins, label) if label else None
         return TaskResult(self.name, "measure", verdict, reason, label, bin=bin, measurements=measurements)
+
+    @classmethod
+    def summary(cls, result: TaskResult) -> str:
+        if not result.measurements:
+            return result.reason
+        within = sum(measurement.in_tolerance for measurement in result.measurements)
+        return f"{within} of {len(result.measurements)} in tolerance"
+
+    @classmethod
+    def marks(cls, result: TaskResult) -> Iterator[Mark]:
+        # A circle's own check comes last, and so gives it its colour.
+        for check in sorted(result.measurements, key=lambda check: -len(check.strokes)):
+            if check.strokes:
+                tone: Verdict = "pass" if check.in_tolerance else "review" if check.low is None else "fail"
+                yield Mark(check.strokes, f"{check.name} {check.value:.2f}", tone)
+
+    @classmethod
+    def limit_ratio(cls, result: TaskResult) -> float:
+        ratios = (
+            abs(2 * check.value - check.high - check.low) / max(check.high - check.low, 1e-9)
+            for check in result.measurements
+            if check.value is not None and check.low is not None and check.high is not None
+        )
+        return max(ratios, default=0.0)
+
+    def form(self) -> list[FormField]:
+        settings, words = self.settings, "Tolerance ±, in millimetres if there is a scale, or else in pixels"
+        scale = FormField("mm_per_pixel", "Scale, in millimetres for each pixel", settings.mm_per_pixel)
+        return [*([] if settings.calibration else [scale]), FormField("tolerance", words, settings.tolerance)]
+
+    def advice(self) -> Iterator[Advice]:
+        if self.lacks_limits:
+            yield Advice("missing", "give it a tolerance, in the task's settings.")
+        if not self.settings.to_mm:
+            yield Advice("advice", "sizes are in pixels until the task's settings give the scale.")
+
+    def proposed_settings(self, added: Sequence[Example]) -> dict[str, Any]:
+        example = max(added, key=lambda example: is_good(example.label))
+        frame, leader = self.source.frame(example), self.settings.follows
+        if leader and leader not in frame.placed:
+            raise JobError(f"{leader} cannot be located in {example.name or 'the image'}.")
+        proposal = propose(frame, frame.placed[leader] if leader else np.eye(3), example.box)
+        if not proposal["checks"]:
+            raise JobError(
+                f"{example.name or 'The image'} shows no clear circle. Write landmarks and checks by hand."
+            )
+        return proposal
 
     def conflicts(self, added: Sequence[Example]) -> list[str]:
         found = [

@@ -15,10 +15,10 @@ from partsight.station.cameras.folder.arrival import Arrival
 from partsight.station.cameras.folder.contents import Contents, stamp_of
 from partsight.station.cameras.folder.events import Change, FolderEvents
 from partsight.station.cameras.folder.repeats import TELLING_BYTES, Repeats
+from partsight.station.cameras.settings import CameraSettings
 from partsight.station.faults import Fault, PartFault, StorageError
 from partsight.station.history.files import SeenFiles
 from partsight.station.history.text import storable
-from partsight.station.settings import CameraSettings
 
 _QUIET = 0.01  # seconds after a read, in which the event of a write that came before it would arrive
 _VANISHED = 0.1  # seconds for the event of a move to arrive

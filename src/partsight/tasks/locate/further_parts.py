@@ -1,6 +1,7 @@
 """Whether a frame holds another part beside the one that was located, which later tasks would not see."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -8,9 +9,11 @@ import numpy as np
 from partsight.sense.outline import Outline, find_outlines
 from partsight.sense.resampling import transform
 from partsight.tasks.base import Frame
-from partsight.tasks.locate import LocateTask
+from partsight.tasks.locate.outlines import contains
 
-FURTHER_PART = "a further part is in view, and would not be checked"
+if TYPE_CHECKING:
+    from partsight.tasks.locate.task import LocateTask
+
 # Of the part's area. Between the two, an outline may be dirt or all that shows of a dim part.
 _DIRT, _PART = 0.05, 0.25
 _MOST_AREA = 1.4  # a larger outline may be two parts that touch
@@ -29,7 +32,9 @@ class TaughtScene:
 
 
 class FurtherParts:
-    def __init__(self, leader: LocateTask) -> None:
+    """The check for a task that locates one part."""
+
+    def __init__(self, leader: "LocateTask") -> None:
         self._leader = leader
         self._scene = leader.source.remember(("scene", leader.key), self._study, (TaughtScene,))
 
@@ -54,7 +59,7 @@ class FurtherParts:
         known, reach = np.vstack([locator.origin, scene.repeats]), min(locator.box[2:]) / 2
         places = [transform(to_taught, np.array([match.pose.x, match.pose.y])) for match in finding.matches]
         return finding.unplaced > scene.unplaced or any(
-            not _is_inside(place, scene.hull) and np.linalg.norm(known - place, axis=1).min() > reach
+            not contains(scene.hull, place) and np.linalg.norm(known - place, axis=1).min() > reach
             for place in places
         )
 
@@ -65,14 +70,58 @@ class FurtherParts:
         hull, area = points, 0.0
         if len(points):
             hull, outlines = cv2.convexHull(points.astype(np.float32))[:, 0], find_outlines(frame.pixels)
-            area = sum(outline.area for outline in outlines if _is_inside(outline.centre, hull))
+            area = sum(outline.area for outline in outlines if contains(hull, outline.centre))
             _, others = _split(outlines, hull, np.eye(3), area)
             area = 0.0 if others else area
         limit = leader.settings.least_score or leader.locator.min_score
         finding = leader.locator.find(frame.grey, _MOST_REPEATS, _FAINT * limit)
         centres = [np.array([match.pose.x, match.pose.y]) for match in finding.matches[1:]]
-        repeats = [centre for centre in centres if not len(hull) or _is_inside(centre, hull)]
+        repeats = [centre for centre in centres if not len(hull) or contains(hull, centre)]
         return TaughtScene(hull, float(area), np.reshape(repeats, (-1, 2)), finding.unplaced)
+
+
+class FurtherPartsInCrowd:
+    """The check for a task that locates several: a copy too many, one without a pose, or a foreign part."""
+
+    def __init__(self, leader: "LocateTask") -> None:
+        self._leader = leader
+        self._area, self._is_plain = leader.source.remember(("crowd", leader.key), self._study)
+
+    def in_view(self, frame: Frame) -> bool:
+        finding, settings = self._leader.find(frame), self._leader.settings
+        if not finding.matches:
+            return False
+        if settings.count != "any" and len(finding.matches) < settings.count:
+            return False  # an empty place stops the tray already
+        if len(finding.matches) > settings.most or finding.unplaced:
+            return True
+        # A broken or wrong part does not match the pattern, but on a plain belt its outline shows.
+        return self._is_plain and any(area > _PART * self._area for area in self._areas(frame)[1])
+
+    def _study(self) -> tuple[float, bool]:
+        own, others = self._areas(self._leader.source.frame(self._leader.reference))
+        area = float(np.median(own)) if own else 0.0
+        is_plain = len(own) >= len(
+            self._leader.find(self._leader.source.frame(self._leader.reference)).matches
+        )
+        return area, bool(own) and is_plain and not any(other > _PART * area for other in others)
+
+    def _areas(self, frame: Frame) -> tuple[list[float], list[float]]:
+        """Return the areas of the outlines that lie on a located part, and of the others."""
+        points = self._leader.part[1]
+        hulls = [
+            cv2.convexHull(transform(placement, points).astype(np.float32))
+            for placement in self._leader.inspect(frame).placements
+        ]
+        own, others = [], []
+        for outline in find_outlines(frame.pixels):
+            hull = cv2.convexHull(outline.points)
+            covered = sum(cv2.intersectConvexConvex(hull, part)[0] for part in hulls)
+            if covered > 0.1 * outline.area:
+                own.append(outline.area)
+            # A foreign part that touches a located one shares its outline.
+            others.append(max(0.0, outline.area - 1.15 * covered))
+        return own, others
 
 
 def _split(
@@ -89,7 +138,3 @@ def _split(
         elif outline.area > _DIRT * area:
             others.append(outline)
     return own, others
-
-
-def _is_inside(point: np.ndarray, hull: np.ndarray) -> bool:
-    return bool(len(hull)) and cv2.pointPolygonTest(hull, point.tolist(), False) >= 0

@@ -1,0 +1,1 @@
+"""The `locate` task: where a taught pattern is, and how it is turned."""
