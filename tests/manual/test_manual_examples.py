@@ -1,5 +1,7 @@
 """Each page's code blocks run in order, in a folder that holds what `desk` lays out.
 
+A recipe has a module of its name in `recipes`, whose `lay_out(folder)` writes its images.
+
 A command must exit 0, or as its comment says: `# exits 1`. `<!-- not run: REASON -->` exempts a block.
 """
 
@@ -14,6 +16,7 @@ import sys
 import threading
 from contextlib import ExitStack
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -146,9 +149,14 @@ def output_of(program, *words):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples_of(page)])
-def test_examples_run_as_written(page, desk, tmp_path, monkeypatch):
+def test_examples_run_as_written(page, request, tmp_path, monkeypatch):
     makes_the_job = any("teach my-job photos" in each.code for each in examples_of(page))
-    folder = shutil.copytree(desk, tmp_path / "desk", ignore=lambda *_: ["my-job"] * makes_the_job)
+    if page.startswith("docs/recipes/"):
+        (folder := tmp_path / "desk").mkdir()
+        import_module(f"manual.recipes.{Path(page).stem.replace('-', '_')}").lay_out(folder)
+    else:
+        desk = request.getfixturevalue("desk")
+        folder = shutil.copytree(desk, tmp_path / "desk", ignore=lambda *_: ["my-job"] * makes_the_job)
     monkeypatch.chdir(folder)
     with ExitStack() as stack:
         reader = Reader(stack, monkeypatch)

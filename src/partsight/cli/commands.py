@@ -8,6 +8,7 @@ from partsight import __version__
 from partsight.cli import (
     evaluating,
     gauging,
+    init,
     inspecting,
     reviewing,
     setup,
@@ -36,10 +37,8 @@ for command in (
     turning.collect,
     turning.align,
     simulating.simulate,
-    station.init,
-    station.run,
-    station.release,
-    station.account,
+    init.init,
+    *station.COMMANDS,
     setup.weights,
 ):
     app.command(command.__name__.rstrip("_"))(command)

@@ -21,20 +21,6 @@ Target = Annotated[
 ]
 
 
-def init(
-    path: Annotated[Path, typer.Argument(metavar="FILE", help="Where to write it.")] = Path("station.toml"),
-) -> None:
-    """Write a commented station.toml to start from."""
-    from partsight.station.faults import StationError
-    from partsight.station.settings import TEMPLATE
-
-    if path.exists():
-        raise StationError(f"{path} exists already.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(TEMPLATE.read_bytes())
-    typer.echo(f"Wrote {path}. Set its camera and job, then: partsight run {path}")
-
-
 def run(
     target: Target,
     port: Annotated[int | None, typer.Option(min=0, max=65535, metavar="N", help="The HTTP port.")] = None,
@@ -164,3 +150,6 @@ def _at_rest(target: Path) -> Iterator[tuple["Station", "Person"]]:
         yield station, Person(f"{user_name()} (command line)", "engineer")
     finally:
         station.stop()
+
+
+COMMANDS = (run, release, account)

@@ -9,7 +9,7 @@ import numpy as np
 
 from partsight.result import Box
 from partsight.sense.framing import Framing, Placement, sight
-from partsight.sense.masking import mask_of, paint_over
+from partsight.sense.masking import mask_of, paint_over, paint_under
 from partsight.sense.resampling import corners, transform
 from partsight.tasks.base import Example, ExampleSource, digest
 from partsight.tasks.defects.settings import DefectsSettings
