@@ -20,9 +20,10 @@ from ray._private import ray_constants
 from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from partsight.archive.findings import Finding, Order, inspect_file, use_one_thread
+from partsight.archive.findings import Finding, Order, first_of, inspect_files, use_one_thread
 from partsight.archive.parcel import Parcel
 from partsight.errors import PartsightError
+from partsight.jobs.importers.views import Files
 from partsight.jobs.snapshot import Snapshot
 
 _BATCH, _BATCH_WITH_OVERLAYS = 64, 8  # files in one task
@@ -46,7 +47,7 @@ class _Errand:
         outcome: list[list[Finding]] | PartsightError
         try:
             snapshot = self._snapshot()
-            outcome = [self._inspect(snapshot, Path(each)) for each in pickle.loads(row["paths"])]
+            outcome = [self._inspect(snapshot, files) for files in pickle.loads(row["captures"])]
             self._require_folders()
         except (PartsightError, OSError) as error:  # Ray would take it for a fault of the batch, and skip it
             outcome = PartsightError(f"On the node {socket.gethostname()}: {error}")
@@ -64,33 +65,37 @@ class _Errand:
             _opened[self.parcel.name] = replace(self.order, job=self.parcel.unpack()).open()
         return _opened[self.parcel.name]
 
-    def _inspect(self, snapshot: Snapshot, path: Path) -> list[Finding]:
-        findings = inspect_file(snapshot, self.start / path, self.order.draw)
-        return [Finding(replace(result, image=str(path)), overlay) for result, overlay in findings]
+    def _inspect(self, snapshot: Snapshot, files: Files) -> list[Finding]:
+        here = {view: self.start / path for view, path in files.items()}
+        findings = []
+        for result, overlay in inspect_files(snapshot, here, self.order.draw):
+            views = tuple(replace(view, image=str(files[view.name])) for view in result.views)
+            findings.append(Finding(replace(result, image=str(first_of(files)), views=views), overlay))
+        return findings
 
 
 def inspect_on_cluster(
-    address: str, order: Order, roots: Sequence[Path], paths: Iterator[Path]
+    address: str, order: Order, roots: Sequence[Path], captures: Iterator[Files]
 ) -> Generator[list[Finding]]:
-    """Each file's findings, in any order. `roots` are the files and folders that the `paths` come from."""
+    """Each file's findings, in any order. `roots` are the files and folders that the `captures` come from."""
     folders = {(each if each.is_dir() else each.parent).absolute() for each in roots}
     with _connected(address), _shipped(order.job) as parcel:
         errand = _Errand(order, parcel, Path.cwd(), tuple(filter(_has_files, folders)))
         cores = max(1, int(ray.cluster_resources().get("CPU", 0)))
         most = _BATCH_WITH_OVERLAYS if order.draw else _BATCH
-        while some := list(islice(paths, most * max(_LEAST_BATCHES, _BATCHES_A_CORE * cores))):
+        while some := list(islice(captures, most * max(_LEAST_BATCHES, _BATCHES_A_CORE * cores))):
             lost = yield from _run(errand, some, min(most, math.ceil(len(some) / (4 * cores))))
             # A batch that keeps killing its worker is split, so that only the file at fault is an error.
             lost = yield from _run(errand, lost, 1)
             yield from map(order.crashed_on, lost)
 
 
-def _run(errand: _Errand, paths: list[Path], size: int) -> Generator[list[Finding], None, list[Path]]:
+def _run(errand: _Errand, captures: list[Files], size: int) -> Generator[list[Finding], None, list[Files]]:
     """Returns the files that got no answer."""
-    if not paths:
+    if not captures:
         return []
-    batches = {start: paths[start : start + size] for start in range(0, len(paths), size)}
-    rows = [{"number": key, "paths": pickle.dumps(list(map(str, each)))} for key, each in batches.items()]
+    batches = {start: captures[start : start + size] for start in range(0, len(captures), size)}
+    rows = [{"number": key, "captures": pickle.dumps(each)} for key, each in batches.items()]
     dataset = ray.data.from_items(rows, override_num_blocks=len(rows))
     # The limit is deprecated, but without it a file that kills its worker is retried for ever.
     with warnings.catch_warnings(action="ignore"):
@@ -100,7 +105,7 @@ def _run(errand: _Errand, paths: list[Path], size: int) -> Generator[list[Findin
             raise outcome
         if batches.pop(row["number"], None):
             yield from outcome
-    return [path for batch in batches.values() for path in batch]
+    return [files for batch in batches.values() for files in batch]
 
 
 def _has_files(folder: Path) -> bool:

@@ -23,18 +23,24 @@ class CocoFindings:
 
     def add(self, result: Result) -> None:
         """COCO takes an image without annotations for good, so only one that passed is listed that way."""
-        image = Path(result.image or "").absolute()
+        if not result.views:
+            self._add(result.image, result, None)
+        for view in result.views:
+            self._add(view.image, result, view.name)
+
+    def _add(self, path: str | None, result: Result, view: str | None) -> None:
+        image = Path(path or "").absolute()
         try:
             shape = read_image(image).shape  # it refuses a file of several pages, which COCO cannot list
         except ImageError:
             self.left_out += 1
             return
         self._coco.add_image(image.relative_to(self._root).as_posix(), shape)
-        stopping = [task for task in result.tasks if task.verdict != "pass"]
+        stopping = [task for task in result.tasks_in(view) if task.verdict != "pass"]
         regions = [region for task in stopping for region in task.regions]
         for region in regions:
             self._coco.add_outline(region.label, region.box, region.outline, score=region.score)
-        if result.verdict != "pass" and not regions:
+        if not regions and (stopping or result.verdict == "error"):
             self._coco.add_image_label(result.verdict)
 
     def write(self) -> None:

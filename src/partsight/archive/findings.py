@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from partsight.errors import JobError
 from partsight.images import encode_png
+from partsight.jobs.importers.views import Files
 from partsight.jobs.job import Job
 from partsight.jobs.snapshot import Snapshot
 from partsight.result import Result
@@ -33,7 +34,7 @@ class Order:
     draw: bool
 
     def open(self) -> Snapshot:
-        """The revision that the run began with, whatever has been taught since."""
+        """Return the revision that the run began with, whatever has been taught since."""
         snapshot = Job.open(self.job).snapshot_at(self.revision)
         if snapshot.state != self.state:
             raise JobError(
@@ -42,12 +43,12 @@ class Order:
             )
         return snapshot
 
-    def crashed_on(self, path: Path) -> list[Finding]:
+    def crashed_on(self, files: Files) -> list[Finding]:
         reason = "the worker process died on this file, and again when it was retried"
         return [
             Finding(
                 Result(
-                    image=str(path),
+                    image=str(first_of(files)),
                     verdict="error",
                     reason=reason,
                     revision=self.revision,
@@ -58,13 +59,19 @@ class Order:
         ]
 
 
-def inspect_file(snapshot: Snapshot, path: Path, draw: bool) -> Iterator[Finding]:
-    """One finding a page."""
-    for result in snapshot.inspect_pages(path):
+def first_of(files: Files) -> Path:
+    """Return the file that a capture's result is named after."""
+    return next(iter(files.values()))
+
+
+def inspect_files(snapshot: Snapshot, files: Files, draw: bool) -> Iterator[Finding]:
+    """Yield a finding for each page of a capture."""
+    for result in snapshot.inspect_pages(files):
         if draw and result.tasks:
             from partsight.render.overlay import draw_overlay
 
-            yield Finding(result, encode_png(draw_overlay(snapshot.pixels(path, result.page), result)))
+            pixels = {view: snapshot.pixels(path, result.page, view) for view, path in files.items()}
+            yield Finding(result, encode_png(draw_overlay(pixels, result)))
         else:
             yield Finding(result)
 

@@ -22,12 +22,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 
-from partsight.archive.findings import Order
+from partsight.archive.findings import Order, first_of
 from partsight.archive.overlays import OverlayFolder
 from partsight.archive.scratch import ScratchTable
 from partsight.cache import replace_file
 from partsight.errors import PartsightError
 from partsight.jobs.importers.folders import is_system_file
+from partsight.jobs.importers.views import Files
 from partsight.result import Result
 
 _MOST_ROWS = 10_000
@@ -45,6 +46,8 @@ def _arrow_type(hint: Any) -> pa.DataType:
         return _arrow_type(get_args(hint)[0])
     if get_origin(hint) is tuple:
         return pa.list_(_arrow_type(get_args(hint)[0]))
+    if get_origin(hint) is dict:
+        return pa.map_(*map(_arrow_type, get_args(hint)))
     return {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}[hint]
 
 
@@ -87,14 +90,17 @@ class ResultFolder:
             for name, pages in files.items():
                 self._known.set(name, json.dumps(_Earlier(part.name, stamps.get(name), pages)))
 
-    def not_done(self, paths: Iterable[Path]) -> Iterator[Path]:
+    def not_done(self, captures: Iterable[Files]) -> Iterator[Files]:
         """Yield those that have no row, have changed since, or were an error. Each comes once."""
-        for path in paths:
-            if (known := self._known.get(name := _full_name(path))) == "":
+        for files in captures:
+            if (known := self._known.get(name := _full_name(first_of(files)))) == "":
                 continue
             self._known.set(name, "")
             # Taken before the file is read, so that a change during the inspection shows next time.
-            stamp, earlier = _stamp(path), _Earlier(*json.loads(known or "[null, null, []]"))
+            stamp, earlier = (
+                " ".join(map(_stamp, files.values())),
+                _Earlier(*json.loads(known or "[null, null, []]")),
+            )
             verdicts = [verdict for verdict, _ in earlier.pages]
             if earlier.stamp == stamp and "error" not in verdicts:
                 self.earlier.update(verdicts)
@@ -103,7 +109,7 @@ class ResultFolder:
                 if self._overlays and overlay:
                     self._overlays.release(overlay)
             self._pending[name] = stamp, earlier.part
-            yield path
+            yield files
 
     def add(self, pages: Sequence[tuple[Result, str | None]]) -> None:
         """All the results of one file, each with its overlay's name."""
@@ -195,8 +201,10 @@ def _save(part: Path, table: pa.Table, stamps: dict[str, str]) -> None:
 
 def _row(result: Result, overlay: str | None) -> dict[str, Any]:
     assert result.image
+    row = result.to_dict()
     names = {"path": _full_name(Path(result.image)), "image": _as_utf8(result.image)}
-    return result.to_dict() | names | {"overlay": overlay and _as_utf8(overlay)}
+    views = [view | {"image": view["image"] and _as_utf8(view["image"])} for view in row["views"]]
+    return row | names | {"views": views} | {"overlay": overlay and _as_utf8(overlay)}
 
 
 def _full_name(path: Path) -> str:

@@ -8,12 +8,13 @@ from itertools import chain
 from pathlib import Path
 
 from partsight.archive.coco import CocoFindings
-from partsight.archive.findings import Finding, Order, inspect_file
+from partsight.archive.findings import Finding, Order, inspect_files
 from partsight.archive.local import inspect_here
 from partsight.archive.overlays import OverlayFolder, is_overlay
 from partsight.errors import JobError, PartsightError
 from partsight.extras import import_extra
 from partsight.jobs.importers.folders import find_images
+from partsight.jobs.importers.views import Files, group_by_view
 from partsight.jobs.job import Job
 from partsight.jobs.snapshot import Snapshot
 from partsight.render.spreadsheet import result_sheet
@@ -50,7 +51,7 @@ class Run:
         self.coco = CocoFindings(options.coco, roots) if options.coco else None
 
     def inspect(self, job: Job, snapshot: Snapshot, show: Callable[[Result], None]) -> None:
-        options, paths = self._options, self._listed()
+        options, captures = self._options, group_by_view(self._listed(), snapshot.views)
         order = Order(job.path, snapshot.revision, snapshot.state, draw=bool(options.overlays))
         with ExitStack() as stack:
             overlays = table = sheet = None
@@ -58,14 +59,14 @@ class Run:
                 overlays = stack.enter_context(closing(OverlayFolder(options.overlays)))
             if self._parquet:
                 table = stack.enter_context(self._parquet.result_folder(options.parquet, order, overlays))
-                paths, self.earlier = table.not_done(paths), table.earlier
+                captures, self.earlier = table.not_done(captures), table.earlier
             if options.csv:
                 if table and table.is_resumed:
                     raise PartsightError("A resumed run's spreadsheet would lack rows: leave out --csv.")
                 sheet = stack.enter_context(result_sheet(options.csv, snapshot))
             if self.coco and table and table.is_resumed:
                 raise PartsightError("A resumed run's COCO file would lack images: leave out --coco.")
-            for findings in stack.enter_context(closing(self._work(job, snapshot, order, paths))):
+            for findings in stack.enter_context(closing(self._work(job, snapshot, order, captures))):
                 pages = []
                 for result, png in findings:
                     self.verdicts[result.verdict] += 1
@@ -93,10 +94,10 @@ class Run:
             self._listing_error = error
 
     def _work(
-        self, job: Job, snapshot: Snapshot, order: Order, paths: Iterator[Path]
+        self, job: Job, snapshot: Snapshot, order: Order, captures: Iterator[Files]
     ) -> Generator[Iterable[Finding]]:
         if self._options.learn:
-            return (inspect_file(job.snapshot(), path, order.draw) for path in paths)
+            return (inspect_files(job.snapshot(), files, order.draw) for files in captures)
         if self._cluster:
-            return self._cluster.inspect_on_cluster(self._options.ray, order, self._roots, paths)
-        return inspect_here(snapshot, order, paths, self._options.workers)
+            return self._cluster.inspect_on_cluster(self._options.ray, order, self._roots, captures)
+        return inspect_here(snapshot, order, captures, self._options.workers)

@@ -11,10 +11,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
-from pathlib import Path
 
-from partsight.archive.findings import Finding, Order, inspect_file, use_one_thread
+from partsight.archive.findings import Finding, Order, inspect_files, use_one_thread
 from partsight.errors import PartsightError
+from partsight.jobs.importers.views import Files
 
 _QUEUED = 8  # files a worker holds, so that it never waits for the next
 _AHEAD = 32  # files a worker may be ahead of a slow one; this bounds the memory
@@ -22,7 +22,7 @@ _AHEAD = 32  # files a worker may be ahead of a slow one; this bounds the memory
 
 @dataclass
 class _File:
-    path: Path
+    views: Files
     outcome: list[Finding] | PartsightError | None = None
     has_crashed: bool = False
 
@@ -37,7 +37,7 @@ class _Worker:
     def give(self, file: _File) -> None:
         self.files.append(file)
         with suppress(OSError):  # if it is dead, `collect` finds out
-            self.pipe.send(file.path)
+            self.pipe.send(file.views)
 
     def collect(self) -> None:
         try:
@@ -78,7 +78,7 @@ class _Worker:
         files, self.files, self._is_ready = self.files, deque(), False
         if files and files[0].has_crashed:
             culprit = files.popleft()
-            culprit.outcome = self._order.crashed_on(culprit.path)
+            culprit.outcome = self._order.crashed_on(culprit.views)
         elif files:
             files[0].has_crashed = True
         self._start()
@@ -86,19 +86,19 @@ class _Worker:
             self.give(file)
 
 
-def inspect_in_workers(order: Order, paths: Iterable[Path], count: int) -> Iterator[list[Finding]]:
+def inspect_in_workers(order: Order, captures: Iterable[Files], count: int) -> Iterator[list[Finding]]:
     """Close the iterator to stop the workers. Call it from the main thread."""
     workers: list[_Worker] = []
     waiting: deque[_File] = deque()
-    remaining = iter(paths)
+    remaining = iter(captures)
     try:
         workers.extend(_Worker(order) for _ in range(count))
         while True:
             while len(waiting) < _AHEAD * count:
                 idlest = min(workers, key=lambda each: len(each.files))
-                if len(idlest.files) >= _QUEUED or (path := next(remaining, None)) is None:
+                if len(idlest.files) >= _QUEUED or (views := next(remaining, None)) is None:
                     break
-                waiting.append(file := _File(path))
+                waiting.append(file := _File(views))
                 idlest.give(file)
             if not waiting:
                 return
@@ -128,6 +128,6 @@ def _serve(order: Order, pipe: Connection) -> None:
         pipe.send(None)
         while True:
             try:
-                pipe.send(list(inspect_file(snapshot, pipe.recv(), order.draw)))
+                pipe.send(list(inspect_files(snapshot, pipe.recv(), order.draw)))
             except PartsightError as error:
                 pipe.send(error)

@@ -66,7 +66,8 @@ def inspect(
             if not as_json and run.verdicts.total() == 1:
                 typer.secho(f"{'verdict':<8}{'bin':>4}{'ms':>7}  {'result':<44}  image", out, bold=True)
             typer.echo(json.dumps(result.to_dict()) if as_json else _row(result), out)
-            if learn and result.image and opened.observe(Path(result.image), result).drift:
+            files = {view.name: view.image for view in result.views}
+            if learn and files and opened.observe(files, result).drift:
                 typer.echo(f"Drift at {result.image}: parts no longer look like the examples.", err=True)
 
         run.inspect(opened, snapshot, show)
@@ -82,9 +83,9 @@ def inspect(
 
 
 def _row(result: "Result") -> str:
-    from partsight.render.overlay import summary
+    from partsight.render.overlay import parts_summary, summary
 
-    gists = [summary(task) for task in result.tasks]
+    gists = [parts_summary(result)] if len(result.parts) > 1 else [summary(task) for task in result.tasks]
     reason = "" if any(gist.startswith(result.reason) for gist in gists) else result.reason
     text = "; ".join(filter(None, [reason, *gists]))
     verdict = typer.style(f"{result.verdict:<8}", fg=_COLOURS[result.verdict], bold=True)

@@ -50,7 +50,8 @@ def show(
 def _example_lines(example: "Example") -> list[str]:
     from partsight.tasks.base import SELF
 
-    lines = [f"  #{example.id:<5} {example.label}  {SELF if example.self_taught else example.name}"]
+    place = "" if example.part is None else f", place {example.part + 1}"
+    lines = [f"  #{example.id:<5} {example.label}  {SELF if example.self_taught else example.name}{place}"]
     for number, region in enumerate(example.regions, 1):
         shape = "polygon" if region.polygon else "mask" if region.mask else "box"
         numbers = ",".join(map(str, region.box or (region.polygon[0] if region.polygon else ())))
@@ -74,6 +75,7 @@ def review(
     from partsight.images import encode_png
     from partsight.jobs.job import Job
     from partsight.render.overlay import draw_overlay
+    from partsight.result import MAIN_VIEW, Result
 
     if (part is not None) != (label is not None) + dismiss:
         raise JobError("To settle a part, give its number and either --label or --dismiss.")
@@ -91,6 +93,9 @@ def review(
             if overlays:
                 data, snapshot = opened.queued_image(each.id), opened.snapshot()
                 overlays.mkdir(parents=True, exist_ok=True)
-                picture = draw_overlay(snapshot.pixels(data), snapshot.inspect(data))
+                result = Result.from_dict(each.result)
+                view = next(task.view for task in result.tasks if task.name == each.task) or MAIN_VIEW
+                pixels = snapshot.pixels(data, view=view if view in snapshot.views else None)
+                picture = draw_overlay({view: pixels}, result)
                 (overlays / f"{each.id}.png").write_bytes(encode_png(picture))
     typer.echo(f"{len(waiting)} waiting.")

@@ -1,6 +1,8 @@
 """The commands that change a job."""
 
 import tomllib
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 from unicodedata import normalize
@@ -12,6 +14,7 @@ from partsight.errors import JobError
 
 if TYPE_CHECKING:
     from partsight.jobs.job import Job
+    from partsight.jobs.lessons import Item, Lesson
     from partsight.tasks.base import Example
 
 
@@ -22,13 +25,21 @@ def teach(
         typer.Argument(metavar="PATH...", help="Images, folders of them, or exports of labelling tools."),
     ],
     task: TaskName = None,
-    kind: Annotated[str | None, option("--kind", "KIND", "defects, classify, locate or measure.")] = None,
+    kind: Annotated[
+        str | None, option("--kind", "KIND", "defects, classify, locate, measure, count or code.")
+    ] = None,
     label: Annotated[str | None, option("--label", "LABEL", "The label of all these images.")] = None,
     boxes: Annotated[
         list[str] | None, option("--box", "[NAME=]X,Y,W,H", "A defect, or the pattern to locate. Repeatable.")
     ] = None,
     polygons: Annotated[
         list[str] | None, option("--polygon", "[NAME=]X,Y,X,Y,...", "A defect's outline. Repeatable.")
+    ] = None,
+    views: Annotated[
+        list[str] | None, option("--view", "NAME", "The camera's view that the images show. Repeatable.")
+    ] = None,
+    place: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Teach only the part at this place of a tray.")
     ] = None,
     passing: Annotated[
         list[str] | None, option("--pass", "LABEL|all", "A label that passes. Repeatable.")
@@ -56,6 +67,7 @@ def teach(
     from partsight.jobs.importers.dataset import read_dataset
     from partsight.jobs.items import Item
     from partsight.jobs.teaching.regions import parse_region
+    from partsight.tasks.kinds import KINDS, known_kind
     from partsight.tasks.labels import clean_name
 
     regions = [parse_region(text, False) for text in boxes or []]
@@ -64,7 +76,8 @@ def teach(
     items = dataset.items
     if regions:
         items = [Item(item.image, item.label, regions=regions) for item in items]
-    needs_no_label = job.exists() or (kind or "").casefold() in ("locate", "measure")
+    items = [replace(item, part=place - 1) for item in items] if place else items
+    needs_no_label = job.exists() or (kind and not KINDS[known_kind(kind)].Settings.label_is_given)
     if not (needs_no_label or any(region.label for region in regions)):
         dataset.require_labels()
     options = {
@@ -82,7 +95,28 @@ def teach(
     kind = settings.pop("kind", kind)
     for note in dataset.notes:
         typer.echo(note)
-    change_job(job, lambda opened: opened.teach_all(items, task=task, kind=kind, **settings), create=True)
+    views = views or ([settings.pop("view")] if settings.get("view") else [])
+
+    def lessons(opened: "Job") -> Iterator["Lesson"]:
+        for view, own in _by_view(opened, items, views, task).items():
+            yield opened.teach_all(own, task=task, kind=kind, **settings, **({"view": view} if view else {}))
+
+    change_job(job, lessons, create=True)
+
+
+def _by_view(job: "Job", items: "list[Item]", named: list[str], task: str | None) -> "dict[str, list[Item]]":
+    """Return the items for each view that is named, or else that the job or the task has."""
+    from partsight.jobs.importers.views import items_by_view
+    from partsight.jobs.teaching.teach import known_view
+
+    tasks = job.contents.settings.tasks
+    own = [tasks[task]] if task in tasks else tasks.values()
+    views = list(dict.fromkeys(map(known_view, named or [one.view for one in own if one.view])))
+    if task and len(named) > 1:
+        raise JobError("A task judges one view, so leave out --task, or give one --view.")
+    if not views or (not named and not all(one.view for one in own)):
+        return {"": items}
+    return items_by_view(items, views)
 
 
 def undo(
@@ -170,10 +204,10 @@ def _choose(job: "Job", names: list[str], label: str | None, task: str | None) -
             matches = [each for each in pool if each.id == int(name.lstrip("#"))]
         elif Path(name).exists():
             hashes = {each for path in find_images([Path(name)]) for each in pixel_hashes(path)}
-            matches = [each for each in pool if each.image in hashes]
+            matches = [each for each in pool if each.pixel_hash in hashes]
         else:
             matches = [each for each in pool if normalize("NFC", each.name) == normalize("NFC", name)]
-            if len({each.image for each in matches}) > 1:
+            if len({each.pixel_hash for each in matches}) > 1:
                 raise JobError(
                     f"Several examples are called {name}; give a number: {', '.join(map(str, matches))}."
                 )
@@ -192,7 +226,7 @@ def _parse_bin(text: str) -> tuple[str, int]:
 
 def _parse_setting(text: str) -> tuple[str, Any]:
     key, equals, value = text.partition("=")
-    if not equals or key in ("task", "by", "strict", "items", "self"):
+    if not equals or key in ("task", "by", "part", "strict", "items", "self"):
         raise typer.BadParameter(f"{text!r} is not KEY=VALUE with a key of job.toml")
     try:
         return key, tomllib.loads(f"value = {value}")["value"]

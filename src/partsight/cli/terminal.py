@@ -24,23 +24,32 @@ def option(name: str, metavar: str, help: str) -> Any:
     return typer.Option(name, metavar=metavar, help=help)
 
 
-def change_job(path: Path, action: "Callable[[Job], Lesson]", create: bool = False) -> None:
-    """Make one change, and say what came of it. Exits 1 if images were skipped."""
+def change_job(
+    path: Path, action: "Callable[[Job], Lesson | Iterator[Lesson]]", create: bool = False
+) -> None:
+    """Make one change or several, and say what came of each. Exit with 1 if images were skipped."""
     from partsight.jobs.job import Job
     from partsight.jobs.storage.untaught import removed_if_untaught
 
-    with (
-        removed_if_untaught(path),
-        progress_display() as progress,
-        Job(path, create=create, progress=progress) as job,
-    ):
-        lesson = action(job)
-        lines = describe_task(job.snapshot(), lesson.task) if lesson.task else []
-    conflicts = [f"Conflict: {each}" for each in lesson.conflicts]
-    typer.echo("\n".join([f"Revision {lesson.revision}: {lesson.summary}.", *lines, *conflicts]))
-    for reason in lesson.skipped:
+    lines, skipped = list[str](), list[str]()
+    try:
+        with (
+            removed_if_untaught(path),
+            progress_display() as progress,
+            Job(path, create=create, progress=progress) as job,
+        ):
+            done = action(job)
+            for lesson in done if isinstance(done, Iterator) else [done]:
+                lines.append(f"Revision {lesson.revision}: {lesson.summary}.")
+                lines += describe_task(job.snapshot(), lesson.task) if lesson.task else []
+                lines += [f"Conflict: {conflict}" for conflict in lesson.conflicts]
+                skipped += lesson.skipped
+    finally:  # a change that was made is reported, even if the next one fails
+        for line in lines:
+            typer.echo(line)
+    for reason in skipped:
         typer.echo(f"Skipped {reason}", err=True)
-    if lesson.skipped:
+    if skipped:
         raise typer.Exit(1)
 
 

@@ -34,7 +34,11 @@ def clean_serial(serial: str | None) -> str | None:
 
 def serial_from_name(path: str | os.PathLike[str], view: str = MAIN_VIEW) -> str | None:
     """Return a file's name without its suffix and its view, or None if that cannot be a serial."""
-    name = re.sub(rf"(?i)[_ .-]{re.escape(view)}$", "", PurePath(path).stem).strip()
+    name, own = PurePath(path).stem, re.escape(view)
+    if view not in (MAIN_VIEW, ""):
+        name = PurePath(path).parent.name if name.casefold() == view else name
+        name = re.sub(rf"(?i)[_ .-]{own}$|^{own}[_ .-]", "", name, count=1)
+    name = name.strip()
     return name if 0 < len(name) <= LONGEST_SERIAL and name.isprintable() else None
 
 

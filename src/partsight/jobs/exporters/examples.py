@@ -3,29 +3,36 @@
 import json
 import re
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import cv2
+import numpy as np
+
 from partsight.errors import JobError
 from partsight.images import SUFFIXES, encode_png, read_image
+from partsight.jobs.advice.nearest_good_example import located, pixels_of
 from partsight.jobs.exporters.coco import CocoWriter
 from partsight.jobs.job import Job
 from partsight.jobs.teaching.rasterising import Raster
 from partsight.jobs.teaching.regions import loaded, united
-from partsight.sense.resampling import box_slices
-from partsight.tasks.base import Example
+from partsight.sense.resampling import box_slices, corners, transform
+from partsight.tasks.base import Example, Leader
 from partsight.tasks.labels import is_good
+
+_MARGIN = 9  # pixels around a part of a tray that are kept
 
 
 def export_examples(job: Job, folder: Path) -> int:
-    """Into `folder/TASK/LABEL/`, as the original files, with each one's regions as a mask beside it.
+    """Copy the original files into `folder/TASK/LABEL/`, with each one's regions as a mask beside it.
 
     Regions that a mask cannot tell apart or name also go into a LabelMe file.
     Returns how many. If some images are lost, it raises once the rest are saved.
     """
-    for example in (examples := job.examples):
+    for example in _one_for_each_file(job, examples := job.examples):
         with suppress(JobError):
             home = folder.joinpath(*map(_safe, [example.task, *example.label.split("/")]))
             file, regions = _save_image(job, example, home)
@@ -39,11 +46,11 @@ def export_examples(job: Job, folder: Path) -> int:
 
 
 def export_coco(job: Job, folder: Path) -> int:
-    """Into `folder/TASK/`, laid out as CVAT's COCO export is. Otherwise like `export_examples`."""
+    """Do as `export_examples` does, but lay `folder/TASK/` out as CVAT's COCO export is."""
     contents = job.contents
     for task in contents.settings.tasks:
         coco, home = CocoWriter("Examples of Partsight"), folder / _safe(task)
-        for example in contents.examples_of(task):
+        for example in _one_for_each_file(job, contents.examples_of(task)):
             with suppress(JobError):
                 file, regions = _save_image(job, example, home / "images" / "default")
                 coco.add_image(file.name, read_image(file, 1).shape)
@@ -56,10 +63,51 @@ def export_coco(job: Job, folder: Path) -> int:
     return len(contents.examples)
 
 
+def _one_for_each_file(job: Job, examples: Sequence[Example]) -> Iterator[Example]:
+    """Yield the examples, with a tray as one of them if teaching it again would give each part its label."""
+    trays: dict[tuple[str, str], list[Example]] = {}
+    for example in examples:
+        trays.setdefault((example.task, example.pixel_hash), []).append(example)
+    for parts in trays.values():
+        marked = [part for part in parts if part.regions]
+        plain = {part.label for part in parts if not part.regions}
+        if len(parts) > 1 and (plain <= {"good"} if marked else len(plain) == 1) and _is_full(job, parts):
+            regions = dict.fromkeys(region for part in marked for region in part.regions)
+            yield replace(parts[0], part=None, centre=None).with_regions(
+                [*regions], [*marked, *parts][0].label
+            )
+        else:
+            yield from parts
+
+
+def _is_full(job: Job, parts: Sequence[Example]) -> bool:
+    snapshot = job.snapshot()
+    frame = located(snapshot, parts[0].task, pixels_of(job, snapshot, parts[0]))
+    return any(len(result.poses) == len(parts) for result in frame.results.values())
+
+
+def _part_alone(job: Job, example: Example, pixels: np.ndarray) -> np.ndarray:
+    """Return a tray's image with all but one part painted over, since a file has only one label."""
+    snapshot = job.snapshot()
+    frame = located(snapshot, example.task, pixels_of(job, snapshot, example), example.centre)
+    others = np.full(pixels.shape[:2], 255, np.uint8)
+    for name, to_image in frame.placed.items():
+        leader = snapshot.tasks[name].task
+        assert isinstance(leader, Leader)
+        cv2.fillConvexPoly(others, transform(to_image, corners(leader.part[0])).round().astype(np.int32), 0)
+    others = cv2.erode(others, np.ones((_MARGIN, _MARGIN), np.uint8))
+    return np.where(np.atleast_3d(others), np.median(pixels, axis=(0, 1)), np.atleast_3d(pixels)).astype(
+        pixels.dtype
+    )
+
+
 def _save_image(job: Job, example: Example, home: Path) -> tuple[Path, list[Raster]]:
     name, data = Path(example.name or "example.png"), job.image_of(example)
     regions = [loaded(region, job.file) for region in example.regions]
-    suffix = name.suffix if name.suffix.casefold() in SUFFIXES and not example.page else ".png"
+    is_original = not (example.page or example.centre)
+    if example.centre:
+        data = encode_png(_part_alone(job, example, read_image(data)))
+    suffix = name.suffix if name.suffix.casefold() in SUFFIXES and is_original else ".png"
     home.mkdir(parents=True, exist_ok=True)
     (file := home / f"{example.id:05}_{_safe(name.stem)[:60]}{suffix}").write_bytes(data)
     return file, regions

@@ -71,7 +71,7 @@ def choose_task(
 ) -> str:
     """Return the task that a lesson is for, made if need be, with `values` set."""
     kind, tasks = None if kind is None else known_kind(kind), parse(draft.settings).tasks
-    view = None if values.get("view") is None else _known_view(values["view"])
+    view = None if values.get("view") is None else known_view(values["view"])
     if name is None:
         name = _usual_task(draft, kind, labels, view) or _free_name(
             kind or guess_kind(labels, values), view, tasks
@@ -98,7 +98,8 @@ def choose_task(
     return name
 
 
-def _known_view(name: object) -> str:
+def known_view(name: object) -> str:
+    """Return a view's name as job.toml has it."""
     try:
         return clean_view(str(name))
     except ValueError as error:
