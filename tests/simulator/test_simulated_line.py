@@ -13,6 +13,7 @@ from partsight.simulator.metal import FLAW_KINDS
 from partsight.simulator.optics import Light, Optics
 from partsight.simulator.parts import Block, Plate
 from partsight.simulator.scene import ground_patch, photograph
+from partsight.simulator.tray import EMPTY, tray_of_plates, trays
 
 SMALL = Optics(160, 120, 1.5)
 
@@ -80,6 +81,39 @@ def test_no_two_block_faces_look_alike_either_way_up():
     assert min(differing) > 100
 
 
+def test_a_tray_gives_the_truth_for_each_place_in_reading_order():
+    tray = tray_of_plates({1: EMPTY, 5: "stain"}, rows=2, columns=3)
+    shot = photograph(tray, 3 - 2j, 1.5, optics=tray.optics(1.5))
+    assert [place.truth for place in shot.places] == ["good", EMPTY, "good", "good", "good", "stain"]
+    rows = np.reshape([(place.pose.x, place.pose.y) for place in shot.places], (2, 3, 2))
+    assert (np.diff(rows[..., 0]) > 100).all() and (rows[1, :, 1] > rows[0, :, 1] + 70).all()
+    is_metal = [shot.image[round(place.pose.y) + 20, round(place.pose.x)] > 90 for place in shot.places]
+    assert is_metal == [place.part is not None for place in shot.places]
+    x, y, width, height = shot.places[5].box
+    assert shot.flaw_mask[y : y + height, x : x + width].sum() == shot.flaw_mask.sum() > 30
+    assert shot.flaw_boxes == shot.places[5].flaw_boxes
+
+
+def test_trays_shift_a_little_and_stay_in_view():
+    optics = tray_of_plates().optics(0.5)
+    shots = list(SimulatedLine(itertools.islice(trays(0.2), 12), optics=optics))
+    assert 0.5 < max(abs(shot.pose.angle) for shot in shots) <= 2
+    assert len({shot.pose.x for shot in shots}) == 12
+    assert all(shot.image[[0, -1]].max() < 70 and shot.image[:, [0, -1]].max() < 70 for shot in shots)
+    assert 15 < sum(place.truth != "good" for shot in shots for place in shot.places) < 45
+
+
+@pytest.mark.parametrize(("fault", "seen"), [("pit", [True, False]), ("side pit", [False, True])])
+def test_each_camera_sees_only_the_flaws_of_its_own_face(fault, seen):
+    views = []
+    for part in (Plate(), faulty_plate(fault)):
+        line = SimulatedLine([part], optics=SMALL)
+        line.advance()
+        views.append([line.shoot(), line.shoot_side()])
+    assert [not np.array_equal(good.image, bad.image) for good, bad in zip(*views, strict=True)] == seen
+    assert [bool(shot.flaw_boxes) for shot in views[1]] == seen
+
+
 def test_light_drifts():
     line = SimulatedLine([Plate()] * 21, optics=SMALL, light=Light(flicker=0, drift=-0.02))
     shots = list(line)
@@ -101,6 +135,8 @@ def test_a_part_out_of_view_leaves_the_belt_bare():
     "call",
     [
         lambda: Block(face=7),
+        lambda: tray_of_plates({12: EMPTY}),
+        lambda: tray_of_plates(rows=0),
         lambda: Plate().flawed("rust"),
         lambda: Optics(width=0),
         lambda: Light(level=-1),

@@ -1,8 +1,8 @@
-"""A conveyor that stops each part on a rotary stage under a camera."""
+"""A conveyor that stops each part on a rotary stage under a camera, with a second camera at its side."""
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +15,11 @@ from partsight.simulator.scene import Shot, photograph
 ARC_OPTICS = Optics(width=160, height=240, pixels_per_mm=8.0, aim=33 + 0j)
 """A close view of about 50° of a `Ring`, at three o'clock."""
 
+SIDE_OPTICS = Optics(width=416, height=144)
+"""The side camera's view of a `Plate`."""
+
 PLATE_FAULTS = ("scratch", "pit", "stain", "spacing", "hole size", "missing hole")
+SIDE_FAULTS = ("side scratch", "side pit", "side stain")
 
 
 class SimulatedLine:
@@ -26,6 +30,7 @@ class SimulatedLine:
         parts: Iterable[Part | None] = (),
         *,
         optics: Optics | None = None,
+        side_optics: Optics = SIDE_OPTICS,
         light: Light | None = None,
         scatter: float = 5.0,
         stage_error: float = 0.01,
@@ -33,21 +38,22 @@ class SimulatedLine:
     ) -> None:
         """Parts stop within `scatter` mm of the axis. A move errs by about `stage_error` of itself."""
         self.optics, self.light = optics or Optics(), light or Light()
+        self.side_optics = side_optics
         self._parts, self._scatter, self._stage_error, self._seed = iter(parts), scatter, stage_error, seed
         self._random = np.random.default_rng(seed)
-        self._frames = 0
+        self._frames = self._side_frames = 0
         self.part: Part | None = None
         self.place, self.angle = 0j, 0.0
         self.truth: Shot | None = None
         """The last frame captured, with all that is known about it."""
 
     def __iter__(self) -> Iterator[Shot]:
-        """One shot of each part that is still to come."""
+        """Yield one shot of each part that is still to come."""
         while self.advance():
             yield self.shoot()
 
     def advance(self) -> bool:
-        """Bring the next part, at any angle. False, and an empty belt, if there are no more."""
+        """Bring the next part. If there is none, leave the belt empty and return False."""
         for part in self._parts:
             self.put(part)
             return True
@@ -58,9 +64,11 @@ class SimulatedLine:
         """Set a part on the stage; what is not given is left to chance."""
         chance = Pose(0, 0, self._random.uniform(0, 360), self._scatter * math.sqrt(self._random.random()))
         self.part, self.place = part, chance.turn if place is None else place
-        self.angle = self._random.uniform(-180, 180) if angle is None else angle
+        most_turn = (part or Part).most_turn
+        self.angle = self._random.uniform(-most_turn, most_turn) if angle is None else angle
 
     def shoot(self) -> Shot:
+        """Return a shot from the top camera."""
         self.truth = photograph(
             self.part,
             self.place,
@@ -72,6 +80,19 @@ class SimulatedLine:
         )
         self._frames += 1
         return self.truth
+
+    def shoot_side(self) -> Shot:
+        """Return a shot of the same part from the side camera, to which a guide always turns one side."""
+        self._side_frames += 1
+        return photograph(
+            self.part.side if self.part else None,
+            self.place / 2,
+            math.sin(math.radians(self.angle)),  # the guide leaves a degree of play
+            optics=self.side_optics,
+            light=self.light,
+            seed=self._seed + 2**31,
+            frame=self._side_frames,
+        )
 
     def capture(self) -> np.ndarray:
         return self.shoot().image
@@ -85,7 +106,7 @@ class SimulatedLine:
 
 
 def faulty_plate(fault: str, seed: int = 0) -> Plate:
-    """A plate with one of `PLATE_FAULTS`, or any kind of flaw. Wrong sizes are 0.5 mm too large."""
+    """Return a plate with one of `PLATE_FAULTS` or `SIDE_FAULTS`, or with any kind of flaw."""
     plate = Plate(seed=seed)
     if fault == "spacing":
         return replace(plate, spacing=plate.spacing + 0.5)
@@ -93,15 +114,16 @@ def faulty_plate(fault: str, seed: int = 0) -> Plate:
         return replace(plate, hole=plate.hole + 0.5)
     if fault == "missing hole":
         return replace(plate, missing=("right",))
-    return plate.flawed(fault, 10.0 if fault == "scratch" else 6.0)
+    kind = fault.removeprefix("side ")
+    return (plate.flawed if kind == fault else plate.flawed_on_side)(kind, 10.0 if kind == "scratch" else 6.0)
 
 
-def plates(fault_rate: float = 0.0, seed: int = 0) -> Iterator[Plate]:
-    """An endless supply, of which about `fault_rate` have one of `PLATE_FAULTS`."""
+def plates(fault_rate: float = 0.0, seed: int = 0, faults: Sequence[str] = PLATE_FAULTS) -> Iterator[Plate]:
+    """Yield plates without end, of which about `fault_rate` have one of `faults`."""
     random = np.random.default_rng(seed)
     for piece in _piece_seeds(random):
         faulty = random.random() < fault_rate
-        yield faulty_plate(str(random.choice(PLATE_FAULTS)), piece) if faulty else Plate(seed=piece)
+        yield faulty_plate(str(random.choice(faults)), piece) if faulty else Plate(seed=piece)
 
 
 def rings(seed: int = 0) -> Iterator[Ring]:
@@ -109,7 +131,7 @@ def rings(seed: int = 0) -> Iterator[Ring]:
 
 
 def blocks(seed: int = 0) -> Iterator[Block]:
-    """Every face of every block in turn, over and over."""
+    """Yield every face of every block in turn, over and over."""
     faces = itertools.cycle(itertools.product(BLOCK_KINDS, range(1, 7)))
     for (kind, face), piece in zip(faces, _piece_seeds(np.random.default_rng(seed)), strict=True):
         yield Block(kind=kind, face=face, seed=piece)

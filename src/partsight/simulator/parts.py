@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -11,10 +11,23 @@ from partsight.simulator.metal import Flaw, disc, filled, ground, noise, slab
 _STEEL = 0.62
 
 
+class Placed(NamedTuple):
+    """A part, or None for a gap, with its centre in millimetres and its angle in degrees."""
+
+    part: "Part | None"
+    centre: complex
+    angle: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class Part(ABC):
+    """A flat metal part as the top camera sees it. Only the side camera sees its `side_flaws`."""
+
     seed: int = 0
     flaws: tuple[Flaw, ...] = ()
+    side_flaws: tuple[Flaw, ...] = ()
+
+    most_turn: ClassVar[float] = 180.0  # the degrees from upright within which it arrives
 
     @property
     def label(self) -> str:
@@ -29,28 +42,57 @@ class Part(ABC):
     def landmarks(self) -> dict[str, complex]:
         return {}
 
+    @property
+    def side(self) -> "Part":
+        """The face that the side camera sees."""
+        return SideFace(seed=self.seed + 11, width=self.extent[0], flaws=self.side_flaws)
+
+    def contents(self) -> list[Placed]:
+        """Return what lies on this part, relative to its centre. Only a tray holds anything."""
+        return []
+
     def outline(self, at: np.ndarray) -> np.ndarray:
-        """The signed distance to the nearest edge of the metal."""
+        """Return the signed distance to the nearest edge of the metal."""
         return slab(at, 0j, *self.extent)
 
     def finish(self, at: np.ndarray, pixel: float) -> np.ndarray:
-        """The brightness of a sound piece, about 1."""
+        """Return the brightness of a sound piece, about 1."""
         return ground(at, self.seed)
 
     def reflectance(self, at: np.ndarray, pixel: float) -> np.ndarray:
+        """Return the share of the light that the surface reflects, flaws included."""
         surface = self.finish(at, pixel)
         for flaw in self.flaws:
             flaw.mark(surface, at, pixel, self.seed + 7)
         return _STEEL * surface
 
     def flawed(self, kind: str, size: float = 6.0, strength: float = 1.0) -> Self:
-        """This piece with one more flaw, at a place on the metal that its seed decides."""
+        """Return this piece with one more flaw, at a place on the metal that its seed decides."""
         random = np.random.default_rng([self.seed, len(self.flaws)])
         places = random.uniform(-0.5, 0.5, (400, 2)) * self.extent @ np.array([1, 1j])
         depth = -self.outline(places)
         place = places[np.argmax(depth >= min(0.6 * size, 0.8 * depth.max()))]
         flaw = Flaw(kind, complex(place), size, random.uniform(0, 180), strength)
         return replace(self, flaws=(*self.flaws, flaw))
+
+    def flawed_on_side(self, kind: str, size: float = 6.0, strength: float = 1.0) -> Self:
+        """Return this piece with one more flaw that only the side camera sees."""
+        return replace(self, side_flaws=self.side.flawed(kind, size, strength).flaws)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SideFace(Part):
+    """The side of a part, with a cross hole near its left end and a step at its right end."""
+
+    width: float = 70.0
+
+    @property
+    def extent(self) -> tuple[float, float]:
+        return self.width, 16.0
+
+    def outline(self, at: np.ndarray) -> np.ndarray:
+        shape = np.maximum(slab(at, 0j, *self.extent, 1), -slab(at, self.width / 2 - 8j, 20, 10))
+        return np.maximum(shape, -disc(at, complex(-0.35 * self.width), 5))
 
 
 @dataclass(frozen=True, kw_only=True)

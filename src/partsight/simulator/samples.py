@@ -5,14 +5,22 @@ from dataclasses import replace
 from functools import partial
 from itertools import count, product
 
-from partsight.simulator.line import ARC_OPTICS, PLATE_FAULTS, SimulatedLine, faulty_plate
+from partsight.simulator.line import (
+    ARC_OPTICS,
+    PLATE_FAULTS,
+    SIDE_FAULTS,
+    SIDE_OPTICS,
+    SimulatedLine,
+    faulty_plate,
+)
 from partsight.simulator.metal import FLAW_KINDS
 from partsight.simulator.optics import Optics
 from partsight.simulator.parts import BLOCK_KINDS, Block, Chessboard, GroundSurface, Part, Plate, Ring
 from partsight.simulator.scene import Shot, photograph
+from partsight.simulator.tray import TRAY_FAULTS, TRAY_OPTICS, tray_of_plates
 
 Maker = Callable[[int], Part]
-"""From a seed to a piece."""
+"""A function that returns the piece for a seed."""
 
 _CLOSE_UP = Optics(256, 256)
 _FACES = [Block(kind=kind, face=face) for kind, face in product(BLOCK_KINDS, range(1, 7))]
@@ -23,31 +31,39 @@ STAGED: dict[str, tuple[Part, Optics]] = {
     "ring": (Ring(), Optics()),
     "ring-arc": (Ring(), ARC_OPTICS),
     "ground": (_GROUND, _CLOSE_UP),
-    **{each.label: (each, Optics()) for each in _FACES},
+    **{face.label: (face, Optics()) for face in _FACES},
 }
+_MASTERS = STAGED | {"tray": (tray_of_plates(), TRAY_OPTICS), "side": (Plate().side, SIDE_OPTICS)}
 
 
 def staged_line(name: str, seed: int = 0, angle: float | None = None) -> SimulatedLine:
-    """A line with one of `STAGED` held near the stage's axis, at any angle unless one is given."""
+    """Return a line with one of `STAGED` held near the stage's axis, at any angle unless one is given."""
     part, optics = STAGED[name]
     line = SimulatedLine(optics=optics, scatter=0.1, seed=seed)
     line.put(replace(part, seed=seed), angle)
     return line
 
 
-def sample_set(name: str, each: int, seed: int = 0) -> Iterator[tuple[str, Shot]]:
-    """Shots by their paths: `each` pieces a label to teach, and a quarter as many to test."""
+def sample_set(name: str, per_label: int, seed: int = 0) -> Iterator[tuple[str, Shot]]:
+    """Yield paths and shots: `per_label` pieces of each label to teach, and a quarter as many to test."""
     masters, taught, faults = _SETS[name]
-    for path, staged in masters.items():
-        yield path, photograph(STAGED[staged][0], optics=STAGED[staged][1])
+    for path, master in masters.items():
+        part, optics = _MASTERS[master]
+        yield path, photograph(part, optics=optics)
     yield "empty", photograph(None)
     yield "chessboard", photograph(Chessboard())
-    line = SimulatedLine(optics=_CLOSE_UP if name == "ground" else None, seed=seed)
+    line = SimulatedLine(optics={"ground": _CLOSE_UP, "trays": TRAY_OPTICS}.get(name), seed=seed)
     pieces = count(1 + seed * 1_000_000)
-    for half, makers, many in (("teach", taught, each), ("test", taught | faults, -(-each // 4))):
+    for half, makers, many in (("teach", taught, per_label), ("test", taught | faults, -(-per_label // 4))):
         for (label, make), number in product(makers.items(), range(1, many + 1)):
             line.put(make(next(pieces)))
-            yield f"{half}/{label}/{number:03}", line.shoot()
+            if name != "two-views":
+                yield f"{half}/{label}/{number:03}", line.shoot()
+                continue
+            # A view is taught from a folder of its own, and a part's views are inspected side by side.
+            for view, shot in (("top", line.shoot()), ("side", line.shoot_side())):
+                path = f"{view}/{label}/{number:03}" if half == "teach" else f"{label}/{number:03}_{view}"
+                yield f"{half}/{path}", shot
 
 
 def _piece(part: Part, seed: int) -> Part:
@@ -56,6 +72,10 @@ def _piece(part: Part, seed: int) -> Part:
 
 def _flawed(part: Part, kind: str, seed: int) -> Part:
     return _piece(part, seed).flawed(kind)
+
+
+def _faulty_tray(fault: str, seed: int) -> Part:
+    return tray_of_plates({5 * seed % 12: fault}, seed)
 
 
 def _flawed_ground(kind: str, seed: int) -> Part:
@@ -80,13 +100,23 @@ _SETS: dict[str, tuple[dict[str, str], dict[str, Maker], dict[str, Maker]]] = {
         },
     ),
     "blocks": (
-        {f"masters/{each.label}": each.label for each in _FACES},
-        {each.label: partial(_piece, each) for each in _FACES},
+        {f"masters/{face.label}": face.label for face in _FACES},
+        {face.label: partial(_piece, face) for face in _FACES},
         {"scratch": partial(_flawed, Block(), "scratch")},
     ),
     "ground": (
         {"master": "ground"},
         {"good": partial(_piece, _GROUND)},
         {kind: partial(_flawed_ground, kind) for kind in FLAW_KINDS},
+    ),
+    "trays": (
+        {"master": "tray"},
+        {"good": partial(tray_of_plates, None)},
+        {fault: partial(_faulty_tray, fault) for fault in TRAY_FAULTS},
+    ),
+    "two-views": (
+        {"master_top": "plate", "master_side": "side"},
+        {"good": partial(_piece, Plate())},
+        {fault: partial(faulty_plate, fault) for fault in ("scratch", "pit", "stain", *SIDE_FAULTS)},
     ),
 }
