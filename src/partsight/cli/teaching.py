@@ -99,7 +99,8 @@ def teach(
 
     def lessons(opened: "Job") -> Iterator["Lesson"]:
         for view, own in _by_view(opened, items, views, task).items():
-            yield opened.teach_all(own, task=task, kind=kind, **settings, **({"view": view} if view else {}))
+            keys = settings | {"view": view} if view else settings
+            yield opened.teach_all(own, task=task, kind=kind, **keys)
 
     change_job(job, lessons, create=True)
 
@@ -110,7 +111,7 @@ def _by_view(job: "Job", items: "list[Item]", named: list[str], task: str | None
     from partsight.jobs.teaching.teach import known_view
 
     tasks = job.contents.settings.tasks
-    own = [tasks[task]] if task in tasks else tasks.values()
+    own = [tasks[task]] if task and task in tasks else tasks.values()
     views = list(dict.fromkeys(map(known_view, named or [one.view for one in own if one.view])))
     if task and len(named) > 1:
         raise JobError("A task judges one view, so leave out --task, or give one --view.")
