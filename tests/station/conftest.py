@@ -98,11 +98,11 @@ def stall(monkeypatch):
     go, inspect = threading.Event(), Snapshot.inspect
     go.entered = threading.Event()
 
-    def stalled(snapshot, image):
+    def stalled(snapshot, *capture):
         if threading.current_thread().name == "inspection":
             go.entered.set()
             go.wait(PATIENCE)
-        return inspect(snapshot, image)
+        return inspect(snapshot, *capture)
 
     monkeypatch.setattr(Snapshot, "inspect", stalled)
     yield go

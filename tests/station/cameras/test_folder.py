@@ -85,10 +85,13 @@ def test_a_stalled_file_keeps_its_place_with_the_plc(start_linked, connect, fold
 
 
 def test_a_file_that_misses_its_deadline_has_one_result(start_linked, connect, folder):
-    plc = connect(station := start_linked(tables=HASTY, deadline_ms=200))
+    plc = connect(station := start_linked(tables=FOLDER, deadline_ms=200))
     (folder / "slow.png").write_bytes(GOOD_FILE[:2000])
     assert plc.wait_for("result_valid")["fault"] == Fault.LATE
+    until(lambda: has_read(station, "slow.png", 2000))
+    station.camera._timeout = 0
     until(lambda: not station.camera._unfinished)
+    station.camera._timeout = 60
     with (folder / "slow.png").open("ab") as file:
         file.write(GOOD_FILE[2000:])
     assert parts(station, 1) == [("slow.png", "error")]
@@ -182,7 +185,8 @@ def test_the_same_bytes_twice_running_are_an_error_with_an_alarm(start, folder, 
     (folder / "1/a.png").write_bytes(GOOD_FILE)
     station = start(FOLDER + "settle_ms = 0\n")
     until(station.history.search)
-    time.sleep(0.1)
+    judged = time.monotonic()
+    until(lambda: station.camera.events._last_scan > judged)  # a scan dates a file by the scan before
     (folder / second).write_bytes(GOOD_FILE)
     until(lambda: "frozen camera" in alarms_of(station))
     assert parts(station, 2) == [("1/a.png", "pass"), (second, "error")]

@@ -31,8 +31,12 @@ def test_a_sound_station_passes_good_parts_and_fails_bad_ones(start_linked, conn
 
 
 def test_a_late_result_is_an_error_and_the_heartbeat_stands_still(start_linked, connect, stall):
-    plc = connect(station := start_linked(deadline_ms=1500))
-    status = plc.inspect(5)
+    plc = connect(station := start_linked())
+    plc.write(1, 5)
+    until(stall.entered.is_set)
+    next(iter(station.loop._in_flight)).deadline = 0
+    status = plc.wait_for("result_valid")
+    plc.acknowledge()
     assert_error(status, 5, Fault.LATE)
     assert plc.read()["heartbeat"] == status["heartbeat"]
     stall.set()

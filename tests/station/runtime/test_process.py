@@ -28,10 +28,10 @@ TALKATIVE = """import logging, os
 from partsight.cli import main
 from partsight.jobs.snapshot import Snapshot
 inspect = Snapshot.inspect
-def talk(snapshot, image):
+def talk(snapshot, *capture):
     logging.warning("a line from Python\\n" * 4000)
     os.write(2, b"a line from a decoder\\n" * 4000)
-    return inspect(snapshot, image)
+    return inspect(snapshot, *capture)
 Snapshot.inspect = talk
 main()"""
 

@@ -204,8 +204,9 @@ class Loop:
                 self._capturing = False
                 self._give_up(part, error)
             else:
-                self._capturing = False  # first, as the next trigger may follow the result at once
-                self._to_inspect.put(part)
+                with self._lock:  # the next trigger must see the part either exposing or waiting
+                    self._capturing = False
+                    self._to_inspect.put(part)
 
     def _take_frame(self, active: ActiveJob) -> np.ndarray:
         frame = self._feed().capture(active.setup, new_part=True)
@@ -230,7 +231,7 @@ class Loop:
                 raise PartFault(Fault.NOT_RELEASED, in_use.notice)
             if on_line and self._is_frozen(frame):
                 raise PartFault(Fault.FROZEN)
-            result, fault = in_use.snapshot.inspect(frame), Fault.NONE
+            result, fault = in_use.snapshot.inspect(frame, part.serial), Fault.NONE
             if result.verdict == "error":
                 fault = Fault.INSPECTION
             elif on_line and result.verdict == "review" and result.reason in (DARK, BLANK, BLURRED):

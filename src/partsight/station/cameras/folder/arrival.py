@@ -29,6 +29,7 @@ class Arrival:
     rested: float = 0.0  # until when
     is_stalled: bool = False  # it counts as a part, though it is not whole yet
     is_taken: bool = False  # it has its place among the parts
+    earlier: SeenFile | None = None  # what was known under its name when it was taken
     is_done: bool = False
     fault: PartFault | None = None
 

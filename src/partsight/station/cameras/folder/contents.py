@@ -22,6 +22,7 @@ class Contents:
     length: int  # without the zeros at its end
     digest: str
     problem: str  # why it is no whole image
+    ctime_ns: int  # unlike the time in the stamp, a writer cannot set it back
 
     @classmethod
     def read(cls, path: Path, stamp: Stamp) -> "Contents | None":
@@ -31,10 +32,15 @@ class Contents:
             data = read_bytes(path)
         except ImageError as error:
             problem = str(error)
-        if stamp_of(path) != stamp:
+        try:
+            status = path.stat()
+        except OSError:
+            return None
+        if (status.st_size, status.st_mtime_ns) != stamp:
             return None
         length = len(data.rstrip(b"\0"))
-        return cls(stamp, data, length, _digest(data, length), problem or _problem_with(data, length))
+        problem = problem or _problem_with(data, length)
+        return cls(stamp, data, length, _digest(data, length), problem, status.st_ctime_ns)
 
     @property
     def zeros(self) -> int:

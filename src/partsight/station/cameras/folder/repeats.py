@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from partsight.station.cameras.folder.arrival import Arrival
 from partsight.station.cameras.folder.contents import Contents
-from partsight.station.history.files import SeenFiles, Stamp
+from partsight.station.history.files import SeenFile, SeenFiles, Stamp
 
 TELLING_BYTES = 1024  # two images of one camera may share a shorter beginning
 _MOST_REMEMBERED = 64
@@ -16,20 +16,28 @@ class Repeats:
     def __init__(self, folder: Path, seen: SeenFiles, settle: float) -> None:
         self._folder, self._seen, self._settle = folder, seen, settle
         self.last_digest = newest.digest if (newest := seen.newest()) else ""
-        self._recent: dict[str, tuple[float, bool]] = {}  # when each was read, and whether it was closed
+        self._recent: dict[str, tuple[float, bool, int]] = {}  # when it was read, if it was closed, its ctime
         self._last_paths: deque[PurePosixPath] = deque(maxlen=2)
         self._reuses_names = False
 
     def note_part(self, arrival: Arrival, contents: Contents) -> None:
         """Learn how the camera names its files. Call this before the file counts as seen."""
-        self._reuses_names |= self._seen.get(arrival.name) is not None
+        self._reuses_names |= self.earlier(arrival) is not None
         self._last_paths.append(PurePosixPath(arrival.name))
-        self._recent.pop(arrival.name, None)
-        self._recent[arrival.name] = arrival.read_at, arrival.writer == "closed"
-        if len(self._recent) > _MOST_REMEMBERED:
-            del self._recent[next(iter(self._recent))]
+        self.note_read(arrival, contents)
         if not contents.problem:
             self.last_digest = contents.digest
+
+    def note_read(self, arrival: Arrival, contents: Contents) -> None:
+        """Remember the last state of a file, so that late events about that state make no part."""
+        self._recent.pop(arrival.name, None)
+        self._recent[arrival.name] = arrival.read_at, arrival.writer == "closed", contents.ctime_ns
+        if len(self._recent) > _MOST_REMEMBERED:
+            del self._recent[next(iter(self._recent))]
+
+    def earlier(self, arrival: Arrival) -> SeenFile | None:
+        """Return the file that had this name before. A taken file may be on record itself, as late."""
+        return arrival.earlier if arrival.is_taken else self._seen.get(arrival.name)
 
     def is_old_by_stamp(self, name: str, stamp: Stamp) -> bool:
         """Return whether a file is unchanged, or has only been moved to another subfolder."""
@@ -44,7 +52,7 @@ class Repeats:
     def is_old(self, arrival: Arrival, contents: Contents) -> bool:
         if arrival.is_successor:
             return False
-        if seen := self._seen.get(arrival.name):
+        if seen := self.earlier(arrival):
             if (contents.length, contents.digest) == (seen.length, seen.digest):
                 return not self._is_written_again(arrival, contents, seen.mtime_ns)
             if contents.begins_with(seen) and (seen.length >= TELLING_BYTES or not self._reuses_names):
@@ -61,8 +69,8 @@ class Repeats:
         )
 
     def _is_written_again(self, arrival: Arrival, contents: Contents, last_written: int) -> bool:
-        read_at, was_closed = self._recent.get(arrival.name, (-math.inf, False))
-        if was_closed and arrival.was_written and arrival.closes:
+        read_at, was_closed, ctime_ns = self._recent.get(arrival.name, (-math.inf, False, 0))
+        if was_closed and arrival.was_written and arrival.closes and contents.ctime_ns != ctime_ns:
             return True
         # A writer may set the file's time just after it was read.
         is_later = arrival.earliest > read_at + self._settle and contents.stamp[1] > last_written

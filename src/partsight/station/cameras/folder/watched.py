@@ -83,7 +83,7 @@ class WatchedFolder:
         if not self._queue or not (self._queue[0].is_done or (stalled_too and self._queue[0].is_stalled)):
             return None
         self._taken.append(arrival := self._queue.popleft())
-        arrival.is_taken = True
+        arrival.earlier, arrival.is_taken = self._seen.get(arrival.name), True
         return arrival
 
     def take_skipped(self) -> Arrival | None:
@@ -172,7 +172,7 @@ class WatchedFolder:
                 return True
             if (contents.problem or contents.zeros) and contents.length >= TELLING_BYTES:
                 return False  # what comes will show it
-        return self._closes_once and self._seen.get(arrival.name) is not None
+        return self._closes_once and self._repeats.earlier(arrival) is not None
 
     def _begin(self, path: str, noticed: float, earliest: float) -> Arrival:
         self._queue.append(arrival := Arrival(path, noticed, earliest, changed=noticed))
@@ -197,7 +197,8 @@ class WatchedFolder:
         # A file that is locked or incomplete may become readable without any sign of it.
         is_due = not contents or arrival.read_at < arrival.changed
         is_due |= bool(contents and contents.problem and now - arrival.read_at > max(self._settle, 0.1))
-        if is_due and (arrival.writer == "closed" or quiet >= _QUIET):
+        is_overdue = now - arrival.noticed >= self._patience
+        if is_due and (arrival.writer == "closed" or quiet >= _QUIET or (is_overdue and not contents)):
             self._read(arrival)
         elif contents and not is_due and heard_until - arrival.read_at >= _QUIET:
             if arrival.writer == "closed" or (arrival.writer == "unknown" and quiet >= self._settle):
@@ -205,7 +206,8 @@ class WatchedFolder:
             if self._is_complete(arrival, contents, now) or quiet >= self._timeout:
                 self._finish(arrival)
             arrival.is_stalled |= quiet >= self._settle
-        arrival.is_stalled |= now - arrival.noticed >= self._patience
+        # Unread, a file with a known name may be only the rest of one that has had its result.
+        arrival.is_stalled |= is_overdue and bool(arrival.contents or not self._repeats.earlier(arrival))
 
     def _read(self, arrival: Arrival) -> None:
         assert arrival.stamp
@@ -221,11 +223,13 @@ class WatchedFolder:
         if not (contents.problem or contents.zeros or arrival.writer == "open"):
             arrival.at_rest, arrival.rested = contents, began
         if self._repeats.is_old(arrival, contents):
+            seen = arrival.as_seen
             if arrival.is_taken:
                 self._finish(arrival, PartFault(Fault.LOST, "the file is a copy of an earlier one"))
             else:
-                self._seen.add(arrival.as_seen)
                 self._drop(arrival)
+            self._repeats.note_read(arrival, contents)
+            self._seen.add(seen)
 
     def _is_replaced(self, arrival: Arrival, contents: Contents) -> bool:
         """Return whether the file now holds another image than it did while its writer was at rest."""

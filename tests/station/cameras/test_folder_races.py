@@ -1,0 +1,95 @@
+"""Orders of events that a busy PC can give a watched folder, played one step at a time without threads."""
+
+import pytest
+from station.station_kit import BAD_FILE, GOOD_FILE
+
+from partsight.station.cameras.folder import watched
+from partsight.station.cameras.folder.events import Change
+from partsight.station.cameras.settings import CameraSettings
+from partsight.station.history import migrations
+from partsight.station.history.database import Database
+from partsight.station.history.files import SeenFiles
+
+
+class Bench:
+    """A watched folder whose clock and events the test gives."""
+
+    def __init__(self, path, database):
+        self.path, self.now, self.parts, self.seen = path, 1000.0, [], SeenFiles(database)
+        self.folder = watched.WatchedFolder(CameraSettings(kind="folder", path=path), self.seen, deadline=1)
+
+    def monotonic(self):
+        return self.now
+
+    def append(self, data, *events, name="a.png"):
+        with (self.path / name).open("ab") as file:
+            file.write(data)
+        self.tell(*events, name=name)
+
+    def tell(self, *events, name="a.png"):
+        for kind in events:
+            self.folder.events.changes.put(Change(kind, name, self.now, self.now))
+
+    def run(self, *pauses):
+        for pause in pauses:
+            self.now += pause
+            self.tell("closed", name="nothing.txt")  # so that `update` need not wait
+            self.folder.update()
+            while arrival := self.folder.take(stalled_too=True):
+                self.parts.append(arrival)
+
+    def give_up(self):
+        """Let a truncated file miss its deadline, and record its result as the station does."""
+        self.append(GOOD_FILE[:2000], "created", "written", "closed")
+        self.run(0, 0.6)
+        self.seen.store(self.parts[-1].as_seen)
+
+
+@pytest.fixture
+def bench(tmp_path, monkeypatch):
+    (tmp_path / "in").mkdir()
+    bench = Bench(tmp_path / "in", database := Database(tmp_path / "station.sqlite", migrations.HISTORY))
+    monkeypatch.setattr(watched, "time", bench)
+    monkeypatch.setattr(watched, "_TELLS_OF_CLOSING", True)
+    yield bench
+    database.close()
+
+
+TO_THE_END = (0, 0.02, 0.3, 0.02, 6, 0.02, 0.02)
+
+
+def test_a_late_files_own_result_does_not_make_it_a_copy_of_itself(bench):
+    bench.give_up()
+    bench.run(*TO_THE_END)
+    bench.append(GOOD_FILE[2000:], "written", "closed")
+    bench.run(*TO_THE_END)
+    assert len(bench.parts) == 1
+
+
+def test_a_late_files_own_result_does_not_make_its_rest_the_next_part(bench):
+    bench.append(BAD_FILE, "created", "written", "closed", name="before.png")
+    bench.run(*TO_THE_END)
+    bench.give_up()
+    bench.append(GOOD_FILE[2000:], "written", "closed")  # in the instant of a read
+    bench.run(*TO_THE_END)
+    assert len(bench.parts) == 2
+
+
+def test_the_rest_of_a_file_gets_no_number_because_the_station_was_slow_to_look(bench):
+    bench.give_up()
+    bench.run(*TO_THE_END)
+    bench.append(GOOD_FILE[2000:], "written")
+    bench.run(0.6, *TO_THE_END)
+    assert len(bench.parts) == 1
+
+
+@pytest.mark.parametrize("was_given_up", [False, True])
+def test_events_that_come_after_their_bytes_were_read_make_no_part(bench, was_given_up):
+    if was_given_up:
+        bench.give_up()
+        bench.run(*TO_THE_END)
+    bench.append(GOOD_FILE[2000 * was_given_up :], "written", "closed")
+    bench.run(*TO_THE_END)
+    bench.tell("written", "closed")
+    bench.run(*TO_THE_END)
+    assert len(bench.parts) == 1
