@@ -129,14 +129,14 @@ def test_results_that_met_a_full_disk_survive_a_stop_and_are_recorded_once(start
 
 
 def test_a_pass_that_the_disk_made_late_is_an_error_in_the_history_too(start, monkeypatch):
-    station, add = start(), History.add
+    station, add = start(), History.add_capture
     part = station.loop.new_part("http")
 
     def slowly(*arguments):
         part.triggered -= 100
         return add(*arguments)
 
-    monkeypatch.setattr(History, "add", slowly)
+    monkeypatch.setattr(History, "add_capture", slowly)
     assert station.loop.submit(part).outcome.result().record.fault == Fault.LATE
     assert [record.verdict for record in station.history.after(0, 9)] == ["error"]
     assert station.history.totals.counts().verdicts["pass"] == 0

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Query, Response
 from fastapi.responses import JSONResponse, StreamingResponse
 
+from partsight.pipeline.capture import LONGEST_SERIAL
 from partsight.result import Verdict
 from partsight.station.api.guard import TheStation
 from partsight.station.api.inputs import Id, Most, Number, image_response
@@ -35,8 +36,9 @@ async def _filter(
     cause: str | None = None,
     part_id: str | None = None,
     number: Number | None = None,
+    serial: Annotated[str | None, Query(max_length=LONGEST_SERIAL, description="Its beginning.")] = None,
 ) -> Filter:
-    return Filter(period[0], verdict, cause, part_id, *period[1:], number)
+    return Filter(period[0], verdict, cause, part_id, *period[1:], number, serial)
 
 
 Search = Annotated[Filter, Depends(_filter)]
@@ -62,8 +64,9 @@ def part(station: TheStation, id: Id) -> JSONResponse:
 
 
 @router.get("/parts/{id}/image")
-def part_image(station: TheStation, id: Id) -> Response:
-    return image_response(station.recorder.image(id))
+def part_image(station: TheStation, id: Id, view: str | None = None) -> Response:
+    """The image of one view, by default the first. For a part of a tray it is the whole tray."""
+    return image_response(station.recorder.image(id, view))
 
 
 @router.get("/totals")

@@ -20,8 +20,15 @@ def _history_to_2(database: Database) -> None:
         database.write(
             "UPDATE releases SET without_bad_parts = job NOT IN (SELECT job FROM known_parts WHERE NOT good)"
         )
+    if "pending" in tables:
+        database.write("ALTER TABLE pending ADD COLUMN views TEXT")
+        database.write("ALTER TABLE pending ADD COLUMN details TEXT NOT NULL DEFAULT '{}'")
     if "totals" in tables:
-        database.write("ALTER TABLE parts ADD COLUMN number INTEGER")
+        for column in (
+            *("number INTEGER", "place INTEGER", "places INTEGER NOT NULL DEFAULT 1"),
+            *("serial TEXT COLLATE NOCASE", "second_serial TEXT COLLATE NOCASE"),
+        ):
+            database.write(f"ALTER TABLE parts ADD COLUMN {column}")
         _split_stamps(database)
         _take_uploads_out_of_totals(database)
         _merge_causes(database)
@@ -31,6 +38,7 @@ def _history_to_2(database: Database) -> None:
 def _images_to_2(database: Database) -> None:
     if database.write("SELECT 1 FROM sqlite_master WHERE name = 'images'"):
         database.write("ALTER TABLE images ADD COLUMN upload INTEGER NOT NULL DEFAULT 0")
+        database.write("ALTER TABLE images ADD COLUMN views TEXT")
 
 
 HISTORY: dict[int, Migration] = {1: _history_to_2}

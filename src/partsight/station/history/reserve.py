@@ -5,6 +5,7 @@ import logging
 import os
 import uuid
 from collections import deque
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from itertools import islice
@@ -23,14 +24,16 @@ _BOOKMARK = "last result taken from the reserve"
 
 @dataclass(frozen=True)
 class Held:
+    """A capture that waits for room on the disk."""
+
     key: str
-    record: Record
+    records: Sequence[Record]
     counts: bool  # in the line's totals
     file: SeenFile | None
 
 
 class Reserve:
-    """The file holds a line of JSON for each result and then zeros, and is overwritten in place."""
+    """The file holds a line of JSON for each capture and then zeros, and is overwritten in place."""
 
     def __init__(self, database: Database, history: History, files: SeenFiles, audit: Audit) -> None:
         self._database, self._history, self._files, self._audit = database, history, files, audit
@@ -52,7 +55,8 @@ class Reserve:
                 break
             self._end += len(line) + 1
             file = fields["file"] and SeenFile(**fields["file"])
-            self._held.append(Held(fields["key"], Record(**fields["record"]), fields["counts"], file))
+            records = [Record(**record) for record in fields["records"]]
+            self._held.append(Held(fields["key"], records, fields["counts"], file))
             if fields["key"] == last_saved:
                 self._held.clear()
         for held in self._held:
@@ -62,16 +66,18 @@ class Reserve:
             self._path.touch()
             self._write(len(data), bytes(max(0, _RESERVED_BYTES - len(data))))
 
-    def hold(self, record: Record, counts: bool, file: SeenFile | None) -> None:
-        held = Held(uuid.uuid4().hex, record, counts, file)
+    def hold(self, records: Sequence[Record], counts: bool, file: SeenFile | None) -> None:
+        """Keep the records of one capture until there is room. They are one line, so none is left out."""
+        held = Held(uuid.uuid4().hex, records, counts, file)
         line = json.dumps(asdict(held), separators=(",", ":")).encode() + b"\n"
         try:
             self._write(self._end, line)
             self._end += len(line)
         except OSError:
-            logging.getLogger(__name__).error("Not on disk: %s", json.dumps(record.to_dict()))
+            for record in records:
+                logging.getLogger(__name__).error("Not on disk: %s", json.dumps(record.to_dict()))
             if len(self._held) >= _MOST_HELD:
-                self._dropped += 1
+                self._dropped += len(records)
                 return
         self._held.append(held)
 
@@ -80,7 +86,7 @@ class Reserve:
         batch = list(islice(self._held, _BATCH))
         with self._database.writing():
             for held in batch:
-                self._history.add(held.record, (), held.counts)
+                self._history.add_capture(held.records, (), held.counts)
                 if held.file:
                     self._files.store(held.file)
             self._database.remember(_BOOKMARK, batch[-1].key)

@@ -57,7 +57,7 @@ class Retention:
                     self._database.remember(_ANNOUNCED, due)
                     self._database.write("DELETE FROM checkpoints WHERE last_id < ?", due)
                 self._history.prune(last)
-        self._images.drop_before(self._history.first_id())
+        self._images.drop_before(self._history.first_capture())
 
     def tick(self) -> None:
         """Note the time. The first call must come before any part, whose time may be wrong."""

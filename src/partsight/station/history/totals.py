@@ -1,6 +1,7 @@
 """Running totals, so that charts do not depend on how many parts there are."""
 
 import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
@@ -10,7 +11,7 @@ import numpy as np
 from partsight.result import Verdict
 from partsight.station.faults import StationError
 from partsight.station.history.database import Database
-from partsight.station.history.records import MAP_CELLS, Record
+from partsight.station.history.records import MAP_CELLS, Record, Spot
 
 _MINUTE, _HOUR, _DAY = 60, 3600, 86400
 MINUTES_KEPT = 2 * _DAY  # at least, and for as long as their parts
@@ -25,6 +26,8 @@ CREATE TABLE IF NOT EXISTS spots (job TEXT, day INTEGER, label TEXT, x INTEGER, 
 
 @dataclass(frozen=True)
 class Counts:
+    """How many parts got each verdict in a period."""
+
     verdicts: dict[str, int]
     parts: int
     passed_share: float | None
@@ -32,6 +35,7 @@ class Counts:
 
     @classmethod
     def of(cls, rows: Sequence[tuple[str, int, float]]) -> "Counts":
+        """Sum up rows of a verdict, its number of parts and their total cycle time."""
         verdicts = dict.fromkeys(get_args(Verdict), 0) | {verdict: parts for verdict, parts, _ in rows}
         if not (parts := sum(verdicts.values())):
             return cls(verdicts, 0, None, None)
@@ -39,25 +43,27 @@ class Counts:
 
 
 class Totals:
-    """Periods are widened to whole minutes; if they begin over two days ago, to whole hours."""
+    """Counts by minute and hour. A period is widened to whole minutes, or to hours after two days."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
         database.define(_SCHEMA)
 
-    def add(self, record: Record, spots: Sequence[tuple[str, int, int]], parts: int = 1) -> None:
-        """Count a record, or with `parts` as -1 take it back."""
-        for span in (_MINUTE, _HOUR):
-            self._database.write(
-                """INSERT INTO totals VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT
-                   DO UPDATE SET parts = parts + excluded.parts, cycle_ms = cycle_ms + excluded.cycle_ms""",
-                *(span, int(record.time // span * span), record.job, record.verdict, record.cause),
-                *(parts, parts * record.cycle_ms),
-            )
+    def add(self, records: Sequence[Record], spots: Sequence[Spot], sign: int = 1) -> None:
+        """Count the parts of one capture, or with a `sign` of -1 take them back."""
+        first = records[0]
+        for (verdict, cause), parts in Counter((record.verdict, record.cause) for record in records).items():
+            for span in (_MINUTE, _HOUR):
+                self._database.write(
+                    """INSERT INTO totals VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
+                       SET parts = parts + excluded.parts, cycle_ms = cycle_ms + excluded.cycle_ms""",
+                    *(span, int(first.time // span * span), first.job, verdict, cause),
+                    *(sign * parts, sign * parts * first.cycle_ms),
+                )
         for spot in spots:
             self._database.write(
                 "INSERT INTO spots VALUES (?, ?, ?, ?, ?, 1) ON CONFLICT DO UPDATE SET regions = regions + 1",
-                *(record.job, int(record.time // _DAY), *spot),
+                *(first.job, int(first.time // _DAY), *spot),
             )
 
     def prune_minutes(self, before: float) -> None:
@@ -65,12 +71,13 @@ class Totals:
         self._database.write("DELETE FROM totals WHERE span = ? AND start < ?", _MINUTE, before - _MINUTE)
 
     def counts(self, job: str | None = None, since: float = 0, until: float = np.inf) -> Counts:
+        """Return the counts of a period, for one job or for all."""
         return Counts.of(self._sums("verdict", job, since, until))
 
     def trend(
         self, job: str | None = None, since: float = 0, until: float = np.inf, step: int = _HOUR
     ) -> dict[int, Counts]:
-        """By the start of each `step` of seconds that saw a part."""
+        """Return the counts of each `step` of seconds that saw a part, by the time of its start."""
         if step <= 0 or step % _MINUTE:
             raise StationError("A trend's step is a whole number of minutes, given in seconds.")
         steps: dict[int, list[Any]] = {}
@@ -80,14 +87,14 @@ class Totals:
         return {start: Counts.of(rows) for start, rows in sorted(steps.items())}
 
     def causes(self, job: str | None = None, since: float = 0, until: float = np.inf) -> dict[str, int]:
-        """Why parts did not pass, the commonest first."""
+        """Return why parts did not pass, the commonest first."""
         rows = sorted(self._sums("cause", job, since, until), key=lambda row: -row[1])
         return {cause: parts for cause, parts, _ in rows if cause}
 
     def defect_map(
         self, job: str, since: float = 0, until: float = np.inf, label: str | None = None
     ) -> np.ndarray:
-        """How many regions fell in each cell of a grid over the part, in whole days of UTC."""
+        """Return how many regions fell in each cell of a grid over the part, in whole days of UTC."""
         grid = np.zeros((MAP_CELLS, MAP_CELLS), np.int64)
         for x, y, regions in self._database.read(
             """SELECT x, y, sum(regions) FROM spots

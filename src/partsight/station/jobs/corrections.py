@@ -1,7 +1,9 @@
 """Corrections by operators that wait for an engineer."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+
+from pydantic import TypeAdapter
 
 from partsight.result import Box
 from partsight.station.accounts.access import Person
@@ -9,61 +11,101 @@ from partsight.station.faults import NotFound, StationError
 from partsight.station.history.audit import Audit
 from partsight.station.history.database import Database
 from partsight.station.history.parts import LAST_ID
+from partsight.station.runtime.frames import Frames, as_file, frame_of, pack, unpack
 
 _MOST_PENDING = 200
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS pending (id INTEGER PRIMARY KEY AUTOINCREMENT, time REAL NOT NULL,
     author TEXT NOT NULL, job TEXT NOT NULL, task TEXT, label TEXT NOT NULL, part INTEGER, box TEXT NOT NULL,
-    image BLOB NOT NULL);
+    image BLOB NOT NULL, views TEXT, details TEXT NOT NULL DEFAULT '{}');
 """
+_COLUMNS = ("id", "time", "author", "job", "task", "label", "part", "box")
+_DETAILS = {"view", "place", "centre", "regions"}
+
+
+@dataclass(frozen=True)
+class Outline:
+    """A region that an operator has marked with a box or a polygon."""
+
+    label: str | None
+    box: Box | None
+    polygon: list[tuple[float, float]] | None
 
 
 @dataclass(frozen=True)
 class Pending:
+    """A lesson that has been asked for."""
+
     id: int
     time: float
     author: str
     job: str
     task: str | None
     label: str
-    part: int | None
+    part: int | None  # its id in the history
     box: Box | None
+    view: str | None = None  # that of its task
+    place: int | None = None  # from 1, if it is about one part of a tray
+    centre: tuple[int, int] | None = None  # where that part lies, if it came from the history
+    regions: tuple[Outline, ...] = ()
+
+
+_ADAPTER = TypeAdapter(Pending)
 
 
 class Corrections:
+    """The table of pending corrections. Each has its own copy of the images."""
+
     def __init__(self, database: Database, audit: Audit) -> None:
         self._database, self._audit = database, audit
         database.define(_SCHEMA)
 
     def waiting(self) -> list[Pending]:
-        rows = self._database.read("SELECT id, time, author, job, task, label, part, box FROM pending")
-        return [replace(Pending(*row), box=tuple(json.loads(row[-1])) or None) for row in rows]
+        """Return the corrections that wait, the oldest first."""
+        return self._select("ORDER BY id")
 
     def get(self, id: int) -> Pending:
-        if not (wanted := next((each for each in self.waiting() if each.id == id), None)):
+        """Return one correction, or raise `NotFound`."""
+        if not (0 < id <= LAST_ID and (found := self._select("WHERE id = ?", id))):
             raise NotFound(f"No correction {id} is waiting.")
-        return wanted
+        return found[0]
+
+    def frames(self, id: int) -> Frames:
+        """Return all the images that were kept with a correction."""
+        if not (
+            rows := self._database.read("SELECT image, views FROM pending WHERE id = ?", self.get(id).id)
+        ):
+            raise NotFound(f"No correction {id} is waiting.")
+        return unpack(*rows[0])
 
     def image(self, id: int) -> bytes:
-        rows = self._database.read("SELECT image FROM pending WHERE id = ?", min(max(id, 0), LAST_ID))
-        if not rows:
-            raise NotFound(f"No correction {id} is waiting.")
-        return rows[0][0]
+        """Return the file that a correction would teach."""
+        return as_file(frame_of(self.frames(id), self.get(id).view))
 
-    def add(self, wanted: Pending, image: bytes) -> int:
-        """Returns the id that it is given."""
-        if len(self.waiting()) >= _MOST_PENDING:
+    def add(self, wanted: Pending, frames: Frames) -> int:
+        """Store a correction, and return the id that it is given."""
+        if self._database.read("SELECT count(*) FROM pending")[0][0] >= _MOST_PENDING:
             raise StationError(f"{_MOST_PENDING} corrections are waiting for an engineer already.")
+        images, details = pack(frames), _ADAPTER.dump_json(wanted, include=_DETAILS).decode()
         with self._database.writing():
             ((id,),) = self._database.write(
-                "INSERT INTO pending VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+                "INSERT INTO pending VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
                 *(wanted.time, wanted.author, wanted.job, wanted.task, wanted.label, wanted.part),
-                *(json.dumps(wanted.box or []), image),
+                *(json.dumps(wanted.box or []), *images, details),
             )
             self._audit.add(wanted.author, "correction", f"asked for {id}: {wanted.label}", wanted.job)
         return id
 
     def settle(self, by: Person, wanted: Pending, how: str) -> None:
+        """Remove a correction, and write into the audit trail `how` it was settled."""
         with self._database.writing():
             self._database.write("DELETE FROM pending WHERE id = ?", wanted.id)
             self._audit.add(by.name, "correction", f"{how} {wanted.id}: {wanted.label}", wanted.job)
+
+    def _select(self, clauses: str, *values: object) -> list[Pending]:
+        found = []
+        query = f"SELECT {', '.join(_COLUMNS)}, details FROM pending {clauses}"
+        for *row, box, details in self._database.read(query, *values):
+            fields = dict(zip(_COLUMNS, (*row, json.loads(box) or None), strict=True))
+            found.append(_ADAPTER.validate_python(fields | json.loads(details)))
+        return found

@@ -1,38 +1,64 @@
 """Which past verdicts another snapshot would change."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from partsight.jobs.snapshot import Snapshot
-from partsight.result import Verdict
-from partsight.station.faults import Fault, NotFound
+from partsight.result import PartResult, Result, Verdict
+from partsight.station.faults import NotFound
 from partsight.station.history.parts import History
+from partsight.station.history.records import Record
+from partsight.station.jobs.trays import centre_of, part_at
 from partsight.station.runtime.recorder import Recorder
 
 
 @dataclass(frozen=True)
 class Changed:
+    """A past part that would get another verdict."""
+
     id: int
     part_id: str | None
     was: Verdict
     becomes: Verdict
     reason: str
+    place: int | None = None
 
 
 @dataclass(frozen=True)
 class Preview:
+    """How many past parts were judged again, and those whose verdict would change."""
+
     checked: int  # only parts whose image is at hand can be
     changed: tuple[Changed, ...]
 
 
-def judge_again(snapshot: Snapshot, ids: list[int], history: History, recorder: Recorder) -> Preview:
-    checked, changed = 0, []
-    for id in ids:
-        try:
-            record, image = history.get(id), recorder.image(id)
-        except NotFound:
-            continue
-        if record.fault == Fault.NONE:  # a late or dark part stays so, whatever the job learns
-            checked += 1
-            if (result := snapshot.inspect(image)).verdict != record.verdict:
-                changed.append(Changed(id, record.part_id, record.verdict, result.verdict, result.reason))
-    return Preview(checked, tuple(changed))
+def judge_again(snapshot: Snapshot, job: str, most: int, history: History, recorder: Recorder) -> Preview:
+    """Judge up to `most` of a job's newest parts with a snapshot. Each capture is inspected once."""
+
+    def pairs() -> Iterator[tuple[Record, Result | PartResult]]:
+        for capture in recorder.ids_with_images(job, most):
+            try:
+                records, frames = history.capture(capture), recorder.frames(capture)
+            except NotFound:
+                continue
+            # A late or dark part stays so, whatever the job learns.
+            if records := [record for record in records if not record.fault]:
+                result = snapshot.inspect(frames)
+                yield from ((record, _same_part(record, result) or result) for record in records)
+
+    judged = list(islice(pairs(), most))
+    changed = [
+        Changed(record.id or 0, record.part_id, record.verdict, now.verdict, now.reason, record.place)
+        for record, now in judged
+        if now.verdict != record.verdict
+    ]
+    return Preview(len(judged), tuple(changed))
+
+
+def _same_part(record: Record, result: Result) -> PartResult | None:
+    if not record.place:
+        return None
+    centre = centre_of(record.to_result().parts[0])
+    in_its_place = result.parts[record.place - 1] if len(result.parts) == record.places else None
+    return (centre and part_at(result, centre)) or in_its_place

@@ -1,0 +1,41 @@
+"""The history as a CSV file."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator, Sequence
+
+from partsight.render.spreadsheet import ENCODING, as_text
+from partsight.station.history.records import Record
+
+_COLUMNS = (
+    *("id", "time", "job", "part_id", "source", "verdict", "reason", "bin"),
+    *("revision", "state", "version", "ms", "cycle_ms", "shadow", "tasks", "measurements"),
+    *("number", "serial", "second_serial", "place", "capture"),
+)
+_TASK_KEYS = ("name", "verdict", "label", "score", "count", "text")
+
+
+def as_csv(pages: Iterable[Sequence[Record]]) -> Iterator[bytes]:
+    """Yield the header, and then the lines of each page of records."""
+    yield _lines([_COLUMNS]).encode(ENCODING)
+    for records in pages:
+        yield _lines(map(_row, records)).encode(errors="replace")
+
+
+def _row(record: Record) -> list[object]:
+    fields = record.to_dict()
+    tasks = fields["tasks"]
+    fields["tasks"] = " | ".join(
+        " ".join(str(task[key]) for key in _TASK_KEYS if task.get(key) is not None) for task in tasks
+    )
+    fields["measurements"] = " | ".join(
+        f"{check['name']} {check['value']} {check['unit']}"
+        for task in tasks
+        for check in task["measurements"]
+    )
+    return [fields[column] for column in _COLUMNS]
+
+
+def _lines(rows: Iterable[Sequence[object]]) -> str:
+    csv.writer(text := io.StringIO()).writerows(map(as_text, rows))
+    return text.getvalue()
