@@ -1,3 +1,4 @@
+import os
 import shutil
 import signal
 
@@ -12,6 +13,27 @@ from partsight.simulator.parts import Plate
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 
+# These take longest. Started last, one of them would leave the other workers idle.
+SLOW_FIRST = ("tests/manual/", "tests/screen/", "tests/cli/", "tests/archive/", "tests/tasks/")
+THREAD_VARIABLES = ("PARTSIGHT_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
+
+
+def pytest_xdist_auto_num_workers(config):
+    """Run the whole suite on every core, and chosen files in this process."""
+    return 0 if config.args_source == pytest.Config.ArgsSource.ARGS else None
+
+
+def pytest_configure(config):
+    # A shell starts background jobs with Ctrl-C ignored, which the commands under test would inherit.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    if config.getoption("numprocesses"):  # the workers inherit this, and have one core each
+        os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda test: [not test.nodeid.startswith(folder) for folder in SLOW_FIRST])
+
 
 @pytest.fixture
 def job(tmp_path):
@@ -23,11 +45,6 @@ def job(tmp_path):
 def plate_job(job):
     job.teach(picture(Plate()), kind="locate")
     return job
-
-
-def pytest_configure():
-    # A shell starts background jobs with Ctrl-C ignored, which the commands under test would inherit.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

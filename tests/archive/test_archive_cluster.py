@@ -17,6 +17,7 @@ import psutil
 import pytest
 from archive.archive_kit import by_name, finish, rows, start, until
 
+import partsight
 from partsight import PartsightError
 
 # Loaded by the nodes' Python, so that opening a file with this name kills the process, as a decoder might.
@@ -60,7 +61,7 @@ def cluster():
             "HOME": home,
             "RAY_TMPDIR": home,
             "PATH": os.environ["PATH"],
-            "PYTHONPATH": home,
+            "PYTHONPATH": os.pathsep.join([home, str(Path(partsight.__file__).parents[1])]),
         }
         command = [sys.executable, Path(__file__).with_name("two_nodes.py")]
         nodes = psutil.Popen(command, env=environment, cwd=home, stdout=subprocess.PIPE, text=True)
@@ -80,14 +81,17 @@ def kill_with_children(parent):
 
 def is_inspecting(node):
     with suppress(psutil.NoSuchProcess):
-        return any("ray::Map" in "".join(each.cmdline()) for each in node.children(recursive=True))
+        return any("ray::Map" in "".join(child.cmdline()) for child in node.children(recursive=True))
 
 
-def test_every_page_gets_one_row_though_the_driver_a_node_and_workers_die(
-    cluster, job, images, one_by_one, tmp_path
-):
-    run = cluster.inspect(job, images, "--parquet", out := tmp_path / "out")
-    # It cannot finish first, as it stalls once the pipe is full.
+def test_every_page_gets_one_row_though_the_driver_a_node_and_workers_die(cluster, job, images, tmp_path):
+    import fcntl
+
+    lots = sorted(images.iterdir())[:4]
+    one_by_one, _ = finish(start(job, *lots, "--workers", 1))
+    run = cluster.inspect(job, *lots, "--parquet", out := tmp_path / "out")
+    # It cannot finish first, as it stalls once this small pipe is full.
+    fcntl.fcntl(run.stdout, fcntl.F_SETPIPE_SZ, 4096)
     until(lambda: any(out.glob("*.parquet")) or run.poll() is not None)
     run.kill()
     _, messages = run.communicate()
@@ -97,7 +101,7 @@ def test_every_page_gets_one_row_though_the_driver_a_node_and_workers_die(
     left_by_the_kill = set(cluster.home.glob("ray/partsight-*"))
 
     poison = shutil.copy(images / "00" / "1.png", tmp_path / "poison.png")
-    run = cluster.inspect(job, images, poison, "--parquet", out)
+    run = cluster.inspect(job, *lots, poison, "--parquet", out)
     until(lambda: is_inspecting(cluster.second_node) or run.poll() is not None)
     job.rename(tmp_path / "out of the workers' reach")
     kill_with_children(cluster.second_node)
