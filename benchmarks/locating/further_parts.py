@@ -5,11 +5,11 @@ import time
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from partsight.pipeline.further_parts import FurtherParts
 
 from benchmarks.real_images import drawn, labelled
 from partsight import Job
 from partsight.tasks.base import Frame
+from partsight.tasks.locate.further_parts import FurtherParts
 from partsight.tasks.locate.task import LocateTask
 
 SETS = ["bottle", "capsule", "figurine", "juice-bottle", "metal-nut", "metal-plate", "screw", "transistor"]

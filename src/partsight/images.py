@@ -30,9 +30,11 @@ _TOO_LARGE = f"over the limit of {MAX_PIXELS // 10**6} megapixels"
 
 
 def read_image(image: ImageSource, page: int | None = None) -> np.ndarray:
-    """An upright (H, W) or (H, W, 3) RGB array, uint8 or uint16. Pages count from 1.
+    """Return an upright (H, W) or (H, W, 3) RGB array of uint8 or uint16.
 
-    A file of several pages needs `page`, so that none is overlooked.
+    Args:
+        image: A path, a file's bytes, an array or a PIL image.
+        page: The page to read, counted from 1. A file of several needs it, so that none is overlooked.
     """
     if isinstance(image, np.ndarray):
         return _checked(image)
@@ -74,7 +76,7 @@ def read_bytes(image: ImageSource) -> bytes:
 
 
 def page_numbers(data: bytes) -> list[int | None]:
-    """What to pass as `page` to read all of a file, which is checked to be whole: [None] for a plain one.
+    """Check that a file is whole, and return the `page` for each of its images: [None] for a plain file.
 
     Frames of an animation are pages too. Previews are not.
     """
@@ -93,7 +95,9 @@ def page_numbers(data: bytes) -> list[int | None]:
 
 
 def require_all_rows(data: bytes, pixels: np.ndarray) -> None:
-    """A camera may end a JPEG early, which decoders fill with mid-grey and take for whole.
+    """Raise if a file has lost its last rows, though it decodes.
+
+    A camera may end a JPEG early, which decoders fill with mid-grey and take for whole.
 
     A WebP that was left with zeros at its end decodes too. A whole one ends so only if its last row is plain.
     """
@@ -108,14 +112,14 @@ def require_all_rows(data: bytes, pixels: np.ndarray) -> None:
 
 
 def has_zero_tail(data: bytes) -> bool:
-    """Whether a BMP, TIFF, PNM or WebP file ends in zeros. With no checksum, it decodes if it was left so."""
+    """Return whether a BMP, TIFF, PNM or WebP file ends in zeros, as an unfinished one may."""
     if data.startswith(b"RIFF"):
         return _webp_picture(data).endswith(bytes(_ZERO_TAIL))
     return data.startswith((b"BM", b"P", *TiffImagePlugin.PREFIXES)) and data.endswith(bytes(_ZERO_TAIL))
 
 
 def turned_like(data: bytes, drawn: np.ndarray) -> np.ndarray:
-    """What was drawn on a file's pixels as they are stored, turned as `read_image` turns them."""
+    """Turn what was drawn on a file's stored pixels, as `read_image` turns those pixels."""
     with _opened(data) as opened:
         orientation = opened.getexif().get(Tag.Orientation, 1)
     picture = Image.fromarray(drawn)
@@ -124,7 +128,7 @@ def turned_like(data: bytes, drawn: np.ndarray) -> np.ndarray:
 
 
 def read_alpha(data: bytes) -> np.ndarray | None:
-    """The opacity that `read_image` ignores, if the file has any."""
+    """Return the opacity that `read_image` ignores, if the file has any."""
     with _opened(data) as opened:
         if not opened.has_transparency_data:
             return None
@@ -133,12 +137,13 @@ def read_alpha(data: bytes) -> np.ndarray | None:
 
 
 def encode_png(pixels: np.ndarray) -> bytes:
+    """Return a lossless file of grey or RGB pixels."""
     stored = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels
     return cv2.imencode(".png", stored)[1].tobytes()
 
 
 def without_idle_colour(pixels: np.ndarray) -> np.ndarray:
-    """One channel if all three agree, so that a grey picture is the same however it was saved."""
+    """Return one channel if all three agree, so that a grey picture is the same however it was saved."""
     if pixels.ndim == 2:
         return pixels
     red, green, blue = cv2.split(pixels)
@@ -146,6 +151,7 @@ def without_idle_colour(pixels: np.ndarray) -> np.ndarray:
 
 
 def to_grey(pixels: np.ndarray) -> np.ndarray:
+    """Return the brightness of RGB pixels, and grey ones as they are."""
     return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if pixels.ndim == 3 else pixels
 
 

@@ -92,7 +92,7 @@ def test_only_a_long_run_goes_over_to_workers(monkeypatch, files, seconds_each, 
         local, "time", SimpleNamespace(perf_counter=itertools.count(0, seconds_each).__next__)
     )
     monkeypatch.setattr(local.cv2, "getNumberOfCPUs", lambda: 4)
-    monkeypatch.setattr(local, "inspect_file", lambda snapshot, path, draw: (path, 1))
+    monkeypatch.setattr(local, "inspect_files", lambda snapshot, path, draw: (path, 1))
     monkeypatch.setattr(
         workers, "inspect_in_workers", lambda _, paths, count: ((each, count) for each in paths)
     )

@@ -41,7 +41,7 @@ def test_a_resume_replaces_the_rows_of_changed_files_and_of_errors(job, tmp_path
     changed, locked, _ = (save(folder / f"{seed}.png", good(seed)) for seed in range(3))
     arguments = [job, folder, "--parquet", out, "--overlays", pictures, "--workers", 1]
     with monkeypatch.context() as patch:
-        patch.setattr(snapshot, "read_bytes", lambda path: b"" if path == locked else path.read_bytes())
+        patch.setattr(snapshot, "pixels_or_bytes", lambda path: b"" if path == locked else path.read_bytes())
         inspect(*arguments)
     assert [row["verdict"] for row in by_name(rows(out))] == ["pass", "error", "pass"]
     save(changed, np.zeros_like(good(0)))

@@ -1,12 +1,12 @@
 import cv2
 import numpy as np
 import pytest
-from partsight.pipeline.further_parts import FURTHER_PART
 from samples import noisy
 from simulated_parts import box_around, picture
 
 from partsight import Job
 from partsight.jobs.lessons import Item
+from partsight.pipeline.step import FURTHER_PART
 from partsight.simulator.parts import Plate, Ring
 
 SOUND, EMPTY = picture(Plate(seed=1), 37), picture(None)

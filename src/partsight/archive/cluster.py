@@ -77,8 +77,8 @@ class _Errand:
 def inspect_on_cluster(
     address: str, order: Order, roots: Sequence[Path], captures: Iterator[Files]
 ) -> Generator[list[Finding]]:
-    """Each file's findings, in any order. `roots` are the files and folders that the `captures` come from."""
-    folders = {(each if each.is_dir() else each.parent).absolute() for each in roots}
+    """Yield each capture's findings, in any order. `roots` are the files and folders that they come from."""
+    folders = {(root if root.is_dir() else root.parent).absolute() for root in roots}
     with _connected(address), _shipped(order.job) as parcel:
         errand = _Errand(order, parcel, Path.cwd(), tuple(filter(_has_files, folders)))
         cores = max(1, int(ray.cluster_resources().get("CPU", 0)))
@@ -95,7 +95,7 @@ def _run(errand: _Errand, captures: list[Files], size: int) -> Generator[list[Fi
     if not captures:
         return []
     batches = {start: captures[start : start + size] for start in range(0, len(captures), size)}
-    rows = [{"number": key, "captures": pickle.dumps(each)} for key, each in batches.items()]
+    rows = [{"number": key, "captures": pickle.dumps(batch)} for key, batch in batches.items()]
     dataset = ray.data.from_items(rows, override_num_blocks=len(rows))
     # The limit is deprecated, but without it a file that kills its worker is retried for ever.
     with warnings.catch_warnings(action="ignore"):

@@ -12,6 +12,8 @@ from partsight.result import Result
 
 
 class CocoFindings:
+    """Collects a run's results, and writes them as one file at the end."""
+
     def __init__(self, path: Path, roots: Sequence[Path]) -> None:
         if path.suffix.casefold() != ".json" or path.is_dir():
             raise PartsightError(f"COCO is a JSON file, so {path} cannot be its name.")
@@ -22,7 +24,10 @@ class CocoFindings:
         self.left_out = 0
 
     def add(self, result: Result) -> None:
-        """COCO takes an image without annotations for good, so only one that passed is listed that way."""
+        """List a result's images with the regions that stopped it.
+
+        COCO takes an image without annotations for good, so only one that passed is listed that way.
+        """
         if not result.views:
             self._add(result.image, result, None)
         for view in result.views:
@@ -44,4 +49,5 @@ class CocoFindings:
             self._coco.add_image_label(result.verdict)
 
     def write(self) -> None:
+        """Write the file."""
         self._coco.write(self._path)

@@ -20,6 +20,8 @@ _THREAD_VARIABLES = ("PARTSIGHT_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREA
 
 
 class Finding(NamedTuple):
+    """A result, with its overlay if one was asked for."""
+
     result: Result
     overlay: bytes | None = None  # a PNG file
 
@@ -44,6 +46,7 @@ class Order:
         return snapshot
 
     def crashed_on(self, files: Files) -> list[Finding]:
+        """Return the `error` for a capture that keeps killing its worker."""
         reason = "the worker process died on this file, and again when it was retried"
         return [
             Finding(
@@ -77,7 +80,7 @@ def inspect_files(snapshot: Snapshot, files: Files, draw: bool) -> Iterator[Find
 
 
 def use_one_thread() -> None:
-    """For a worker, which has one core to itself."""
+    """Limit every library to one thread, for a worker that has one core to itself."""
     os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))  # for the libraries that are yet to load
     threadpool_limits(1)
     cv2.setNumThreads(1)

@@ -20,7 +20,7 @@ _MANY_FILES, _MOMENT_SECONDS = 1000, 5.0
 def inspect_here(
     snapshot: Snapshot, order: Order, captures: Iterator[Files], workers: int | None
 ) -> Generator[Iterable[Finding]]:
-    """Each file's findings, in the files' order. With `workers` of 1 it all stays in this process."""
+    """Yield each capture's findings in order. With `workers` of 1 it all stays in this process."""
     count = workers or cv2.getNumberOfCPUs()
     if count == 1:
         yield from (inspect_files(snapshot, files, order.draw) for files in captures)

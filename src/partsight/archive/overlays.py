@@ -7,10 +7,13 @@ from partsight.jobs.importers.folders import OVERLAY_ENDING
 
 
 def is_overlay(path: Path, folder: Path) -> bool:
+    """Return whether a file is one that a run saved in this folder."""
     return path.name.endswith(OVERLAY_ENDING) and path.resolve().parent == folder.resolve()
 
 
 class OverlayFolder:
+    """Gives each overlay of a run a name of its own."""
+
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self._folder = folder
@@ -18,15 +21,16 @@ class OverlayFolder:
         self._taken = ScratchTable()
 
     def save(self, image: Path, page: int | None, png: bytes) -> str:
-        """Returns the file's name."""
+        """Save an overlay, and return the file's name."""
         stem = image.stem[:200] + (f"-page{page}" if page else "")
-        plain = (each + OVERLAY_ENDING for each in (stem, f"{image.parent.name}-{stem}"))
+        plain = (start + OVERLAY_ENDING for start in (stem, f"{image.parent.name}-{stem}"))
         name = next(filter(self._is_free, plain), None) or self._numbered(stem)
         self.reserve(name)
         (self._folder / name).write_bytes(png)
         return name
 
     def reserve(self, name: str) -> None:
+        """Keep a name that an earlier run has used."""
         self._taken.set(name.casefold(), "1")
 
     def release(self, name: str) -> None:

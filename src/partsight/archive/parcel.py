@@ -23,11 +23,14 @@ _PIECE_BYTES = 2**24
 
 @dataclass(frozen=True)
 class Parcel:
+    """The files that a node needs, as references into the object store."""
+
     name: str
     pieces: dict[str, list[Any]]  # for each file, references to its bytes
 
     @classmethod
     def of(cls, job: Path) -> Self:
+        """Put a job, its learned states and the weights into the object store."""
         with tempfile.TemporaryDirectory() as scratch, closing(Store(job)) as store:
             # A plain copy could miss the write-ahead log, or catch half a lesson.
             store.run("VACUUM INTO ?", str(database := Path(scratch, FILE_NAME)))
@@ -40,7 +43,7 @@ class Parcel:
         return cls(f"partsight-{uuid.uuid4().hex}", pieces)
 
     def unpack(self) -> Path:
-        """Once a node. Returns the job's folder, and points this process at the weights."""
+        """Write the files once on each node, point this process at the weights, and return the job's folder."""
         folder = self._folder()
         folder.mkdir(mode=0o700, exist_ok=True)
         with FileLock(folder / "lock"):
@@ -54,7 +57,7 @@ class Parcel:
         return folder / "job"
 
     def remove(self) -> None:
-        """From this node."""
+        """Delete the files from this node."""
         shutil.rmtree(self._folder(), ignore_errors=True)
 
     def _folder(self) -> Path:

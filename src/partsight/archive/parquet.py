@@ -39,7 +39,9 @@ def _arrow_type(hint: Any) -> pa.DataType:
     """From the result's own annotations, so that a column that is empty in one file keeps its type."""
     if is_dataclass(hint):
         hints = get_type_hints(hint)
-        return pa.struct([(each.name, _arrow_type(hints[each.name])) for each in fields(hint) if each.repr])
+        return pa.struct(
+            [(field.name, _arrow_type(hints[field.name])) for field in fields(hint) if field.repr]
+        )
     if get_origin(hint) is Literal:
         return pa.string()
     if get_origin(hint) in (Union, UnionType):
@@ -63,6 +65,8 @@ class _Earlier(NamedTuple):
 
 
 class ResultFolder:
+    """Writes results in batches, and knows which captures earlier runs have done."""
+
     def __init__(
         self, folder: Path, order: Order, known: ScratchTable, overlays: OverlayFolder | None
     ) -> None:
@@ -78,6 +82,7 @@ class ResultFolder:
         """The verdicts of the files that `not_done` has passed over."""
 
     def read_earlier_runs(self) -> None:
+        """Note which files have rows already. Raise if those are of another revision."""
         for part in filter(_is_part, self._folder.iterdir()):
             table = self._read(part, ["path", "verdict", "revision", "state", "overlay"])
             stamps, files = _stamps_in(table), defaultdict(list)
@@ -112,7 +117,7 @@ class ResultFolder:
             yield files
 
     def add(self, pages: Sequence[tuple[Result, str | None]]) -> None:
-        """All the results of one file, each with its overlay's name."""
+        """Add all the results of one capture, each with its overlay's name."""
         self._rows += [_row(result, overlay) for result, overlay in pages]
         # Often at first and then seldom: a kill loses little of the work, and a long run makes few files.
         interval = min(max((self._written - self._began) / 4, _LEAST_SECONDS), _MOST_SECONDS)
@@ -120,6 +125,7 @@ class ResultFolder:
             self.write()
 
     def write(self) -> None:
+        """Write the rows that wait as one new file, and drop any older rows that they replace."""
         rows, self._rows = self._rows, []  # first, so that Ctrl-C cannot have them written twice
         files = {name: self._pending.pop(name) for name in {row["path"] for row in rows}}
         # Old rows go first: after a kill in between, a file has none and is done again, rather than two.
@@ -159,6 +165,7 @@ class ResultFolder:
 
 @contextmanager
 def result_folder(folder: Path, order: Order, overlays: OverlayFolder | None) -> Iterator[ResultFolder]:
+    """Lock a folder for one run, and write what is left when the block ends."""
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(folder / ".lock").acquire(blocking=False)

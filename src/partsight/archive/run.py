@@ -35,6 +35,8 @@ class Options:
 
 
 class Run:
+    """One `partsight inspect`. It checks its options and finds a first image before any job is opened."""
+
     def __init__(self, roots: Sequence[Path], options: Options) -> None:
         self._roots, self._options = roots, options
         self.verdicts: Counter[str] = Counter()
@@ -43,7 +45,7 @@ class Run:
         self._cluster = import_extra("partsight.archive.cluster", "ray") if options.ray is not None else None
         self._parquet = import_extra("partsight.archive.parquet", "parquet") if options.parquet else None
         overlays = options.overlays
-        images = (each for each in find_images(roots) if not (overlays and is_overlay(each, overlays)))
+        images = (path for path in find_images(roots) if not (overlays and is_overlay(path, overlays)))
         if (first := next(images, None)) is None:
             raise JobError(f"There are no images in {', '.join(map(str, roots))}.")
         self._images = chain([first], images)
@@ -51,6 +53,7 @@ class Run:
         self.coco = CocoFindings(options.coco, roots) if options.coco else None
 
     def inspect(self, job: Job, snapshot: Snapshot, show: Callable[[Result], None]) -> None:
+        """Inspect every capture, give each result to `show`, and write the files that were asked for."""
         options, captures = self._options, group_by_view(self._listed(), snapshot.views)
         order = Order(job.path, snapshot.revision, snapshot.state, draw=bool(options.overlays))
         with ExitStack() as stack:

@@ -95,14 +95,14 @@ def inspect_in_workers(order: Order, captures: Iterable[Files], count: int) -> I
         workers.extend(_Worker(order) for _ in range(count))
         while True:
             while len(waiting) < _AHEAD * count:
-                idlest = min(workers, key=lambda each: len(each.files))
+                idlest = min(workers, key=lambda worker: len(worker.files))
                 if len(idlest.files) >= _QUEUED or (views := next(remaining, None)) is None:
                     break
                 waiting.append(file := _File(views))
                 idlest.give(file)
             if not waiting:
                 return
-            answered = wait([each.pipe for each in workers])
+            answered = wait([worker.pipe for worker in workers])
             for worker in workers:
                 if worker.pipe in answered:
                     worker.collect()

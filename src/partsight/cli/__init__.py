@@ -12,6 +12,7 @@ def __getattr__(name: str) -> object:
 
 
 def main() -> None:
+    """Run the command, and turn its errors into messages and exit codes."""
     try:
         from partsight.cli.interrupts import quiet_interrupts
 

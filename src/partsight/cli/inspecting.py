@@ -77,7 +77,7 @@ def inspect(
     if run.earlier:
         typer.echo(f"Resumed: {run.earlier.total()} were already in {parquet}.", err=True)
     if not as_json:
-        counts = ", ".join(f"{verdicts[each]} {each}" for each in _COLOURS if verdicts[each])
+        counts = ", ".join(f"{verdicts[verdict]} {verdict}" for verdict in _COLOURS if verdicts[verdict])
         typer.echo(f"{verdicts.total()} inspected: {counts}")
     raise typer.Exit(0 if verdicts.keys() == {"pass"} else 1)
 

@@ -13,6 +13,7 @@ _RETRY_SECONDS = 0.05
 
 @contextmanager
 def quiet_interrupts() -> Iterator[None]:
+    """Let Ctrl-C end the block as one KeyboardInterrupt, without a traceback."""
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:  # started in the background
         yield
         return

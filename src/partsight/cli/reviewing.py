@@ -38,11 +38,11 @@ def show(
         for name, task in snapshot.tasks.items():
             lines += ["", *describe_task(snapshot, name)]
             lines += [line for example in task.examples if examples for line in _example_lines(example)]
-        lines += [f"Conflict: {each}" for each in snapshot.conflicts()]
+        lines += [f"Conflict: {conflict}" for conflict in snapshot.conflicts()]
         lines += ["", "Revisions"]
-        for each in opened.revisions(-1 if examples else _RECENT):
+        for revision in opened.revisions(-1 if examples else _RECENT):
             lines.append(
-                f"  {each.number:>4}  {each.time[:16].replace('T', ' ')} UTC  {each.author}  {each.summary}"
+                f"  {revision.number:>4}  {revision.time[:16].replace('T', ' ')} UTC  {revision.author}  {revision.summary}"
             )
     typer.echo("\n".join(lines))
 
@@ -87,15 +87,15 @@ def review(
     with Job.open(job) as opened:
         if part is not None:
             opened.dismiss(part)
-        for each in (waiting := opened.queue()):
-            said = f"{each.result['verdict']} {each.result['reason']}"
-            typer.echo(f"{each.id:>5}  {each.time[:16]}  {each.task}: {said}")
+        for doubt in (waiting := opened.queue()):
+            said = f"{doubt.result['verdict']} {doubt.result['reason']}"
+            typer.echo(f"{doubt.id:>5}  {doubt.time[:16]}  {doubt.task}: {said}")
             if overlays:
-                data, snapshot = opened.queued_image(each.id), opened.snapshot()
+                data, snapshot = opened.queued_image(doubt.id), opened.snapshot()
                 overlays.mkdir(parents=True, exist_ok=True)
-                result = Result.from_dict(each.result)
-                view = next(task.view for task in result.tasks if task.name == each.task) or MAIN_VIEW
+                result = Result.from_dict(doubt.result)
+                view = next(task.view for task in result.tasks if task.name == doubt.task) or MAIN_VIEW
                 pixels = snapshot.pixels(data, view=view if view in snapshot.views else None)
                 picture = draw_overlay({view: pixels}, result)
-                (overlays / f"{each.id}.png").write_bytes(encode_png(picture))
+                (overlays / f"{doubt.id}.png").write_bytes(encode_png(picture))
     typer.echo(f"{len(waiting)} waiting.")

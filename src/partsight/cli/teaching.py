@@ -84,7 +84,7 @@ def teach(
         "passing": parse_passing(passing),
         "bins": {clean_name(name): number for name, number in map(_parse_bin, bins)} if bins else None,
         "false_rejects": false_rejects,
-        "ignore": [parse_box(each, "--ignore") for each in ignore] if ignore else None,
+        "ignore": [parse_box(box, "--ignore") for box in ignore] if ignore else None,
         "smallest_defect": smallest_defect,
         "preset": preset,
         "features": features,
@@ -195,20 +195,26 @@ def _choose(job: "Job", names: list[str], label: str | None, task: str | None) -
     from partsight.jobs.lessons import pixel_hashes
     from partsight.tasks.labels import clean_name, superclass
 
-    pool = [each for each in job.examples if task in (None, each.task)]
+    pool = [example for example in job.examples if task in (None, example.task)]
     chosen = []
     for name in names or [clean_name(label or "")]:
         if label:
             spelled = {task: job.contents.spelling(task)(name) for task in job.contents.settings.tasks}
-            matches = [each for each in pool if spelled[each.task] in (each.label, superclass(each.label))]
+            matches = [
+                example
+                for example in pool
+                if spelled[example.task] in (example.label, superclass(example.label))
+            ]
         elif name.lstrip("#").isdecimal():
-            matches = [each for each in pool if each.id == int(name.lstrip("#"))]
+            matches = [example for example in pool if example.id == int(name.lstrip("#"))]
         elif Path(name).exists():
-            hashes = {each for path in find_images([Path(name)]) for each in pixel_hashes(path)}
-            matches = [each for each in pool if each.pixel_hash in hashes]
+            hashes = {digest for path in find_images([Path(name)]) for digest in pixel_hashes(path)}
+            matches = [example for example in pool if example.pixel_hash in hashes]
         else:
-            matches = [each for each in pool if normalize("NFC", each.name) == normalize("NFC", name)]
-            if len({each.pixel_hash for each in matches}) > 1:
+            matches = [
+                example for example in pool if normalize("NFC", example.name) == normalize("NFC", name)
+            ]
+            if len({match.pixel_hash for match in matches}) > 1:
                 raise JobError(
                     f"Several examples are called {name}; give a number: {', '.join(map(str, matches))}."
                 )

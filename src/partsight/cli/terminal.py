@@ -21,6 +21,7 @@ TaskName = Annotated[
 
 
 def option(name: str, metavar: str, help: str) -> Any:
+    """Return a command-line option with a placeholder for its value."""
     return typer.Option(name, metavar=metavar, help=help)
 
 
@@ -54,6 +55,7 @@ def change_job(
 
 
 def describe_task(snapshot: "Snapshot", name: str) -> list[str]:
+    """Return the lines that `teach` and `show` print for a task."""
     from partsight.jobs.lessons import counted
 
     task, contents = snapshot.tasks[name], snapshot.contents
@@ -69,12 +71,16 @@ def describe_task(snapshot: "Snapshot", name: str) -> list[str]:
 
 
 def parse_passing(labels: list[str] | None) -> str | list[str] | None:
+    """Return the value of the key `pass` for repeated `--pass` options."""
     from partsight.tasks.labels import clean_name
 
-    return labels and ("all" if "all" in map(str.casefold, labels) else [clean_name(each) for each in labels])
+    return labels and (
+        "all" if "all" in map(str.casefold, labels) else [clean_name(label) for label in labels]
+    )
 
 
 def parse_box(text: str, option: str) -> tuple[int, int, int, int]:
+    """Return the box that the text `X,Y,W,H` gives."""
     try:
         x, y, width, height = map(int, text.split(","))
     except ValueError:
@@ -84,7 +90,7 @@ def parse_box(text: str, option: str) -> tuple[int, int, int, int]:
 
 @contextmanager
 def progress_display() -> Iterator[Callable[[str, int, int], None]]:
-    """A bar on a terminal; in a log, a line every few seconds."""
+    """Yield a function that shows progress: a bar on a terminal, or in a log a line every few seconds."""
     if not sys.stderr.isatty():
         shown = time.monotonic()
 

@@ -78,7 +78,7 @@ def collect(
     settings: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
     with open_rig(camera, stage, stage_timeout, setup_of(job), seed, angle=0) as rig:
         settings = _checked_settings(job, task, settings) if job else settings
-        items = [_kept(each, out) for each in turn_and_capture(*rig, bands, per_band)]
+        items = [_kept(sample, out) for sample in turn_and_capture(*rig, bands, per_band)]
     typer.echo(f"Took {len(items)} frames in {len(bands)} bands" + (f", saved in {out}." if out else "."))
     if job:
         change_job(job, lambda opened: opened.teach_all(items, task=task, **settings), create=True)
@@ -153,7 +153,7 @@ def _checked_settings(path: Path, task: str, settings: dict[str, Any]) -> dict[s
         if task not in job.contents.settings.tasks:
             # Following a pose would turn every frame upright, and leave no angle to learn.
             settings = {"kind": "classify", "follows": None, **settings}
-        job.rehearse(lambda each: each.configure(task, **settings))
+        job.rehearse(lambda trial: trial.configure(task, **settings))
     return settings
 
 
@@ -171,7 +171,7 @@ def _kept(sample: "Sample", folder: Path | None) -> "Item":
 def _locate_task(snapshot: "Snapshot", name: str | None) -> "LocateTask":
     from partsight.tasks.locate.task import LocateTask
 
-    named = [step.task for each, step in snapshot.tasks.items() if name in (None, each)]
+    named = [step.task for own_name, step in snapshot.tasks.items() if name in (None, own_name)]
     taught = [task for task in named if isinstance(task, LocateTask) and task.locator]
     if len(taught) != 1:
         raise JobError("Name one taught locate task with --task; `partsight teach --kind locate` makes one.")

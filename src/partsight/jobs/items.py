@@ -43,7 +43,7 @@ class Drawing(NamedTuple):
 
 @dataclass(frozen=True)
 class Item:
-    """An image to teach."""
+    """An image to teach, for `Job.teach_all`. Its first fields are the parameters of `Job.teach`."""
 
     image: ImageSource
     label: str | None  # locate and measure tasks need none, nor does an image with named regions

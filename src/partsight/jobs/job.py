@@ -227,7 +227,13 @@ class Job:
         return self._change(lambda draft: teaching.teach(draft, listed, task, kind, values, strict), by)
 
     def configure(self, task: str | None = None, *, by: str | None = None, **settings: Any) -> Lesson:
-        """Set keys of job.toml; None restores a default. A new `task` with a `kind` is added."""
+        """Set keys of job.toml; None restores a default. A new `task` with a `kind` is added.
+
+        Args:
+            task: The task's name, if the job has several.
+            by: The author of the revision.
+            settings: The keys with their values, with `passing` for `pass`.
+        """
 
         def edit(draft: Draft) -> None:
             values = _as_keys(settings)
@@ -244,9 +250,9 @@ class Job:
         ids = set(map(_id_of, examples))
 
         def edit(draft: Draft) -> None:
-            if unknown := ids - {each.id for each in draft.base.examples}:
+            if unknown := ids - {example.id for example in draft.base.examples}:
                 raise JobError(f"There is no example {unknown.pop()!r}.")
-            draft.drop(gone := [each for each in draft.base.examples if each.id in ids])
+            draft.drop(gone := [example for example in draft.base.examples if example.id in ids])
             require_same_anchors(draft)
             draft.summary = f"forgot {counted(gone)}"
 
@@ -277,7 +283,7 @@ class Job:
     def forget_self_taught(self, *, by: str | None = None) -> Lesson:
         """Remove all the examples that the job taught itself."""
         with self._lock:
-            return self.forget(*(each for each in self.examples if each.self_taught), by=by)
+            return self.forget(*(example for example in self.examples if example.self_taught), by=by)
 
     def forget_task(self, task: str | None = None, *, by: str | None = None) -> Lesson:
         """Remove a task with its examples."""
@@ -311,7 +317,9 @@ class Job:
                 raise JobError("There is nothing to undo.")
             target = self._store.revision(number)
             draft.settings, draft.summary = target.settings, f"went back to revision {number}"
-            draft.examples = {(each.task, each.image): each for each in self._store.examples(number)}
+            draft.examples = {
+                (example.task, example.image): example for example in self._store.examples(number)
+            }
             if to is None:
                 draft.undoes_to, draft.goes_back = target.undoes_to, True
 
@@ -346,7 +354,7 @@ class Job:
             return queue.task_and_file(self._store, id)[1]
 
     def resolve(self, id: int, label: str, *, box: Box | None = None, by: str | None = None) -> Lesson:
-        """Teach a queued part."""
+        """Teach the queued part with this `id`, and take it out of the queue. See `teach` for the rest."""
         with self._lock:
             task, data = queue.task_and_file(self._store, id)
             result = next(Result.from_dict(doubt.result) for doubt in self.queue() if doubt.id == id)

@@ -29,22 +29,22 @@ class Lesson:
 
 
 def pixel_hash(pixels: np.ndarray) -> str:
-    """The same for a picture in any lossless format."""
+    """Return a hash that is the same for a picture in any lossless format."""
     hasher = hashlib.sha256(f"{pixels.shape}{pixels.dtype}".encode())
     hasher.update(pixels.data)
     return hasher.hexdigest()[:32]
 
 
 def counted(examples: Sequence[Example]) -> str:
-    """Such as `16 good, 5 crack`."""
-    counts = Counter(each.label for each in examples)
+    """Return how many examples have each label, as in `16 good, 5 crack`."""
+    counts = Counter(example.label for example in examples)
     if len(counts) > 8:
         return f"{len(examples)} examples of {len(counts)} labels"
     return ", ".join(f"{count} {label}" for label, count in counts.items())
 
 
 def pixel_hashes(path: Path) -> list[str]:
-    """Those of each page of a file; none if it is not an image."""
+    """Return the hash of each page of a file, or none if it is not an image."""
     try:
         data = read_bytes(path)
         return [pixel_hash(decode(data, page)) for page in page_numbers(data)]

@@ -64,18 +64,20 @@ def read_text(path: Path) -> str | None:
 
 
 def parse_toml(text: str, where: str) -> dict[str, Any]:
+    """Return the tables of a TOML text. An error begins with `where`, and hints at the usual causes."""
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         escapes = any(word in str(error) for word in ("\\", "hex value", "Unicode")) and "\\" in text
         hint = " Put text with backslashes in single quotes: 'C:\\parts'." * escapes
-        if any(each in text for each in "\u00a0“”‘’"):
+        if any(sign in text for sign in "\u00a0“”‘’"):
             hint += " Look for curly quotes or no-break spaces, which come with pasted text."
         raise JobError(f"{where}: {error}.{hint}") from error
 
 
 @lru_cache(8)
 def parse(text: str) -> JobSettings:
+    """Return the settings in the text of a job.toml, or raise with the first fault."""
     top = validate(_Top, parse_toml(text, FILE_NAME), FILE_NAME)
     tasks: dict[str, TaskSettings] = {}
     for name, table in top.tasks.items():
@@ -116,15 +118,20 @@ def _tied_to_earlier(settings: TaskSettings, earlier: Mapping[str, TaskSettings]
 
 
 def validate(model: type[Model], table: Mapping[str, Any], where: str) -> Model:
+    """Return a table as a model. An error begins with `where`, and names the nearest valid key."""
     try:
         return model.model_validate(table)
     except ValidationError as errors:
         # A union reports every branch; the one that got furthest is the one that was meant.
-        error = max(errors.errors(), key=lambda each: (len(each["loc"]), each["type"] != "literal_error"))
+        error = max(errors.errors(), key=lambda error: (len(error["loc"]), error["type"] != "literal_error"))
         path = [str(part) for part in error["loc"] if not re.search(r"\[|^[A-Z]\w+Settings$", str(part))]
         if error["type"] == "extra_forbidden":
             schema = model.model_json_schema()
-            inner = [key for each in schema.get("$defs", {}).values() for key in each.get("properties", ())]
+            inner = [
+                key
+                for definition in schema.get("$defs", {}).values()
+                for key in definition.get("properties", ())
+            ]
             valid = list(dict.fromkeys(inner if len(path) > 1 else schema["properties"]))
             nearest = difflib.get_close_matches(path[-1], valid, 1)
             hint = f"Did you mean {nearest[0]!r}?" if nearest else f"The keys are {', '.join(valid)}."
@@ -197,9 +204,9 @@ def _rewritten(text: str, tables: Mapping[str, Any]) -> str:
 def _as_toml(key: str, value: Any, as_section: bool = False) -> Any:
     """Tables of tables get a section with one line each; other tables stay on their line."""
     if isinstance(value, Mapping):
-        nested = as_section and any(isinstance(each, Mapping) for each in value.values())
+        nested = as_section and any(isinstance(inner, Mapping) for inner in value.values())
         table = tomlkit.table() if nested else tomlkit.inline_table()
-        table.update({name: _as_toml(key, each) for name, each in value.items()})
+        table.update({name: _as_toml(key, inner) for name, inner in value.items()})
         return table
     try:
         return tomlkit.item(value)

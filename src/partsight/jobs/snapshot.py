@@ -43,7 +43,7 @@ _THUMBNAIL_SIDE = 384
 
 @dataclass(frozen=True)
 class Contents:
-    """The truth about one revision; all else is learned from it."""
+    """The settings and examples of one revision, from which all else is learned."""
 
     revision: Revision
     examples: tuple[Example, ...]
@@ -74,10 +74,12 @@ class Contents:
         return {view: Brightness.of(self.settings.brightness.get(view), own) for view, own in spans.items()}
 
     def view_of(self, task: str) -> str:
+        """Return the name of the view that a task judges."""
         return self.settings.tasks[task].view_name
 
     def examples_of(self, task: str) -> tuple[Example, ...]:
-        return tuple(each for each in self.examples if each.task == task)
+        """Return a task's examples in the order in which they were taught."""
+        return tuple(example for example in self.examples if example.task == task)
 
 
 class Snapshot:

@@ -85,6 +85,7 @@ class Brightness:
         return cls(scale, bool(spans), scale in ((0, 1023), (0, 4095)) and not is_stretched(np.array(spans)))
 
     def as_8_bit(self, pixels: np.ndarray) -> np.ndarray:
+        """Return the pixels as uint8. Raise if they do not fit the scale."""
         if not self.is_known:
             require_full_depth(pixels)
         return (Scale() if self.is_realigned(pixels) else self.scale).apply(pixels)

@@ -17,6 +17,8 @@ _SLACK = 2  # pixels by which an area may leave the image
 
 @dataclass(frozen=True)
 class Fixture:
+    """A region of interest, which may move with a located part."""
+
     area: Box  # in the leader's taught image, or else in every image
     must_show: np.ndarray  # points of the area that have to be in view
     leader: Leader | None
@@ -60,7 +62,7 @@ def in_the_image(result: TaskResult, placement: Placement, shape: tuple[int, ...
         regions=tuple(_moved(region, matrix, shape) for region in result.regions),
         codes=tuple(replace(code, box=_moved_box(code.box, matrix, shape)) for code in result.codes),
         strokes=tuple(transform(matrix, stroke) for stroke in result.strokes),
-        heat=tuple(replace(each, to_image=matrix @ each.to_image) for each in result.heat),
+        heat=tuple(replace(heat, to_image=matrix @ heat.to_image) for heat in result.heat),
     )
 
 

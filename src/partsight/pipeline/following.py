@@ -17,7 +17,7 @@ class LocatedExamples:
 
     def __init__(self, source: ExampleSource, leaders: Sequence[Leader]) -> None:
         self._source, self._leaders = source, leaders
-        self.key = digest(source.key, *(each.key for each in leaders))
+        self.key = digest(source.key, *(leader.key for leader in leaders))
         self._last: tuple[str, Frame] | None = None
 
     def frame(self, example: Example) -> Frame:

@@ -75,7 +75,7 @@ class Limits:
         return self.light_problem(frame, margins, throughout) or self._detail_problem(frame, margins)
 
     def light_problem(self, frame: FrameStatistics, margins: Margins, throughout: bool = False) -> str:
-        """Light moves most grey levels, where a stain moves few.
+        """Return the cause if a frame is too dark or bright. Light moves most levels, and a stain few.
 
         A missing part may move most too, so `throughout` asks that the background has changed as well.
         """
@@ -107,7 +107,7 @@ class Limits:
         return BLURRED if soft else ""
 
     def rows_problem(self, frame: FrameStatistics, zero_tail: bool = False) -> str:
-        """`zero_tail` says that the file ends in zeros, which need not decode as black."""
+        """Return the cause if rows are missing. `zero_tail` says that the file ends in zeros."""
         allowed = 0 if zero_tail else _MOST_BLACK_ROWS * frame.size[1]
         blackened = frame.black_rows > allowed and not self._black_edge
         return MISSING_ROWS if blackened or (zero_tail and frame.cut_rows > 1.5 * self._flat_rows) else ""

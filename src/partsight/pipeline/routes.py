@@ -16,7 +16,7 @@ PythonRule = Callable[[np.ndarray], bool]  # given the task's uint8 pixels; True
 
 
 def current_route(settings: LearningSettings, examples: Sequence[Example]) -> Decision:
-    """From the learner's answer to each part that a person labelled, given before it learned that part."""
+    """Return who decides, going by what the learner said of each labelled part before it learned it."""
 
     def side(label: str) -> str:
         if settings.sorts:
@@ -26,12 +26,12 @@ def current_route(settings: LearningSettings, examples: Sequence[Example]) -> De
 
     recent: dict[str, deque[Trial]] = {}
     decision, passing = choose_route("rule", [], []), set[str]()
-    for each in examples:
-        if each.tried and not each.self_taught:
+    for example in examples:
+        if example.tried and not example.self_taught:
             passing |= {
-                side(label) for label in (each.label, each.answer) if label and settings.passes(label)
+                side(label) for label in (example.label, example.answer) if label and settings.passes(label)
             }
-            trial = Trial(side(each.label), each.answer and side(each.answer))
+            trial = Trial(side(example.label), example.answer and side(example.answer))
             recent.setdefault(trial.truth, deque(maxlen=RECENT)).append(trial)
             decision = choose_route(
                 decision.route, [trial for trials in recent.values() for trial in trials], passing
@@ -42,7 +42,7 @@ def current_route(settings: LearningSettings, examples: Sequence[Example]) -> De
 def by_rule(
     result: TaskResult, settings: LearningSettings, frame: Frame, given: PythonRule | None
 ) -> TaskResult:
-    """The learner's result with the rule's verdict."""
+    """Return the learner's result with the rule's verdict."""
     if settings.rule == "python" or settings.rule is None:
         if given is None:
             return replace(

@@ -22,6 +22,8 @@ _COLUMNS = 64
 
 @dataclass(frozen=True)
 class FrameStatistics:
+    """What the frame-quality check knows of one image."""
+
     size: tuple[int, int]  # of the whole frame
     flat_rows: int  # of one value, at the frame's top or bottom
     cut_rows: int  # the same, if the picture then starts abruptly

@@ -117,9 +117,9 @@ def _draw_tag(
     width = _text_width(text) + 8
     x = max(0, min(int(corner[0]) - 1, canvas.shape[1] - width))
     rows = [int(corner[1]) + step * (_LINE_HEIGHT + 2) for step in (0, -1, 1, -2, 2, -3, 3)]
-    rows = [min(max(_LINE_HEIGHT, each), canvas.shape[0] - 1) for each in rows]
+    rows = [min(max(_LINE_HEIGHT, row), canvas.shape[0] - 1) for row in rows]
     near = [bottom for left, right, bottom in taken if left < x + width and x < right]
-    y = next((each for each in rows if all(abs(each - bottom) > _LINE_HEIGHT for bottom in near)), rows[0])
+    y = next((row for row in rows if all(abs(row - bottom) > _LINE_HEIGHT for bottom in near)), rows[0])
     taken.append((x, x + width, y))
     cv2.rectangle(canvas, (x, y - _LINE_HEIGHT), (x + width, y), colour, cv2.FILLED)
     cv2.putText(canvas, text, (x + 4, y - 6), _WHITE, _font(), _TEXT_SIZE)

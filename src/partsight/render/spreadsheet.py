@@ -15,10 +15,10 @@ ENCODING = "utf-8-sig"  # without the mark, Excel reads the local code page
 
 
 def as_text(values: Iterable[object]) -> list[object]:
-    """A leading apostrophe keeps a spreadsheet from running a label or file name as a formula."""
+    """Return the values with an apostrophe before any text that a spreadsheet would run as a formula."""
     return [
-        f"'{each}" if isinstance(each, str) and each.lstrip().startswith(tuple("=+-@")) else each
-        for each in values
+        f"'{value}" if isinstance(value, str) and value.lstrip().startswith(tuple("=+-@")) else value
+        for value in values
     ]
 
 
@@ -37,6 +37,7 @@ class ResultSheet:
         )
 
     def add(self, result: Result) -> None:
+        """Write a row for each part of a result."""
         for part in result.parts:
             own, tasks = result.of_part(part), {task.name: task for task in part.tasks}
             cells = [
@@ -53,6 +54,7 @@ class ResultSheet:
 
 @contextmanager
 def result_sheet(path: Path, snapshot: Snapshot) -> Iterator[ResultSheet]:
+    """Open a CSV file for the results of a snapshot."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("w", newline="", encoding=ENCODING, errors="replace") as file:
         yield ResultSheet(csv.writer(file), snapshot)

@@ -82,6 +82,7 @@ class Example:
         return list(dict.fromkeys(region.label for region in self.regions)) or [self.label]
 
     def with_regions(self, regions: Sequence[MarkedRegion], label: str) -> "Example":
+        """Return the example with these regions and this label."""
         box, mask = (regions[0].box, regions[0].mask) if regions else (None, None)
         return replace(self, label=label, box=box, mask=mask, regions=tuple(regions))
 
@@ -145,12 +146,14 @@ class ExampleSource(Protocol):
     def remember(self, key: tuple[object, ...], compute: Callable[[], T], classes: Sequence[type] = ()) -> T:
         """Return `compute()` or its saved value: arrays, plain values, tuples and the dataclass `classes`."""
 
-    def load_state(self, key: str, classes: Sequence[type]) -> Any | None: ...
+    def load_state(self, key: str, classes: Sequence[type]) -> Any | None:
+        """Return the learned state that was saved under a key, or None."""
 
     def save_state(self, key: str, state: Callable[[], object], now: bool) -> None:
         """Save a learned state `now`, or else when the job is closed, unless a later one has come by then."""
 
-    def progress(self, items: Sequence[T], doing: str) -> Iterator[T]: ...
+    def progress(self, items: Sequence[T], doing: str) -> Iterator[T]:
+        """Yield the items, and show the user how many are done."""
 
 
 class Advice(NamedTuple):

@@ -17,6 +17,8 @@ _SAVE_NOW, _SAVE_ON_CLOSING = 2.0, 0.05
 
 @dataclass(frozen=True)
 class Checkpoint(Generic[State]):
+    """A learned state, with the key of the examples that led to it."""
+
     key: str
     state: State
     unsaved: float
@@ -36,11 +38,11 @@ def fit_incrementally(
     classes: Sequence[type] = (),
     stored: tuple[Callable[[State], Any], Callable[[Any], State]] = (_same, _same),
 ) -> Checkpoint[State]:
-    """`start()`, then `step` for each example. `root` holds all else that the two depend on.
+    """Call `start()`, and then `step` for each example. `root` holds all else that the two depend on.
 
     The state is dataclasses among `classes`, or `stored` turns it into plain arrays and back.
     """
-    keys = list(accumulate((each.key for each in examples), digest, initial=digest(source.key, *root)))
+    keys = list(accumulate((example.key for example in examples), digest, initial=digest(source.key, *root)))
     began = time.perf_counter()
     for done in reversed(range(len(keys))):
         if previous and previous.key == keys[done]:

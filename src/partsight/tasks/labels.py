@@ -10,10 +10,12 @@ _LONGEST = 120
 
 
 def superclass(label: str) -> str:
+    """Return the part of a label before its first slash."""
     return label.partition("/")[0]
 
 
 def is_good(label: str) -> bool:
+    """Return whether a label is `good` or `ok`, or a subclass of one."""
     return superclass(label).casefold() in ("good", "ok")
 
 
@@ -48,17 +50,18 @@ class Spelling:
 
 
 def split_angle(label: str) -> tuple[str, float | None]:
-    """`ring/030deg` is the family `ring` at 30°."""
+    """Return a label's family and angle: `ring/030deg` is the family `ring` at 30°."""
     match = re.fullmatch(r"(?:(.*)/)?(-?\d+(?:\.\d+)?)deg", label, re.ASCII)
     return (match[1] or "", float(match[2])) if match else (label, None)
 
 
 def look_up(bins: Mapping[str, int], label: str) -> int | None:
+    """Return the bin of a label, or else that of its superclass."""
     return bins.get(label, bins.get(superclass(label)))
 
 
 def clean_name(text: str, what: str = "label") -> str:
-    """Trimmed and in one Unicode form, since macOS spells folder names differently from keyboards."""
+    """Return a name trimmed and in one Unicode form, since macOS spells folders otherwise than keyboards."""
     if not isinstance(text, str):
         raise JobError(f"A {what} is text, not {type(text).__name__}.")
     categories = set(map(unicodedata.category, text))

@@ -72,6 +72,8 @@ class AnyCase(BaseModel):
 
 
 class Strict(AnyCase):
+    """A table that is immutable, and refuses unknown keys."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
@@ -99,7 +101,8 @@ class TaskSettings(Strict):
         own = spelling_of(name).of_setting
         changes: dict[str, Any] = {
             "when": {
-                task: tuple(map(spelling_of(task).of_setting, each)) for task, each in self.when.items()
+                task: tuple(map(spelling_of(task).of_setting, labels_of_task))
+                for task, labels_of_task in self.when.items()
             },
             "bins": {own(label): number for label, number in self.bins.items()},
         }
@@ -197,6 +200,7 @@ class TaskSettings(Strict):
         return None
 
     def passes(self, label: str) -> bool:
+        """Return whether an example with this label shows a part that should pass."""
         return is_good(label)
 
     def may_pass(self, label: str) -> bool:
@@ -212,11 +216,13 @@ class TaskSettings(Strict):
         return {}
 
     def takes_region(self, label: str) -> bool:
-        """Whether a box or mask means anything on an example with this label."""
+        """Return whether a box or mask means anything on an example with this label."""
         return False
 
 
 class RuleSettings(Strict):
+    """The `rule` table of a task."""
+
     measure: Measure
     low: float = -math.inf
     high: float = math.inf

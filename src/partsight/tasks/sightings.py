@@ -19,18 +19,19 @@ def framing_for(
     preparation: object = None,
     may_turn: bool = True,
 ) -> Framing:
-    """`preparation` tells one `prepare` from another in the cache."""
+    """Return the framing that suits the examples. `preparation` names `prepare` in the cache."""
 
     def look(example: Example) -> Sighting:
         return sight(prepare(source.frame(example).pixels))
 
     sightings = [
-        source.remember(("sighting", each.image, preparation), partial(look, each), (Sighting, Outline))
-        for each in (examples if mode != "off" else [])
+        source.remember(("sighting", example.image, preparation), partial(look, example), (Sighting, Outline))
+        for example in (examples if mode != "off" else [])
     ]
     return choose_framing(sightings, labels, mode, may_turn)
 
 
 def framing_key(framing: Framing) -> str:
+    """Return a hash of all that a framing's crops depend on."""
     references = None if framing.references is None else framing.references.tobytes()
     return digest(framing.window, references, framing.least_area)

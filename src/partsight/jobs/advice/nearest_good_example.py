@@ -24,6 +24,8 @@ _SURROUNDINGS = 1.8
 
 @dataclass(frozen=True)
 class NearestGoodExample:
+    """A defect's surroundings beside the same spot on a good example."""
+
     example: Example
     spot: np.ndarray
     good: np.ndarray  # turned to lie as the spot does
@@ -62,7 +64,7 @@ def nearest_good(job: Job, snapshot: Snapshot, image: Images, result: Result) ->
     inside = enclosing_box(transform(np.linalg.inv(window), corners(task.regions[0].box)), spot.shape)
     sound = to_grey(paint_over(spot, (inside,) if inside[2] * inside[3] < 0.8 * _SIDE**2 else ()))
     in_view = np.linalg.inv(placed.to_image) @ window @ shift(-_SLACK, -_SLACK)
-    goods = [each for each in snapshot.tasks[task.name].examples if is_good(each.label)]
+    goods = [example for example in snapshot.tasks[task.name].examples if is_good(example.label)]
     found: list[tuple[float, NearestGoodExample]] = []
     for example in goods[-_MOST_COMPARED:]:
         theirs = pixels_of(job, snapshot, example)
@@ -72,4 +74,4 @@ def nearest_good(job: Job, snapshot: Snapshot, image: Images, result: Result) ->
             fits = cv2.matchTemplate(to_grey(around), sound, cv2.TM_CCOEFF_NORMED)
             _, likeness, _, (left, top) = cv2.minMaxLoc(fits)
             found.append((likeness, NearestGoodExample(example, spot, around[top:, left:][:_SIDE, :_SIDE])))
-    return max(found, key=lambda each: each[0])[1] if found else None
+    return max(found, key=lambda pair: pair[0])[1] if found else None

@@ -13,6 +13,8 @@ from partsight.result import Box
 
 
 class CocoWriter:
+    """Builds a COCO file one image after another."""
+
     def __init__(self, description: str) -> None:
         self._description = description
         self._images: list[dict[str, Any]] = []
@@ -20,11 +22,12 @@ class CocoWriter:
         self._categories: dict[str, int] = {}
 
     def add_image(self, name: str, shape: tuple[int, ...]) -> None:
-        """The annotations that follow belong to it."""
+        """Add an image, to which the annotations that follow belong."""
         id = len(self._images) + 1
         self._images.append({"id": id, "file_name": name, "width": shape[1], "height": shape[0]})
 
     def add_region(self, raster: Raster) -> None:
+        """Add a region to the last image."""
         if raster.mask is None or raster.polygon:
             self.add_outline(raster.label or "", raster.bounds, raster.polygon)
         else:
@@ -42,7 +45,7 @@ class CocoWriter:
             self._add(label, box, area, [corners.ravel().tolist()], **more)
 
     def add_image_label(self, label: str) -> None:
-        """COCO has no tags, so a box around the whole image stands for one."""
+        """Label the last image as a whole. COCO has no tags, so a box around it stands for one."""
         self.add_outline(label, (0, 0, self._images[-1]["width"], self._images[-1]["height"]))
 
     def write(self, path: Path) -> None:

@@ -24,10 +24,12 @@ def is_coco(document: Any) -> bool:
 
 
 def holds_findings(document: dict[str, Any]) -> bool:
+    """Return whether `inspect --coco` wrote the document."""
     return isinstance(info := document.get("info"), dict) and info.get("description") == FINDINGS
 
 
 def read(document: dict[str, Any], file: Path, tree: Tree) -> Iterator[Listing]:
+    """Yield a listing for each image of a COCO document."""
     # Some tools write ids as text in one list and as numbers in another.
     names = {str(category["id"]): category["name"] for category in document["categories"]}
     annotations = defaultdict(list)

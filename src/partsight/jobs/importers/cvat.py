@@ -27,6 +27,7 @@ def is_cvat(root: Element) -> bool:
 
 
 def read(root: Element, file: Path, tree: Tree) -> Iterator[Listing]:
+    """Yield a listing for each image of a "CVAT for images" document."""
     if root.find("track") is not None:
         raise ImageError(f"{file.name} is in the format CVAT for video; export CVAT for images")
     for element in root.iterfind("image"):

@@ -27,6 +27,8 @@ _LISTED = 3
 
 @dataclass
 class Dataset:
+    """The items that some paths hold, and how they were read."""
+
     items: list[Item] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # what the user should know of how it was read
     unread: list[str] = field(default_factory=list)  # files that may hold annotations, each with the cause

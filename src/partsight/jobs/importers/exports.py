@@ -67,19 +67,23 @@ def _wanted_splits(splits: set[str | None], to_test: bool) -> set[str | None]:
 def _agreed(listings: Sequence[Listing]) -> Listing:
     """Return the one listing of an image. An export may hold its boxes and its tags in separate files."""
     first, *others = listings
-    if rival := next((each for each in others if each.file == first.file and each.name != first.name), None):
+    if rival := next(
+        (other for other in others if other.file == first.file and other.name != first.name), None
+    ):
         return replace(
             first, problem=f"{first.file.name} lists {first.name} and {rival.name}, but one is missing"
         )
-    drawn = [each for each in listings if each.problem or (each.drawing and each.drawing.shapes)]
-    if rival := next((each for each in drawn[1:] if _outlines(each) != _outlines(drawn[0])), None):
+    drawn = [
+        listing for listing in listings if listing.problem or (listing.drawing and listing.drawing.shapes)
+    ]
+    if rival := next((other for other in drawn[1:] if _outlines(other) != _outlines(drawn[0])), None):
         return replace(
             first, problem=f"{drawn[0].file} and {rival.file} mark it differently; name one of them"
         )
-    splits = {each.split for each in listings}
+    splits = {listing.split for listing in listings}
     return replace(
         drawn[0] if drawn else first,
-        tags=[tag for each in listings for tag in each.tags],
+        tags=[tag for listing in listings for tag in listing.tags],
         split=next((split for split in ("train", "val", "test") if split in splits), None),
     )
 
@@ -107,4 +111,4 @@ def _folder_label(tree: Tree, image: Path) -> str | None:
 
 
 def _holds_parts(tree: Tree, folder: Path) -> bool:
-    return all(is_listed(each, True) for each in [folder, *folder.parents][: len(tree.parts(folder))])
+    return all(is_listed(above, True) for above in [folder, *folder.parents][: len(tree.parts(folder))])

@@ -46,7 +46,7 @@ class _MaskHome(NamedTuple):
 
 
 def find_images(paths: Sequence[Path]) -> Iterator[Path]:
-    """Each file that is named, and the images under each folder, in order of name."""
+    """Yield each file that is named, and the images under each folder, in order of name."""
     return (
         image
         for path in wanted_paths(paths)
@@ -61,7 +61,7 @@ def is_listed(path: Path, is_folder: bool) -> bool:
 
 
 def find_examples(paths: Sequence[Path], label: str | None = None, *, to_test: bool = False) -> list[Item]:
-    """Without a `label`, subfolders give the labels. Of a split tree, only one half is taken."""
+    """Return labelled items. Subfolders give the labels by default, and a split tree gives one half."""
     wanted, items, mask_homes = wanted_paths(paths), [], cache(_mask_homes)
     require_one_half(wanted)
     for path in wanted:
@@ -84,14 +84,15 @@ def find_examples(paths: Sequence[Path], label: str | None = None, *, to_test: b
 
 
 def require_one_half(paths: Sequence[Path]) -> None:
-    """A shell's `*` names both halves of a split, and the test images must not be taught."""
+    """Raise if a shell's `*` has named both halves of a split, since test images must not be taught."""
     halves = {(path.parent, _name(path)) for path in paths}
     for path in paths:
-        if _name(path) in _TEST_HALVES and any((path.parent, each) in halves for each in _TEACHING_HALVES):
+        if _name(path) in _TEST_HALVES and any((path.parent, half) in halves for half in _TEACHING_HALVES):
             raise JobError(f"{path} is a test half. Leave it out, or name {path.parent} alone.")
 
 
 def is_picture(path: Path) -> bool:
+    """Return whether a file's suffix is that of an image, even one in a format that is refused."""
     return path.suffix.casefold() in _PICTURES
 
 
@@ -101,12 +102,12 @@ def is_system_file(path: Path) -> bool:
 
 
 def mask_beside(image: Path) -> Path | None:
-    """Its mask or its LabelMe or Pascal VOC file, next to it or in the tree's folder of masks."""
+    """Return an image's mask or annotation file, from next to it or from the tree's folder of masks."""
     return _mask_of(image, _mask_homes(image.parent))
 
 
 def _mask_of(image: Path, homes: Sequence[_MaskHome]) -> Path | None:
-    endings = [f"_mask{each}" for each in _MASK_SUFFIXES]
+    endings = [f"_mask{suffix}" for suffix in _MASK_SUFFIXES]
     places = [(image.parent, (*endings, *SIDECAR_SUFFIXES))] + [
         (home.folder, (*endings, *_MASK_SUFFIXES))
         for home in homes
@@ -120,27 +121,27 @@ def _mask_homes(folder: Path) -> list[_MaskHome]:
     homes, folder = [], folder.absolute()
     for root in [folder, *folder.parents][: _DEEPEST + 1]:
         way = folder.relative_to(root).parts
-        for masks in filter(_holds_masks, (root / each for each in _MASK_FOLDERS)):
+        for masks in filter(_holds_masks, (root / mask_folder for mask_folder in _MASK_FOLDERS)):
             homes.append(_MaskHome(masks.joinpath(*way), []))
             if way:
                 # `ground_truth/crack` leaves out `test`, and a flat `masks` leaves out the label.
                 others = [] if way[0].casefold() in _TEST_HALVES else _subfolders(root).values()
-                rivals = [each for each in others if each.name != way[0] and not is_good(each.name)]
+                rivals = [other for other in others if other.name != way[0] and not is_good(other.name)]
                 homes.append(
-                    _MaskHome(masks.joinpath(*way[1:]), [each.joinpath(*way[1:]) for each in rivals])
+                    _MaskHome(masks.joinpath(*way[1:]), [rival.joinpath(*way[1:]) for rival in rivals])
                 )
     return homes
 
 
 def wanted_paths(paths: Sequence[Path]) -> list[Path]:
-    """Without the litter and the masks that a shell's `*` brings along."""
+    """Return the paths without the system files and masks that a shell's `*` brings along."""
     for path in paths:
         if not os.path.lexists(path):
             raise JobError(f"{path} does not exist.")
     return [
-        each
-        for each in paths
-        if len(paths) == 1 or not (_name(each) in _JUNK or each.name.startswith("._") or _holds_masks(each))
+        path
+        for path in paths
+        if len(paths) == 1 or not (_name(path) in _JUNK or path.name.startswith("._") or _holds_masks(path))
     ]
 
 
@@ -148,14 +149,14 @@ def _labelled(root: Path, to_test: bool) -> list[tuple[Path, tuple[str, ...]]]:
     """Each image of one half, with the folders that make its label."""
     found = list(_one_half(root, to_test, (), None, frozenset()))
     # Above a split lie either labels, as in `good/train`, or products, as in `bottle/train/good`.
-    if any(each.above and is_good(each.above[0]) for each in found):
-        return [(each.image, each.above + each.below) for each in found]
-    if len(products := sorted({each.above for each in found if each.below})) > 1:
+    if any(entry.above and is_good(entry.above[0]) for entry in found):
+        return [(entry.image, entry.above + entry.below) for entry in found]
+    if len(products := sorted({entry.above for entry in found if entry.below})) > 1:
         first = root.joinpath(*next(filter(None, products)))
         raise JobError(
             f"{root} holds {len(products)} sets of images, and a job is for one. Name one: {first}"
         )
-    return [(each.image, each.below or each.above) for each in found]
+    return [(entry.image, entry.below or entry.above) for entry in found]
 
 
 def _one_half(
@@ -170,9 +171,9 @@ def _one_half(
     )
     # A lone class may be called `train` or `test` too; a split has both halves, or labels inside.
     if not (teaching and tests):
-        teaching, tests = ([each for each in half if _subfolders(each)] for half in (teaching, tests))
+        teaching, tests = ([entry for entry in half if _subfolders(entry)] for half in (teaching, tests))
     chosen = tests + teaching if to_test else teaching
-    if "images" in subfolders and any(_holds_masks(folder / each) for each in _MASK_FOLDERS):
+    if "images" in subfolders and any(_holds_masks(folder / mask_folder) for mask_folder in _MASK_FOLDERS):
         chosen.append(subfolders["images"])
     if chosen:
         yield from _one_half(chosen[0], to_test, folders, len(folders), seen)
@@ -193,11 +194,12 @@ def _holds_masks(folder: Path) -> bool:
         return False
     if name == "ground_truth":
         return True
-    beside = {_name(each) for each, _ in list_folder(folder.parent)} - {name}
+    beside = {_name(sibling) for sibling, _ in list_folder(folder.parent)} - {name}
     has_parts = any(
-        is_good(each) or each in _TEACHING_HALVES or Path(each).suffix in SUFFIXES for each in beside
+        is_good(sibling) or sibling in _TEACHING_HALVES or Path(sibling).suffix in SUFFIXES
+        for sibling in beside
     )
-    mirrors = any(is_folder and _name(each) in beside for each, is_folder in list_folder(folder))
+    mirrors = any(is_folder and _name(entry) in beside for entry, is_folder in list_folder(folder))
     return "images" in beside or mirrors or (name == "masks" and has_parts)
 
 
@@ -209,7 +211,9 @@ def _marks_an_image(path: Path) -> bool:
         stem = path.stem[: -len("_mask")]
     else:
         return False
-    return any((path.parent / f"{stem}{case}").exists() for each in SUFFIXES for case in (each, each.upper()))
+    return any(
+        (path.parent / f"{stem}{case}").exists() for suffix in SUFFIXES for case in (suffix, suffix.upper())
+    )
 
 
 def _walk(folder: Path, seen: frozenset[Path] = frozenset()) -> Iterator[Path]:
@@ -234,6 +238,7 @@ def _may_hold_parts(path: Path, is_folder: bool) -> bool:
 
 
 def list_folder(folder: Path) -> Iterator[tuple[Path, bool]]:
+    """Yield each entry of a folder, with whether it is a folder itself."""
     try:
         entries = sorted((entry.name, _is_folder(entry)) for entry in os.scandir(folder))
     except OSError as error:

@@ -24,6 +24,7 @@ def is_label_studio(document: Any) -> bool:
 
 
 def read(tasks: Sequence[dict[str, Any]], file: Path, tree: Tree) -> Iterator[Listing]:
+    """Yield a listing for each task of a Label Studio export."""
     split = tree.split(file)
     for task in tasks:
         names = (_path_in(value) for value in task["data"].values() if isinstance(value, str))
@@ -43,7 +44,10 @@ def _read_task(task: dict[str, Any], listing: Listing) -> Listing:
     done = [annotation for annotation in task["annotations"] if not annotation.get("was_cancelled")]
     if not done:
         return replace(listing, problem="it was skipped in Label Studio" if task["annotations"] else "")
-    chosen = max(done, key=lambda each: (bool(each.get("ground_truth")), each.get("updated_at") or ""))
+    chosen = max(
+        done,
+        key=lambda annotation: (bool(annotation.get("ground_truth")), annotation.get("updated_at") or ""),
+    )
     # A region's shape and its labels may be separate results with one id.
     regions: dict[object, dict[str, Any]] = defaultdict(dict)
     size = None

@@ -20,6 +20,7 @@ def is_labelme(document: Any) -> bool:
 
 
 def read(document: dict[str, Any], listing: Listing) -> Listing:
+    """Return the listing with the shapes of a LabelMe document."""
     size = stated_size(document.get("imageWidth"), document.get("imageHeight"))
     shapes = [_shape(shape) for shape in document["shapes"] if shape.get("label") not in _RESERVED]
     tags = [name for name, is_set in (document.get("flags") or {}).items() if is_set]

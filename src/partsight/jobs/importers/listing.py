@@ -17,6 +17,8 @@ UNNAMED = "defect"  # the label of an image whose regions have no names
 
 @dataclass(frozen=True)
 class Listing:
+    """What an annotation file says of one image, which has not been found yet."""
+
     file: Path  # that lists the image
     name: str  # of the image, as the file gives it
     image: Path | None  # None if it was not found
@@ -68,11 +70,13 @@ def text_lines(file: Path) -> list[str]:
 
 
 def stated_size(width: float | str | None, height: float | str | None) -> tuple[int, int] | None:
+    """Return the width and height that a file states, or None if it states none."""
     size = round(float(width or 0)), round(float(height or 0))
     return size if all(size) else None
 
 
 def means_good(name: str) -> bool:
+    """Return whether a label on a whole image says that it has no defect."""
     return is_good(name.strip()) or superclass(name).strip().casefold() == "normal"
 
 
@@ -104,6 +108,7 @@ def turned(points: np.ndarray, centre: Sequence[float], degrees: float) -> list[
 
 
 def rectangle(label: str, edges: Sequence[float], centre: Sequence[float], degrees: float) -> Shape:
+    """Return the shape of a rectangle, which is a polygon if it is turned."""
     left, top, right, bottom = edges
     if not degrees:
         return Shape(label, "box", [(left, top), (right, bottom)])
@@ -112,6 +117,7 @@ def rectangle(label: str, edges: Sequence[float], centre: Sequence[float], degre
 
 
 def ellipse(label: str | None, centre: Sequence[float], radii: Sequence[float], degrees: float = 0) -> Shape:
+    """Return the shape of an ellipse as a polygon."""
     angles = np.linspace(0, 2 * np.pi, 48, endpoint=False)
     points = np.column_stack([np.cos(angles), np.sin(angles)]) * radii + centre
     return Shape(label, "polygon", turned(points, centre, degrees))

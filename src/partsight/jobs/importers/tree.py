@@ -24,11 +24,12 @@ def split_named(name: str) -> str | None:
 
 
 def split_of(names: Iterable[str]) -> str | None:
+    """Return the half of a split that any of these names stands for."""
     return next(filter(None, map(split_named, names)), None)
 
 
 def holds_images(name: str) -> bool:
-    """Whether a folder's name says only that images are in it."""
+    """Return whether a folder's name says only that images are in it."""
     return name.casefold() in _IMAGE_FOLDERS
 
 
@@ -39,6 +40,8 @@ def key_of(name: str) -> Key:
 
 
 class Tree:
+    """The files of an export, listed once."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
         self.files = list(_walk(root, frozenset()))
@@ -50,15 +53,18 @@ class Tree:
         ]
 
     def ending(self, *suffixes: str) -> list[Path]:
+        """Return the files that have one of these suffixes."""
         return [file for file in self.files if file.suffix.casefold() in suffixes]
 
     def parts(self, file: Path) -> Key:
+        """Return a file's path below the root, in the form in which paths are compared."""
         return file.parts[len(self.root.parts) :]
 
     def key(self, file: Path) -> Key:
         return key_of("/".join(self.parts(file)))
 
     def split(self, file: Path) -> str | None:
+        """Return the half of a split that a file lies in."""
         return split_of(self.parts(file)[:-1])
 
     def find(self, name: str, near: Path, split: str | None = None, *, by_stem: bool = False) -> Path | None:

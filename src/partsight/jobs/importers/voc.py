@@ -23,6 +23,7 @@ def is_voc(root: Element) -> bool:
 
 
 def read(root: Element, listing: Listing) -> Listing:
+    """Return the listing with the objects of a Pascal VOC document."""
     size = stated_size(*(root.findtext(f"{{*}}size/{{*}}{side}") for side in ("width", "height")))
     shapes = [_shape(element) for element in root.iterfind("{*}object")]
     return replace(listing, drawing=Drawing(listing.file.name, shapes, size))
@@ -88,6 +89,7 @@ def _with_masks(tree: Tree, labelmap: Path, listings: Sequence[Listing]) -> Iter
 
 
 def masks_in(tree: Tree) -> list[Path]:
+    """Return the segmentation masks of an export."""
     return [file for file in tree.ending(".png") if "segmentationclass" in tree.key(file)]
 
 

@@ -96,6 +96,7 @@ class StoredExamples:
 
 
 def with_progress(items: Sequence[T], doing: str, progress: Progress | None) -> Iterator[T]:
+    """Yield the items, and report each one that is done."""
     for done, item in enumerate(items, 1):
         yield item
         if progress:

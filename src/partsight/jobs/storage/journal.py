@@ -15,12 +15,15 @@ from partsight.jobs.storage.store import FILE_NAME, Revision, Store, now
 
 
 def user_name() -> str:
+    """Return the author of a revision that names none."""
     with suppress(KeyError, OSError):
         return getpass.getuser()
     return "unknown"
 
 
 class Journal:
+    """Reads and records revisions. It notices edits of job.toml, and lessons from other processes."""
+
     def __init__(self, folder: Path, create: bool) -> None:
         self._toml = folder / settings.FILE_NAME
         if create:
@@ -36,7 +39,7 @@ class Journal:
         self._contents = self._read(self.store.latest())
 
     def current(self) -> Contents:
-        """The newest revision, after recording any edit by hand or upgrade as one."""
+        """Return the newest revision, after recording any edit by hand or upgrade as one."""
         latest = self.store.latest()
         if latest.algorithm == ALGORITHM and settings.read_text(self._toml) == latest.settings:
             return self._read_if_newer(latest)
@@ -62,8 +65,8 @@ class Journal:
                 self._catch_up()
 
     def record(self, contents: Contents) -> None:
-        """Inside `writing`."""
-        old, new = ({each.id for each in each.examples} for each in (self._contents, contents))
+        """Add a revision. Call it inside `writing`."""
+        old, new = ({example.id for example in each.examples} for each in (self._contents, contents))
         self.store.add_revision(contents.revision, sorted(new - old), sorted(old - new))
         if contents.revision.settings != (text := self._contents.revision.settings):
             self.store.set_outdated_settings(self.store.outdated_settings() or text)
@@ -97,7 +100,7 @@ class Journal:
         return self._read_if_newer(revision)
 
     def _require_tasks(self, text: str) -> None:
-        if lost := {each.task for each in self._contents.examples} - settings.parse(text).tasks.keys():
+        if lost := {example.task for example in self._contents.examples} - settings.parse(text).tasks.keys():
             raise JobError(
                 f"The task {min(lost)!r} has examples but is gone from {settings.FILE_NAME}. "
                 "Put it back; `partsight forget JOB --task NAME --all` removes a task."
@@ -122,7 +125,7 @@ class Journal:
 def _make_room(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        names = [each.name for each in folder.iterdir() if not each.name.startswith(".")]
+        names = [entry.name for entry in folder.iterdir() if not entry.name.startswith(".")]
     except OSError as error:
         raise JobError(f"Cannot make a job at {folder}: {error.strerror}.") from error
     if FILE_NAME not in names and set(names) - {settings.FILE_NAME}:

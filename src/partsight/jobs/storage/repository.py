@@ -33,10 +33,12 @@ class JobRepository:
             raise
 
     def contents(self) -> Contents:
+        """Return the settings and examples of the newest revision."""
         with self.lock:
             return self._journal.current()
 
     def snapshot(self) -> Snapshot:
+        """Return the newest snapshot, or the one before it while another thread is teaching."""
         if not self.lock.acquire(blocking=self._snapshot is None):
             assert self._snapshot
             return self._snapshot
@@ -46,11 +48,13 @@ class JobRepository:
             self.lock.release()
 
     def snapshot_of(self, newest: Contents) -> Snapshot:
+        """Return the snapshot of the newest revision, which is learned if it is not at hand."""
         if self._snapshot is None or self._snapshot.contents is not newest:
             self._snapshot = self.learn(newest)
         return self._snapshot
 
     def learn(self, contents: Contents) -> Snapshot:
+        """Return a new snapshot that is warmed up, without making it the newest."""
         before = self._snapshot
         try:
             snapshot = Snapshot(contents, self.cache, before)

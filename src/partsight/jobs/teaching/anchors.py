@@ -5,7 +5,10 @@ from partsight.jobs.teaching.draft import Draft
 
 
 def require_same_anchors(draft: Draft) -> None:
-    """On another image the same numbers would mark another part of the part, and nothing would say so."""
+    """Raise if a draft takes away an example that coordinates are drawn on.
+
+    On another image the same numbers would mark another part of the part, and nothing would say so.
+    """
     before, after = draft.base, draft.contents()
     for name, task in after.settings.tasks.items():
         if task.follows and task.has_geometry:

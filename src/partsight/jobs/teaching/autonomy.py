@@ -27,6 +27,8 @@ _MOST_DAILY_EXAMPLES, _MOST_DAILY_BYTES, _LEAST_FREE_BYTES = 1000, 100e6, 1e9
 
 @dataclass(frozen=True)
 class Observation:
+    """What came of showing a result to its job."""
+
     drift: bool = False  # recent parts no longer look like the examples
     lesson: Lesson | None = None
     queued: bool = False
@@ -37,6 +39,8 @@ class _Unsafe(Exception):
 
 
 class Autonomy:
+    """Keeps a job's recent scores, and decides what to queue and what to learn."""
+
     def __init__(self, repository: JobRepository) -> None:
         self._repository = repository
         self._recent: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=WINDOW))
@@ -137,16 +141,20 @@ def _doubt(step: Step, result: TaskResult) -> float:
 
 def _worries(step: Step, settings: LearningSettings) -> set[str]:
     """The rejects that a person taught which would pass, or whose like would."""
-    rejects = [each for each in step.examples if not each.self_taught and not settings.passes(each.label)]
-    passed = [each for each in map(step.tried_on, rejects) if each.answer and settings.passes(each.answer)]
-    return {*step.conflicts(rejects), *(each.image for each in passed)}
+    rejects = [
+        example for example in step.examples if not example.self_taught and not settings.passes(example.label)
+    ]
+    passed = [
+        tried for tried in map(step.tried_on, rejects) if tried.answer and settings.passes(tried.answer)
+    ]
+    return {*step.conflicts(rejects), *(example.image for example in passed)}
 
 
 def _stale(examples: Sequence[Example], settings: LearningSettings) -> list[Example]:
     """Several go at once, since dropping any means going through the rest again."""
-    own = [each for each in examples if each.self_taught]
+    own = [example for example in examples if example.self_taught]
     if len(own) >= settings.self_taught_most:
         return own[: len(own) - settings.self_taught_most // 2]
-    ages = [datetime.now(UTC) - datetime.fromisoformat(each.time) for each in own]
+    ages = [datetime.now(UTC) - datetime.fromisoformat(example.time) for example in own]
     limit = timedelta(days=min(settings.self_taught_days, 1e5))
-    return [each for each, age in zip(own, ages, strict=True) if ages[0] > limit and age > 0.9 * limit]
+    return [example for example, age in zip(own, ages, strict=True) if ages[0] > limit and age > 0.9 * limit]

@@ -38,7 +38,7 @@ class Draft:
         self._cache, self._store, self.progress = cache, cache.store, cache.progress
         self.base, self.before = base, before
         self.settings = base.revision.settings
-        self.examples = {(each.task, each.image): each for each in base.examples}
+        self.examples = {(example.task, example.image): example for example in base.examples}
         self.undoes_to: int | None = base.revision.number
         self.goes_back = False  # an undo counts even if it changes nothing
         self.summary = ""
@@ -46,6 +46,7 @@ class Draft:
         self.skipped: list[str] = []
 
     def configure(self, task: str | None, values: Mapping[str, Any] | None) -> None:
+        """Set keys of a task, or of the job if `task` is None. With no `values`, remove the task."""
         if values is None or values:
             old = settings.parse(self.settings).tasks.get(task or "")
             if old and values and any(values.get(key) is not None for key in old.alternatives):
@@ -62,6 +63,7 @@ class Draft:
                 self.settings = settings.changed(self.settings, task, rest)
 
     def existing_task(self, name: str | None) -> str:
+        """Return the name if there is such a task. Without a name, the job's only task is meant."""
         names = list(settings.parse(self.settings).tasks)
         if name is None and len(names) == 1:
             return names[0]
@@ -127,19 +129,22 @@ class Draft:
         return old
 
     def drop(self, examples: Iterable[Example]) -> None:
-        for each in examples:
-            del self.examples[each.task, each.image]
+        """Leave examples out of the next revision."""
+        for example in examples:
+            del self.examples[example.task, example.image]
 
     def contents(self, author: str = "") -> Contents:
+        """Return the next revision as it stands."""
         number = self.base.revision.number + 1
         revision = Revision(number, now(), author, self.summary, self.settings, ALGORITHM, self.undoes_to)
-        return Contents(revision, tuple(sorted(self.examples.values(), key=lambda each: each.id)))
+        return Contents(revision, tuple(sorted(self.examples.values(), key=lambda example: example.id)))
 
     def learned(self, previous: Snapshot | None = None) -> Snapshot:
         """Return the snapshot of the draft as it stands."""
         return Snapshot(self.contents(), self._cache, previous or self.before())
 
     def keep(self, example: Example) -> None:
+        """Store an example, in place of any earlier one of the same part."""
         if example.part is not None:  # it takes over from an example of the whole image
             self.examples.pop((example.task, example.pixel_hash), None)
         self.examples[example.task, example.image] = self._store.add_example(example)
@@ -162,9 +167,11 @@ class Draft:
             require_all_rows(data, pixels)
             rasters = rasterise(item, data, page, pixels.shape)
             if self.task_settings(task).names_regions:
-                regions = [stored(each, spelling(each.label or label), self._store) for each in rasters]
+                regions = [stored(raster, spelling(raster.label or label), self._store) for raster in rasters]
             else:
-                regions = [stored(each, label, self._store) for each in as_one(rasters, label, pixels.shape)]
+                regions = [
+                    stored(raster, label, self._store) for raster in as_one(rasters, label, pixels.shape)
+                ]
             self._cache.decoded = (image := pixel_hash(pixels)), pixels if given is data else pixels.copy()
             example = Example(
                 id=0,

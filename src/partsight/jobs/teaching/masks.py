@@ -11,7 +11,7 @@ _MOST_CLASSES = 16
 def read_mask(
     source: ImageSource, image: bytes, page: int | None, shape: tuple[int, ...]
 ) -> np.ndarray | None:
-    """255 inside the region on a page of an image file, which has this shape upright. None if it is blank."""
+    """Return 255 inside the region on a page whose upright shape is given, or None if the mask is blank."""
     height, width = shape[:2]
     try:
         marked = _marked(source, page)

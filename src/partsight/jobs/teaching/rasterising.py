@@ -19,6 +19,8 @@ _FARTHEST = 10**6  # pixels
 
 
 class Raster(NamedTuple):
+    """A region in the pixels of its upright image."""
+
     label: str | None
     box: Box | None = None
     mask: np.ndarray | None = None  # 255 inside
@@ -33,6 +35,7 @@ class Raster(NamedTuple):
         return x, y, width, height
 
     def filled(self, shape: tuple[int, ...]) -> np.ndarray:
+        """Return an image of this shape that is 255 inside the region."""
         if self.mask is not None:
             return self.mask
         mask = np.zeros(shape[:2], np.uint8)
@@ -126,7 +129,7 @@ def _checked_points(polygon: Points) -> np.ndarray:
 
 def _checked_box(box: Sequence[float], shape: tuple[int, ...]) -> Box:
     try:
-        x, y, width, height = (round(each) for each in box)
+        x, y, width, height = (round(number) for number in box)
     except (TypeError, ValueError, OverflowError):
         raise ImageError(f"a box is four numbers, X, Y, W and H, not {box!r}") from None
     if min(x, y) < 0 or min(width, height) < 1 or x + width > shape[1] or y + height > shape[0]:

@@ -16,16 +16,19 @@ from partsight.tasks.base import Example, MarkedRegion
 
 
 def stored(raster: Raster, label: str, store: Store) -> MarkedRegion:
+    """Save a region's mask, and return the region as an example holds it."""
     mask = None if raster.mask is None else store.add_file(encode_png(raster.mask))
     return MarkedRegion(label, raster.box, mask, raster.polygon)
 
 
 def loaded(region: MarkedRegion, read_file: Callable[[str], bytes]) -> Raster:
+    """Return a stored region with its mask read."""
     mask = read_image(read_file(region.mask)) if region.mask else None
     return Raster(region.label, region.box, mask, region.polygon)
 
 
 def united(rasters: Iterable[Raster], shape: tuple[int, ...]) -> np.ndarray:
+    """Return one mask of all the regions."""
     return reduce(np.maximum, (raster.filled(shape) for raster in rasters))
 
 

@@ -158,10 +158,13 @@ def _discredited(draft: Draft, fresh: Sequence[Example]) -> list[Example]:
     settings = draft.contents().settings.tasks[draft.task or ""]
     if not isinstance(settings, LearningSettings):
         return []
-    kept = [draft.examples[each.task, each.image] for each in fresh]
+    kept = [draft.examples[example.task, example.image] for example in fresh]
     escaped = any(
-        each.answer and settings.passes(each.answer) and not settings.passes(each.label) for each in kept
+        example.answer and settings.passes(example.answer) and not settings.passes(example.label)
+        for example in kept
     )
     return [
-        each for each in draft.examples.values() if escaped and each.self_taught and each.task == draft.task
+        example
+        for example in draft.examples.values()
+        if escaped and example.self_taught and example.task == draft.task
     ]

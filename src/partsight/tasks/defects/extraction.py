@@ -36,7 +36,7 @@ class Attention:
 
     @cached_property
     def key(self) -> str:
-        return digest(self.spot_side, *(each.tobytes() for each in self.saliency.values()))
+        return digest(self.spot_side, *(array.tobytes() for array in self.saliency.values()))
 
     @cached_property
     def _saliency(self) -> "Saliency":
@@ -45,6 +45,7 @@ class Attention:
         return Saliency.from_arrays(self.saliency)
 
     def centres(self, view: View, count: int) -> np.ndarray:
+        """Return the centres of the most salient spots of a view."""
         from partsight.learn.saliency import SMALLEST_SIDE
 
         grey = to_grey(view.pixels)
@@ -59,6 +60,8 @@ class Attention:
 
 @dataclass(frozen=True)
 class PatchFeatures:
+    """All that the scorers need of one image."""
+
     grids: tuple[PatchGrid, ...]  # of the whole view, and then of the spots if there is a second look
     descriptor: np.ndarray  # of the whole view
     thumbnail: np.ndarray
@@ -67,6 +70,8 @@ class PatchFeatures:
 
 @dataclass(frozen=True)
 class FeatureExtractor:
+    """Turns an image into patch features, the same way for examples and for parts."""
+
     settings: DefectsSettings
     viewer: Viewer
     attention: Attention | None = None
@@ -86,6 +91,7 @@ class FeatureExtractor:
         return float(np.sqrt(shape[0] * shape[1] / np.prod(self.grid_over(shape))))
 
     def extract(self, pixels: np.ndarray) -> PatchFeatures:
+        """Return the features of an image."""
         view = self.viewer.view(pixels)
         features = self._whole(view)
         return replace(features, grids=(*features.grids, self._spots(view))) if self.attention else features

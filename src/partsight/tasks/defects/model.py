@@ -32,6 +32,8 @@ class Sample:
 
 @dataclass(frozen=True)
 class AnomalyModel:
+    """All that a `defects` task has learned. A lesson returns a new one."""
+
     memories: tuple[PatchMemory, ...]  # for each grid
     position: PositionModel | None
     shots: Shots
@@ -43,17 +45,17 @@ class AnomalyModel:
     unusable: tuple[tuple[str, str], ...] = ()  # images that were not learned, and why
 
     def is_unusual(self, sample: Sample) -> bool:
-        """Whether a good example shows something that the scorers need to keep it for."""
+        """Return whether a good example shows something that the scorers need to keep it for."""
         is_novel = pooled(sample.probes[0].novelty) > self.memories[0].outlier_novelty
         return is_novel or self.is_new_shade(sample.tint) or self.is_displaced(sample)
 
     def is_new_shade(self, tint: np.ndarray) -> bool:
         known = (sample.tint for sample in (*self.held_out, *self.references))
-        return all(np.linalg.norm(tint - each) > _NEW_SHADE for each in known)
+        return all(np.linalg.norm(tint - shade) > _NEW_SHADE for shade in known)
 
     def is_displaced(self, sample: Sample) -> bool:
-        """Whether something lies elsewhere on this part than on the usual good one."""
-        usual = np.median([each.position for each in self.held_out] or np.inf)
+        """Return whether something lies elsewhere on this part than on the usual good one."""
+        usual = np.median([sample.position for sample in self.held_out] or np.inf)
         return bool(sample.position > _DISPLACED * usual)
 
 

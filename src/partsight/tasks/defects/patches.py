@@ -53,7 +53,7 @@ class PatchGrid:
         shape = self.watched.shape[1], self.watched.shape[2]
         if len(self.watched) == 1:
             return coverage(mask, shape)[self.watched[0]]
-        return np.stack([coverage(_cut(mask, each, shape), shape) for each in self.to_view])[self.watched]
+        return np.stack([coverage(_cut(mask, matrix, shape), shape) for matrix in self.to_view])[self.watched]
 
 
 def grid_over(shape: tuple[int, ...], smallest_defect: float | None, is_fast: bool) -> tuple[int, int]:
@@ -71,8 +71,8 @@ def standardised_layers(features: Sequence[Features]) -> list[bool]:
     """Return, for each layer, whether its channels need to be brought to one size."""
     return [
         flag
-        for each in features
-        for flag in ([False] * len(CONFIG.dinov2_blocks) if isinstance(each, Dinov2) else [True])
+        for block in features
+        for flag in ([False] * len(CONFIG.dinov2_blocks) if isinstance(block, Dinov2) else [True])
     ]
 
 
@@ -96,7 +96,7 @@ def spots(view: np.ndarray, centres: np.ndarray, side: int, features: Sequence[F
     patches, across = CONFIG.spot_side, CONFIG.spots_a_side
     scaled = np.diag([side / patches] * 2 + [1]) @ shift(-(patches - 1) / 2, -(patches - 1) / 2)
     to_view = np.stack([shift(*centre) @ scaled for centre in centres])
-    crops = np.stack([_cut(view, each, (patches, patches)) for each in to_view])
+    crops = np.stack([_cut(view, matrix, (patches, patches)) for matrix in to_view])
     found = []
     for sheet in crops.reshape(-1, across, across, *crops.shape[1:]):
         layers, _ = _layers(np.vstack([np.hstack(row) for row in sheet]), (across * patches,) * 2, features)
@@ -118,15 +118,15 @@ def _layers(
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """Return (rows, columns, length) arrays, and DINOv2's class token or else the mean patch."""
     layers, class_token = [], None
-    for each in features:
-        if isinstance(each, Dinov2):
-            blocks = [_unit(tokens) for tokens in each.tokens(pixels, *shape, CONFIG.dinov2_blocks)]
+    for block in features:
+        if isinstance(block, Dinov2):
+            blocks = [_unit(tokens) for tokens in block.tokens(pixels, *shape, CONFIG.dinov2_blocks)]
             layers += [tokens[:-1].reshape(*shape, -1) for tokens in blocks]
             class_token = blocks[-1][-1]
-        elif isinstance(each, EfficientNet):
-            layers.append(each.stages(pixels, *shape, CONFIG.efficientnet_stages))
+        elif isinstance(block, EfficientNet):
+            layers.append(block.stages(pixels, *shape, CONFIG.efficientnet_stages))
         else:
-            layers.append(each.cells(pixels, *shape))
+            layers.append(block.cells(pixels, *shape))
     return layers, layers[0].mean(axis=(0, 1)) if class_token is None else class_token
 
 
@@ -144,7 +144,7 @@ def _tiled(
         tile = whole[side * top : side * (bottom + 2), side * left : side * (right + 2)]
         found, descriptor = _layers(tile, (bottom - top + 2, right - left + 2), features)
         descriptors.append(descriptor)
-        layers = layers or [np.empty((*shape, each.shape[2]), np.float16) for each in found]
+        layers = layers or [np.empty((*shape, block.shape[2]), np.float16) for block in found]
         for layer, part in zip(layers, found, strict=True):
             layer[top:bottom, left:right] = part[1:-1, 1:-1]
     return layers, np.mean(descriptors, axis=0)

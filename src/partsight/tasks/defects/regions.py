@@ -37,7 +37,7 @@ def find_regions(
         for peak, outline in _outlines(scores, limit, to_view)
     ]
     kept: list[tuple[float, np.ndarray, int]] = []
-    for peak, outline, index in sorted(found, key=lambda each: -each[0]):
+    for peak, outline, index in sorted(found, key=lambda region: -region[0]):
         # The limit is for the mean of a few patches. Beside a real defect, one just over it is mostly noise.
         if kept and peak < min(limit * _ONE_DEVIATION, kept[0][0] / _ONE_DEVIATION):
             break

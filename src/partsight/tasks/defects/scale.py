@@ -34,7 +34,9 @@ def fit_extractor(
     extractor = FeatureExtractor(settings, viewer)
     patch_size = extractor.patch_size(shape)
     marked = (defect for example in defects if example.regions for defect in example.by_region())
-    sizes = [source.remember(("extent", each.key), partial(_extent, each, source)) for each in marked]
+    sizes = [
+        source.remember(("extent", example.key), partial(_extent, example, source)) for example in marked
+    ]
     side = _spot_side(settings, patch_size, min(filter(None, sizes), default=np.inf))
     if side and (saliency := _saliency(viewer, goods[: CONFIG.saliency_images], source)):
         extractor, patch_size = (

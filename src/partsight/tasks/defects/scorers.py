@@ -30,6 +30,8 @@ class AnomalyMap:
 
 @dataclass(frozen=True)
 class Evidence:
+    """What each scorer makes of one image."""
+
     values: Values
     maps: dict[str, AnomalyMap]  # of the scorers that can say where
     patches: tuple[tuple[Patches, np.ndarray], ...]  # for each grid, with their novelty
@@ -72,7 +74,7 @@ class Scorers:
                 boosted[probes] *= _boost(discriminant.responses(patches[probes]))
             values |= self._patch_values(index, novelty[probes], boosted[probes])
             named = {"second_look": boosted} if index else {"novelty": novelty, "known_defect": boosted}
-            maps |= {name: AnomalyMap(grid.as_map(each), grid.to_view) for name, each in named.items()}
+            maps |= {name: AnomalyMap(grid.as_map(samples), grid.to_view) for name, samples in named.items()}
         values |= self._whole_values(features.descriptor, tint(features.thumbnail))
         if self._position:
             registered = self._position.register(features.thumbnail)
@@ -104,7 +106,7 @@ class Scorers:
         return found
 
     def is_foreign(self, values: Values) -> bool:
-        """Whether an image shows another product, however much the examples vary."""
+        """Return whether an image shows another product, however much the examples vary."""
         return self._has_class_token and values.get("whole_image", 0) > CONFIG.foreign_distance
 
     def _patch_values(self, grid: int, novelty: np.ndarray, boosted: np.ndarray) -> Values:
@@ -145,7 +147,7 @@ class Scorers:
         values = self.of_samples(self._goods)
         usual = values[: len(held_out)]
         levels = {
-            scorer.name: outlier_level([each[scorer.name] for each in usual], scorer.least_outlier)
+            scorer.name: outlier_level([sample[scorer.name] for sample in usual], scorer.least_outlier)
             for scorer in CONFIG.scorers
             if usual and scorer.name in usual[0]
         }
@@ -176,17 +178,19 @@ def _updated(samples: Sequence[Sample], grid: int, memory: PatchMemory) -> dict[
     if not samples:
         return {}
     probes = [sample.probes[grid] for sample in samples]
-    counts = [len(each.patches) for each in probes]
+    counts = [len(probe.patches) for probe in probes]
     groups = np.repeat([sample.group for sample in samples], counts)
-    later = memory.extra.novelty(Patches.joined([each.patches for each in probes]), groups)
-    novelty = np.minimum(np.concatenate([each.novelty for each in probes]), later)
+    later = memory.extra.novelty(Patches.joined([probe.patches for probe in probes]), groups)
+    novelty = np.minimum(np.concatenate([probe.novelty for probe in probes]), later)
     return dict(
         zip((sample.image for sample in samples), np.split(novelty, np.cumsum(counts)[:-1]), strict=True)
     )
 
 
 def _references(samples: Sequence[Sample]) -> tuple[list[np.ndarray], list[int]]:
-    return [each.registered.pixels for each in samples if each.registered], [each.group for each in samples]
+    return [sample.registered.pixels for sample in samples if sample.registered], [
+        sample.group for sample in samples
+    ]
 
 
 def _boost(responses: np.ndarray) -> np.ndarray:

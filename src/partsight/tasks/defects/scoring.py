@@ -17,6 +17,8 @@ _FOREIGN_DEVIATIONS = 50
 
 
 class Detector:
+    """Fuses the scorers into one score, and sets its limit."""
+
     def __init__(self, model: AnomalyModel, settings: DefectsSettings, without: Collection[str] = ()) -> None:
         """The scorers named in `without` are switched off, to measure what they are worth."""
         scorers = self.scorers = Scorers(model, settings)
@@ -32,10 +34,11 @@ class Detector:
         good_logs = np.minimum(good_logs, ordinary.max(axis=0)) if len(ordinary) else good_logs
         self.fusion = Fusion.fit(configs, good_logs, bad_logs)
         self.good_scores = self.fusion.scores(good_logs) if len(good) >= LEAST_HELD_OUT else np.empty(0)
-        self.bad_scores = np.array([self.score(each) for each in bad])
+        self.bad_scores = np.array([self.score(sample) for sample in bad])
         self.limit = round(float(self._choose_limit(settings)), DIGITS)
 
     def score(self, values: Values) -> float:
+        """Return the score for the scorers' values. A typical good part has 1."""
         joined = self.fusion.joined(self._logs([values]))[0]
         if "whole_image" in self.names and self.scorers.is_foreign(values):
             joined = max(joined, _FOREIGN_DEVIATIONS)
@@ -64,8 +67,8 @@ class Detector:
     def passing_defects(self) -> list[str]:
         """Return the images of the taught defects that pass even so."""
         low = [
-            each
-            for each, score in zip(self.scorers.defects, self.bad_scores, strict=True)
+            sample
+            for sample, score in zip(self.scorers.defects, self.bad_scores, strict=True)
             if score <= self.limit
         ]
         taught = self.scorers.of_samples(low, held_out=False)

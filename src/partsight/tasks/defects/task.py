@@ -35,6 +35,8 @@ from partsight.tasks.labels import is_good, look_up
 
 
 class DefectsTask(Task):
+    """Anomaly detection: it learns good parts, and any defects that it is shown."""
+
     Settings = DefectsSettings
     default_name = "surface"
     columns = ("verdict", "label", "score", "limit", "regions")

@@ -40,6 +40,7 @@ def learn(
     source: ExampleSource,
     previous: Checkpoint[AnomalyModel] | None,
 ) -> Checkpoint[AnomalyModel]:
+    """Return the model after all the examples, going on from `previous` where that still applies."""
     goods, first = _goods(examples), first_goods(examples)
     compared = goods[:_TRUSTED] if len(goods) >= _TRUSTED else first
     earlier = {
@@ -73,7 +74,8 @@ class _Teacher:
 
     def start(self, goods: Sequence[Example], compared: Sequence[Example]) -> AnomalyModel:
         problems = {
-            each: self._features(each).placement.problem for each in self.source.progress(goods, "Reading")
+            example: self._features(example).placement.problem
+            for example in self.source.progress(goods, "Reading")
         }
         usable = [example for example in goods if not problems[example]] or list(goods)
         grains = np.stack(
@@ -195,10 +197,10 @@ class _Teacher:
         earlier, extractor = self.earlier[example.id], replace(self.extractor, attention=None)
 
         def compute() -> Screened:
-            features, *others = (extractor.of_example(each, self.source) for each in (example, *earlier))
+            features, *others = (extractor.of_example(taught, self.source) for taught in (example, *earlier))
             return screen(features, others, self._grain(example), self._standardised)
 
-        key = ("screened", extractor.key, example.image, *(each.image for each in earlier))
+        key = ("screened", extractor.key, example.image, *(taught.image for taught in earlier))
         return self.source.remember(key, compute, (Screened,))
 
     def _features(self, example: Example, jitter: Jitter | None = None) -> PatchFeatures:

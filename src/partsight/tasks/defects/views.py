@@ -25,13 +25,15 @@ class View:
 
 @dataclass(frozen=True)
 class Viewer:
+    """Frames the part in an image, and paints over what is to be ignored."""
+
     framing: Framing
     fixed_boxes: tuple[Box, ...] = ()  # in the image
     turning_boxes: tuple[np.ndarray, ...] = ()  # the corners of those that lie on a framed part, in its view
 
     @classmethod
     def fit(cls, settings: DefectsSettings, goods: Sequence[Example], source: ExampleSource) -> "Viewer":
-        """Ignore boxes are in the pixels of the first of the `goods`."""
+        """Choose the framing from the good examples. Ignore boxes are in the pixels of the first."""
 
         def painting(boxes: tuple[Box, ...]) -> Viewer:
             # In an order of their own, so that forgetting the first seldom changes the pose of every crop.
@@ -59,10 +61,11 @@ class Viewer:
     @property
     def key(self) -> str:
         return digest(
-            framing_key(self.framing), self.fixed_boxes, [each.tobytes() for each in self.turning_boxes]
+            framing_key(self.framing), self.fixed_boxes, [points.tobytes() for points in self.turning_boxes]
         )
 
     def view(self, pixels: np.ndarray) -> View:
+        """Return the part of an image that is judged."""
         painted = paint_over(pixels, self.fixed_boxes)
         placement = self.framing.place(painted)
         cropped = placement.crop(painted)

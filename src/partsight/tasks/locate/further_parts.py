@@ -39,6 +39,7 @@ class FurtherParts:
         self._scene = leader.source.remember(("scene", leader.key), self._study, (TaughtScene,))
 
     def in_view(self, frame: Frame) -> bool:
+        """Return whether a frame holds another part beside the located one."""
         name = self._leader.name
         return name in frame.placed and frame.shared(("further parts", name), lambda: self._in_view(frame))
 
@@ -88,6 +89,7 @@ class FurtherPartsInCrowd:
         self._area, self._is_plain = leader.source.remember(("crowd", leader.key), self._study)
 
     def in_view(self, frame: Frame) -> bool:
+        """Return whether a frame holds a part beside those that will be judged."""
         finding, settings = self._leader.find(frame), self._leader.settings
         if not finding.matches:
             return False

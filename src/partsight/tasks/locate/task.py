@@ -26,6 +26,8 @@ _MOST_EXAMPLES = 24
 
 
 class LocateTask(Leader):
+    """Pattern matching: it finds one copy or several, at any position and angle."""
+
     Settings = LocateSettings
     default_name = "part"
     columns = ("verdict", "score", "x", "y", "angle")
@@ -41,9 +43,9 @@ class LocateTask(Leader):
     ) -> None:
         super().__init__(name, settings, examples, source)
         first = settings.reference_among(self.examples)
-        others = [each for each in self.examples if each is not first][-_MOST_EXAMPLES:]
+        others = [example for example in self.examples if example is not first][-_MOST_EXAMPLES:]
         self._taught = [first, *others] if first else []
-        pattern = (settings.scale_range, settings.finds_several, *(each.key for each in self._taught))
+        pattern = (settings.scale_range, settings.finds_several, *(example.key for example in self._taught))
         self.key = digest(source.key, settings.least_score, settings.symmetry, settings.count, *pattern)
         self.locator = _locator(source.remember(("pattern", *pattern), self._teach)) if self._taught else None
         self.layout: Layout | None = None
@@ -225,13 +227,13 @@ class LocateTask(Leader):
         assert example.box
         x, y, width, height = example.box
         poses = self.inspect(self.source.frame(example)).poses
-        return any(x <= each.x <= x + width and y <= each.y <= y + height for each in poses)
+        return any(x <= pose.x <= x + width and y <= pose.y <= y + height for pose in poses)
 
     def _teach(self) -> dict[str, np.ndarray]:
         from partsight.sense.pattern import Locator
 
         first = self._taught[0]
-        greys = [self.source.frame(each).grey for each in self.source.progress(self._taught, "Reading")]
+        greys = [self.source.frame(example).grey for example in self.source.progress(self._taught, "Reading")]
         mask = self.source.region(first) if first.mask else None
         if not (first.box or first.mask) and (
             parts := whole_parts(self.source.frame(first).pixels, self.settings.finds_several)
