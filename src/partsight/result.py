@@ -16,6 +16,7 @@ from partsight.images import encode_png
 Verdict = Literal["pass", "review", "fail", "error"]
 Box = tuple[int, int, int, int]
 
+LONGEST_SERIAL = 64
 MAIN_VIEW = "main"  # the view of a task that names none
 _BEST_FIRST: tuple[Verdict, ...] = ("pass", "review", "fail", "error")
 _NOT_IN_JSON = Field(exclude=True)

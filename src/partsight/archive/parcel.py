@@ -43,7 +43,7 @@ class Parcel:
         return cls(f"partsight-{uuid.uuid4().hex}", pieces)
 
     def unpack(self) -> Path:
-        """Write the files once on each node, point this process at the weights, and return the job's folder."""
+        """Write the files once a node, point this process at the weights, and return the job's folder."""
         folder = self._folder()
         folder.mkdir(mode=0o700, exist_ok=True)
         with FileLock(folder / "lock"):

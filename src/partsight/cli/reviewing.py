@@ -41,9 +41,8 @@ def show(
         lines += [f"Conflict: {conflict}" for conflict in snapshot.conflicts()]
         lines += ["", "Revisions"]
         for revision in opened.revisions(-1 if examples else _RECENT):
-            lines.append(
-                f"  {revision.number:>4}  {revision.time[:16].replace('T', ' ')} UTC  {revision.author}  {revision.summary}"
-            )
+            time = revision.time[:16].replace("T", " ")
+            lines.append(f"  {revision.number:>4}  {time} UTC  {revision.author}  {revision.summary}")
     typer.echo("\n".join(lines))
 
 

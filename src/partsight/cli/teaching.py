@@ -30,7 +30,8 @@ def teach(
     ] = None,
     label: Annotated[str | None, option("--label", "LABEL", "The label of all these images.")] = None,
     boxes: Annotated[
-        list[str] | None, option("--box", "[NAME=]X,Y,W,H", "A defect, or the pattern to locate. Repeatable.")
+        list[str] | None,
+        option("--box", "[NAME=]X,Y,W,H", "A defect, a thing to count or a pattern. Repeatable."),
     ] = None,
     polygons: Annotated[
         list[str] | None, option("--polygon", "[NAME=]X,Y,X,Y,...", "A defect's outline. Repeatable.")

@@ -124,7 +124,11 @@ def validate(model: type[Model], table: Mapping[str, Any], where: str) -> Model:
     except ValidationError as errors:
         # A union reports every branch; the one that got furthest is the one that was meant.
         error = max(errors.errors(), key=lambda error: (len(error["loc"]), error["type"] != "literal_error"))
-        path = [str(part) for part in error["loc"] if not re.search(r"\[|^[A-Z]\w+Settings$", str(part))]
+        path = [
+            str(part)
+            for part in error["loc"]
+            if not re.search(r"\[|^[A-Z]\w+Settings$|^constrained-", str(part))
+        ]
         if error["type"] == "extra_forbidden":
             schema = model.model_json_schema()
             inner = [

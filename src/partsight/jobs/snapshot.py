@@ -3,7 +3,7 @@
 import logging
 import os
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -59,10 +59,13 @@ class Contents:
         examples = self.examples_of(task)
         return Spelling(name for example in examples for name in (example.label, *example.names))
 
-    def _spelling_of_results(self, task: str) -> Spelling:
+    def _spelling_of_results(self, task: str) -> Callable[[str], str]:
         settings = parse(self.revision.settings).tasks[task]
-        names = (name for example in self.examples_of(task) for name in (example.label, *example.names))
-        return Spelling(settings.result_labels(list(names)))
+        return (
+            str
+            if settings.labels_are_exact
+            else Spelling(settings.taught_labels(self.examples_of(task))).of_setting
+        )
 
     @cached_property
     def brightness(self) -> dict[str, Brightness]:

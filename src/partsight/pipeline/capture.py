@@ -10,12 +10,11 @@ import numpy as np
 
 from partsight.errors import ImageError, PartsightError
 from partsight.images import ImageSource, read_image, without_idle_colour
-from partsight.result import MAIN_VIEW
+from partsight.result import LONGEST_SERIAL, MAIN_VIEW
 from partsight.sense.brightness import Scale, choose_scale, depth_of, is_stretched, require_full_depth
 
 Images = ImageSource | Mapping[str, ImageSource | None]  # one image, or one for each view by its name
 
-LONGEST_SERIAL = 64
 SMALLEST_SIDE = 8
 
 

@@ -19,12 +19,16 @@ def unchecked_part(steps: Mapping[str, Step], results: Mapping[str, TaskResult])
             for leader, labels in step.settings.when.items()
             if leader in results and not steps[leader].gave(results[leader], labels)
         ]
-        if not any(steps[said.name].settings.may_go_unchecked(said.label or "") for said in skipped_for):
+        if not any(steps[said.name].settings.may_go_unchecked(_said(said)) for said in skipped_for):
             said = next(iter(skipped_for), results[name])
-            reason = f"no task checks {said.label}: add one, or list it under `unchecked` in {said.name}"
+            reason = f"no task checks {_said(said)}: add one, or list it under `unchecked` in {said.name}"
             check = waiting[0].settings
             return TaskResult(waiting[0].name, check.kind, "review", reason, view=check.view, unfit=True)
     return None
+
+
+def _said(result: TaskResult) -> str:
+    return result.text or result.label or ""
 
 
 def describe_unchecked(name: str, steps: Mapping[str, Step]) -> list[str]:

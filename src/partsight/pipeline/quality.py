@@ -35,6 +35,7 @@ class QualityCheck:
         taught = [example for example in examples if not example.self_taught]
         if leader and not taught:
             taught = list(leader.examples)
+        taught = taught if settings.checks_frame else []
         known = previous._measured if previous and previous._key == self._key else {}
         fresh = [example for example in taught if example.image not in known]
         self._measured: dict[str, FrameStatistics | None] = {
@@ -66,9 +67,11 @@ class QualityCheck:
     def applied(self, result: TaskResult, frame: Frame, is_framed: bool) -> TaskResult:
         """Return the result, or the same as `review` with the cause if the frame cannot bear it out."""
         if not (cause := self._leaders_cause(frame)):
+            if not self._limits:
+                return result
             window = self._fixture and self._fixture.place(frame)
             key = ("statistics", window and (window.to_image.tobytes(), window.size, window.problem))
-            if not (self._limits and (statistics := frame.shared(key, lambda: self._statistics_of(frame)))):
+            if not (statistics := frame.shared(key, lambda: self._statistics_of(frame))):
                 return result
             cause = (
                 self._rows_problem(self._limits, statistics, frame)

@@ -21,7 +21,7 @@ from partsight.act.rules import Measure, Rule
 from partsight.result import MAIN_VIEW, Box, TaskResult
 from partsight.sense.features import FEATURES
 from partsight.sense.framing import Mode
-from partsight.tasks.labels import Spelling, is_good, superclass
+from partsight.tasks.labels import is_good, superclass
 
 if TYPE_CHECKING:
     from partsight.tasks.base import Example
@@ -93,15 +93,17 @@ class TaskSettings(Strict):
     sorts: ClassVar[bool] = False  # it tells types of part apart, and not just good from bad
     label_is_given: ClassVar[bool] = True  # by the user; or else `default_label` serves
     searches_frame: ClassVar[bool] = False  # for a pattern, whose match shows that the frame will do
+    checks_frame: ClassVar[bool] = True  # a frame's light and focus are compared with the examples'
+    labels_are_exact: ClassVar[bool] = False  # in `when` and `bins`, so they are not respelled
     may_stretch: ClassVar[bool] = False  # whether a frame of another shape can still be judged
     label_keys: ClassVar[tuple[str, ...]] = ()  # those that list labels of its own
 
-    def respelled(self, name: str, spelling_of: Callable[[str], Spelling]) -> Self:
+    def respelled(self, name: str, spelling_of: Callable[[str], Callable[[str], str]]) -> Self:
         """Return the settings of the task `name`, with each label spelled as in its task's results."""
-        own = spelling_of(name).of_setting
+        own = spelling_of(name)
         changes: dict[str, Any] = {
             "when": {
-                task: tuple(map(spelling_of(task).of_setting, labels_of_task))
+                task: tuple(map(spelling_of(task), labels_of_task))
                 for task, labels_of_task in self.when.items()
             },
             "bins": {own(label): number for label, number in self.bins.items()},
@@ -166,6 +168,10 @@ class TaskSettings(Strict):
     def gave(self, result: TaskResult, labels: Sequence[str]) -> bool:
         """Return whether its result meets a later task's `when` for these labels."""
         return bool(result.label and {result.label, superclass(result.label)} & set(labels))
+
+    def replaces_regions(self, old: "Example", new: "Example") -> bool:
+        """Return whether a lesson's regions take the place of those that its image was taught before."""
+        return False
 
     def label_problem(self, label: str) -> str:
         """Return why an example cannot have this label, or an empty string."""

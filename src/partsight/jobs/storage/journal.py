@@ -66,7 +66,7 @@ class Journal:
 
     def record(self, contents: Contents) -> None:
         """Add a revision. Call it inside `writing`."""
-        old, new = ({example.id for example in each.examples} for each in (self._contents, contents))
+        old, new = ({example.id for example in one.examples} for one in (self._contents, contents))
         self.store.add_revision(contents.revision, sorted(new - old), sorted(old - new))
         if contents.revision.settings != (text := self._contents.revision.settings):
             self.store.set_outdated_settings(self.store.outdated_settings() or text)

@@ -108,7 +108,7 @@ class Draft:
         task = self.task_settings(example.task)
         if not example.regions and task.takes_region(example.label):
             example = relabelled(old, example)
-        elif example.regions and task.names_regions and not replaces:
+        elif example.regions and task.names_regions and not (replaces or task.replaces_regions(old, example)):
             example = merged(old, example, self._store)
         return example if again or replace(example, corrects=old.corrects).key != old.key else None
 

@@ -153,8 +153,8 @@ class Scorers:
         }
         return {image for memory in self._memories for image in memory.outliers} | {
             sample.image
-            for sample, each in zip(self._goods, values, strict=True)
-            if not sample.corrects and any(each[name] > level for name, level in levels.items())
+            for sample, scores in zip(self._goods, values, strict=True)
+            if not sample.corrects and any(scores[name] > level for name, level in levels.items())
         }
 
     def _fit_discriminant(self, grid: int) -> Discriminant | None:

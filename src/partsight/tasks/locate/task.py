@@ -11,7 +11,7 @@ from partsight.errors import JobError
 from partsight.images import to_grey
 from partsight.result import Box, Region, TaskResult
 from partsight.sense.resampling import corners
-from partsight.tasks.base import Advice, Example, ExampleSource, Frame, Leader, digest
+from partsight.tasks.base import Advice, Example, ExampleSource, FormField, Frame, Leader, digest
 from partsight.tasks.display import Mark, pose_summary
 from partsight.tasks.labels import look_up
 from partsight.tasks.locate.further_parts import FurtherParts, FurtherPartsInCrowd
@@ -163,6 +163,9 @@ class LocateTask(Leader):
         if result.score is None or result.limit is None:
             return 0.0
         return (1 - result.score) / max(1 - result.limit, 1e-9)
+
+    def form(self) -> list[FormField]:
+        return [FormField("count", "Parts in a frame: a number, or “any”", str(self.settings.count), "text")]
 
     def advice(self) -> Iterator[Advice]:
         if not self.locator:
