@@ -71,7 +71,7 @@ def evaluate(
     if report:
         report.write_text(render_report(evaluation), "utf-8", errors="replace")
         typer.echo(f"Wrote {report}.", err=True)
-    raise typer.Exit(1 if evaluation.skipped or evaluation.is_accepted is False else 0)
+    raise typer.Exit(1 if not evaluation.is_complete or evaluation.is_accepted is False else 0)
 
 
 def plan(
@@ -92,22 +92,20 @@ def plan(
     """Work out how many examples to collect, as in --vary angle=360/30 --vary light=0.4/0.1."""
     from partsight.evaluation import plan as planning
 
-    variations = [_parse_variation(each) for each in vary]
-    planned = planning.plan([each for _, each in variations], classes, side**2, fields, looks)
+    variations = [_parse_variation(text) for text in vary]
+    planned = planning.plan([variation for _, variation in variations], classes, side**2, fields, looks)
     if planned.prototypes > 10**15:
         raise JobError("That takes more examples than any line could give: widen the steps.")
     ms = 1000 * planning.seconds_an_image(planned, side**2, fields)
     if as_json:
-        levels = [{"name": name, "levels": each.levels} for name, each in variations]
+        levels = [{"name": name, "levels": variation.levels} for name, variation in variations]
         typer.echo(json.dumps({"variations": levels, **planned._asdict(), "ms": round(ms, 3)}))
         return
-    for name, each in variations:
-        places = [
-            f"{each.quantise(each.span * n / each.levels + each.span / each.levels / 2):.4g}"
-            for n in range(min(each.levels, _LISTED))
-        ]
-        more = ", ..." * (each.levels > _LISTED)
-        typer.echo(f"{name}: {each.levels} levels, at {', '.join(places)}{more} from the start of its range")
+    for name, variation in variations:
+        count, step = variation.levels, variation.span / variation.levels
+        places = [f"{variation.quantise(step * (level + 0.5)):.4g}" for level in range(min(count, _LISTED))]
+        more = ", ..." * (count > _LISTED)
+        typer.echo(f"{name}: {count} levels, at {', '.join(places)}{more} from the start of its range")
     typer.echo(
         f"Collect {planned.examples_per_class:,} examples of each class, {planned.examples:,} in all.\n"
         f"IHDR on {side}×{side} px fields would hold {planned.prototypes:,} prototypes in "
@@ -134,7 +132,7 @@ def _lines(evaluation: "Evaluation") -> list[str]:
     from partsight.evaluation import wording
 
     lines = [f"Job {evaluation.job}, revision {evaluation.revision}. {wording.method(evaluation)}."]
-    lines += [f"Caution: {each}" for each in evaluation.cautions]
+    lines += [f"Caution: {caution}" for caution in evaluation.cautions]
     for title, rows in wording.sections(evaluation).items():
         lines += ["", title, *(f"  {name:<46}{value}" for name, value in rows.items())]
     if evaluation.defects:
@@ -153,8 +151,8 @@ def _lines(evaluation: "Evaluation") -> list[str]:
         ]
         lines.append(f"  {wording.tradeoff_note(evaluation)}")
     answers: dict[str, Counter[str]] = {}
-    for each in evaluation.trials:
-        answers.setdefault(each.truth, Counter())[each.answer] += 1
+    for trial in evaluation.trials:
+        answers.setdefault(trial.truth, Counter())[trial.answer] += 1
     if len(answers) <= 2 * _LISTED:
         lines += ["", "Answers to each label"]
         for truth, given in answers.items():
@@ -165,8 +163,8 @@ def _lines(evaluation: "Evaluation") -> list[str]:
         more = f", the first {_LISTED} of {len(mistakes)}; --report shows all" * (len(mistakes) > _LISTED)
         lines += ["", f"Mistakes{more}"]
         lines += [
-            f"  {each.mistake:<14}{each.name}: {each.verdict}, {each.reason or each.label}"
-            for each in mistakes[:_LISTED]
+            f"  {trial.mistake:<14}{trial.name}: {trial.verdict}, {trial.reason or trial.label}"
+            for trial in mistakes[:_LISTED]
         ]
     if evaluation.acceptance:
         lines += ["", wording.decision(evaluation)]

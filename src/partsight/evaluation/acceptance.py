@@ -11,6 +11,8 @@ _RATES = {"escapes": "false_accept", "false_rejects": "false_reject"}
 
 
 class Check(NamedTuple):
+    """One rate of the criterion, beside what was measured."""
+
     name: str
     most: Fraction
     measured: Rate
@@ -56,4 +58,5 @@ def parse_criterion(text: str) -> dict[str, Fraction]:
 
 
 def checks(criterion: Mapping[str, Fraction], rates: SortingRates) -> list[Check]:
+    """Return a check for each rate that the criterion names."""
     return [Check(name, most, getattr(rates, _RATES[name])) for name, most in criterion.items()]

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from partsight.evaluation.metrics import Rate
+from partsight.evaluation.metrics import Rate, kappa
 from partsight.evaluation.trials import Trial
 
 
 class Agreement(NamedTuple):
-    """Over the parts that were shown more than once."""
+    """The figures over the parts that were shown more than once."""
 
     repeatability: Rate  # parts that always got the same decision
     effectiveness: Rate  # parts that always got the right one
@@ -20,20 +20,24 @@ class Agreement(NamedTuple):
     kappa: float | None  # Cohen's, of decisions against the truth; None without both kinds of part
 
 
-def agreement_study(trials: Sequence[Trial]) -> Agreement | None:
-    """None unless most images are repeats: a few chance duplicates make no study."""
+def repeated_parts(trials: Sequence[Trial]) -> list[list[Trial]]:
+    """Return the trials of each part that has several, or nothing if they are only a few chance copies."""
     by_part = defaultdict(list)
-    for each in trials:
-        by_part[each.part, each.truth].append(each)
+    for trial in trials:
+        by_part[trial.part, trial.place, trial.truth].append(trial)
     parts = [shots for shots in by_part.values() if len(shots) > 1]
-    if len(parts) < 2 or 2 * sum(map(len, parts)) < len(trials):
+    return parts if 2 * sum(map(len, parts)) >= len(trials) else []
+
+
+def agreement_study(trials: Sequence[Trial]) -> Agreement | None:
+    """Return the study, or None unless at least two parts were shown repeatedly."""
+    if len(parts := repeated_parts(trials)) < 2:
         return None
-    good, passed = np.array([(each.good, each.passed) for shots in parts for each in shots]).T
-    by_chance = good.mean() * passed.mean() + (1 - good.mean()) * (1 - passed.mean())
+    good, passed = np.array([(trial.good, trial.passed) for shots in parts for trial in shots]).T
     return Agreement(
-        Rate.of(np.array([len({each.passed for each in shots}) == 1 for shots in parts])),
-        Rate.of(np.array([all(each.passed == each.good for each in shots) for shots in parts])),
+        Rate.of(np.array([len({trial.passed for trial in shots}) == 1 for shots in parts])),
+        Rate.of(np.array([all(trial.passed == trial.good for trial in shots) for shots in parts])),
         Rate.of(passed[~good]),
         Rate.of(~passed[good]),
-        float(((good == passed).mean() - by_chance) / (1 - by_chance)) if 0 < good.mean() < 1 else None,
+        kappa(good, passed) if 0 < good.mean() < 1 else None,
     )

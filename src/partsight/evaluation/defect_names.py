@@ -4,31 +4,43 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from partsight.result import Box, Region
+from partsight.result import MAIN_VIEW, Box, TaskResult
 
 Outcome = Literal["found", "misnamed", "missed"]
 
 
 class Defect(NamedTuple):
+    """A defect as the labels give it."""
+
     name: str
     box: Box | None  # None if only the image is labelled
+    view: str = MAIN_VIEW
 
 
 class Counts(NamedTuple):
+    """How many defects of one name had each outcome."""
+
     found: int
     misnamed: int
     missed: int
 
 
-def outcome(defect: Defect, regions: Sequence[Region]) -> Outcome:
-    """A region counts if its box overlaps the defect's. Any does if the defect has no box."""
-    names = {region.label for region in regions if not defect.box or _overlap(region.box, defect.box)}
+def outcome(defect: Defect, tasks: Sequence[TaskResult]) -> Outcome:
+    """Return what the tasks made of a defect. A region counts if its box overlaps the defect's, if any."""
+    names = {
+        region.label
+        for task in tasks
+        for region in task.regions
+        if task.verdict != "pass"
+        if not defect.box or ((task.view or MAIN_VIEW) == defect.view and _overlap(region.box, defect.box))
+    }
     if not names:
         return "missed"
     return "found" if any(f"{name}/".startswith(f"{defect.name}/") for name in names) else "misnamed"
 
 
 def counts_by_name(outcomes: Sequence[tuple[str, Outcome]]) -> dict[str, Counts]:
+    """Return the counts for each name of a defect, in alphabetical order."""
     counted = Counter(outcomes)
     return {
         name: Counts(*(counted[name, kind] for kind in ("found", "misnamed", "missed")))

@@ -7,6 +7,8 @@ from partsight.jobs.snapshot import Snapshot
 
 
 class TaskInEffect(NamedTuple):
+    """One task's settings, with where each value comes from."""
+
     keys: dict[str, Any]  # all that have a value
     origins: dict[str, str]  # by key: set, default, or chosen from the examples
     learned: list[str]  # as `partsight show` gives it
@@ -25,6 +27,7 @@ class TaskInEffect(NamedTuple):
 
 
 def settings_in_effect(snapshot: Snapshot) -> dict[str, TaskInEffect]:
+    """Return the settings of each task, by its name."""
     tasks = {}
     for name, step in snapshot.tasks.items():
         settings = step.settings

@@ -7,7 +7,7 @@ from partsight.jobs.storage.example_source import JobCache
 
 
 def learned_bytes(snapshot: Snapshot) -> int:
-    """The arrays that its tasks hold. The pretrained networks, which all jobs share, are not among them."""
+    """Return the size of the arrays that its tasks hold, without the networks that all jobs share."""
     pending: list[object] = [step.task for step in snapshot.tasks.values()]
     seen, total = set(), 0
     while pending:

@@ -9,18 +9,21 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.stats import binomtest, rankdata
+from scipy.stats import binomtest
 
 from partsight.tasks.labels import superclass
 
 
 @dataclass(frozen=True)
 class Rate:
+    """How often something happened, out of how many chances."""
+
     count: int
     total: int
 
     @classmethod
     def of(cls, happened: np.ndarray) -> "Rate":
+        """Return the rate of the True values in an array."""
         return cls(int(happened.sum()), happened.size)
 
     @property
@@ -39,6 +42,7 @@ class Rate:
         return {"count": self.count, "total": self.total, "rate": self.value, "interval": self.interval}
 
     def briefly(self) -> str:
+        """Return the rate as text, without its interval."""
         return f"{self.value:.1%} ({self.count} of {self.total})" if self.total else "no parts"
 
     def __str__(self) -> str:
@@ -62,6 +66,8 @@ class SortingRates(NamedTuple):
 
 
 class Confusion(NamedTuple):
+    """A confusion matrix of labels."""
+
     labels: list[str]  # the passing ones first, and each superclass together
     counts: np.ndarray  # answers in rows, truth in columns
     passing_count: int
@@ -74,7 +80,7 @@ class Confusion(NamedTuple):
 
 
 class LandmarkErrors(NamedTuple):
-    """Each is a share of all views."""
+    """The four errors in seeing a landmark, each as a share of all images."""
 
     missed: Rate  # A
     falsely_seen: Rate  # B
@@ -83,7 +89,7 @@ class LandmarkErrors(NamedTuple):
 
 
 def sorting_rates(truth: Sequence[str], answers: Sequence[str], passing: Collection[str]) -> SortingRates:
-    """`passing` holds the labels or superclasses that pass; any other answer is a reject."""
+    """Return the rates of errors. `passing` holds the labels or superclasses that pass."""
     exact = _same(truth, answers)
     good, passed = _within(truth, passing), _within(answers, passing)
     subclasses, answered = ([label.partition("/")[2] for label in labels] for labels in (truth, answers))
@@ -101,6 +107,7 @@ def sorting_rates(truth: Sequence[str], answers: Sequence[str], passing: Collect
 
 
 def confusion(truth: Sequence[str], answers: Sequence[str], passing: Collection[str]) -> Confusion:
+    """Return the confusion matrix. `passing` holds the labels or superclasses that pass."""
     _require_pairs(truth, answers)
     labels = sorted({*truth, *answers}, key=lambda label: (not _is_within(label, passing), label.split("/")))
     position = {label: index for index, label in enumerate(labels)}
@@ -111,7 +118,7 @@ def confusion(truth: Sequence[str], answers: Sequence[str], passing: Collection[
 
 
 def landmark_errors(truth: Sequence[str], answers: Sequence[str], landmark: str) -> LandmarkErrors:
-    """`landmark` is the superclass of the views that show it; subclasses are orientations."""
+    """Return the errors, where `landmark` is the superclass that shows it and subclasses are angles."""
     wrong = ~_same(truth, answers)
     there, seen = _within(truth, [landmark]), _within(answers, [landmark])
     return LandmarkErrors(
@@ -120,14 +127,28 @@ def landmark_errors(truth: Sequence[str], answers: Sequence[str], landmark: str)
 
 
 def auroc(good_scores: ArrayLike, defective_scores: ArrayLike) -> float:
-    """The chance that a defective part scores above a good one, a tie counting as half."""
+    """Return the chance that a defective part scores above a good one, a tie counting as half."""
     good, defective = np.ravel(good_scores), np.ravel(defective_scores)
     if not good.size or not defective.size:
         raise ValueError("AUROC needs scores of both good and defective parts.")
-    ranks = rankdata(np.concatenate([defective, good]))
-    if np.isnan(ranks).any():
+    scores = np.concatenate([good, defective])
+    if not np.isfinite(scores).all():
         raise ValueError("AUROC needs scores that are numbers.")
-    return float((ranks[: defective.size].mean() - (defective.size + 1) / 2) / good.size)
+    return weighted_auroc(np.arange(scores.size) >= good.size, scores)
+
+
+def weighted_auroc(is_defective: ArrayLike, scores: ArrayLike, counts: ArrayLike | None = None) -> float:
+    """Return the AUROC of scores that each stand for `counts` parts or pixels."""
+    from sklearn.metrics import roc_auc_score  # slow to import, and the station needs only `Rate`
+
+    return float(roc_auc_score(is_defective, scores, sample_weight=counts))
+
+
+def kappa(truth: ArrayLike, answers: ArrayLike) -> float:
+    """Return Cohen's kappa: 1 for full agreement, and 0 for that of chance."""
+    from sklearn.metrics import cohen_kappa_score
+
+    return float(cohen_kappa_score(truth, answers))
 
 
 def _is_within(label: str, names: Collection[str]) -> bool:

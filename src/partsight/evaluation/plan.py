@@ -29,11 +29,11 @@ class Variation:
 
     @property
     def levels(self) -> int:
-        """Formula 5, rounded up; but 2.1 / 0.3 is 7, though in floats it is a little more."""
+        """The number of steps by formula 5, rounded up. 2.1 / 0.3 gives 7, though in floats it is more."""
         return max(math.ceil(round(self.span / self.resolution, 9)), 1)
 
     def quantise(self, offset: float) -> float:
-        """Formula 4: the nearest level to teach at. Both are measured from the start of the range."""
+        """Return the nearest level to teach at (formula 4). Both count from the start of the range."""
         if not 0 <= offset <= self.span:
             raise ValueError(f"{offset} is outside the range 0 to {self.span}.")
         step = self.span / self.levels
@@ -41,6 +41,8 @@ class Variation:
 
 
 class Plan(NamedTuple):
+    """The examples, memory and arithmetic that a job would need."""
+
     examples_per_class: int  # formulas 6 and 7
     examples: int
     prototypes: int
@@ -51,7 +53,7 @@ class Plan(NamedTuple):
 
 
 def plan(variations: Sequence[Variation], classes: int, values: int, fields: int = 1, looks: int = 1) -> Plan:
-    """An image has `fields` sub-images of `values` pixels or features. A class has `looks` unlike forms."""
+    """Return the plan for images of `fields` windows of `values` numbers, and classes of `looks` forms."""
     if min(classes, values, fields, looks) < 1:
         raise ValueError("Classes, values, fields and looks must each be at least 1.")
     per_class = looks * math.prod(variation.levels for variation in variations)
@@ -63,7 +65,7 @@ def plan(variations: Sequence[Variation], classes: int, values: int, fields: int
 
 
 def seconds_an_image(planned: Plan, values: int, fields: int) -> float:
-    """On this PC. Formula 8 prices only the descent; a search also compares the prototypes it reaches."""
+    """Return the time on this PC for formula 8's descent, and for comparing the prototypes reached."""
     rows = np.ones((256, 4096), np.float32)
     comparing = min(timeit.repeat(lambda: squared_distances(rows, rows[0]), number=1, repeat=9)) / rows.size
     transforming = min(timeit.repeat(lambda: np.abs(np.fft.rfft(rows)), number=1, repeat=5))

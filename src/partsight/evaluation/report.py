@@ -21,6 +21,8 @@ _WIDEST_MATRIX = 18  # columns that fit a printed page
 
 
 class Dot(NamedTuple):
+    """One trial in the plot of scores."""
+
     x: float  # both from 0 to 1
     y: float
     trial: Trial
@@ -28,6 +30,8 @@ class Dot(NamedTuple):
 
 @dataclass(frozen=True)
 class Plot:
+    """The scores of all trials in two rows, with the limit across them."""
+
     axis: str
     rows: dict[str, list[Dot]]
     limit: float
@@ -36,6 +40,7 @@ class Plot:
 
 
 def render_report(evaluation: Evaluation) -> str:
+    """Return the report as HTML."""
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, ""), autoescape=True, undefined=jinja2.StrictUndefined
     )
@@ -52,7 +57,9 @@ def render_report(evaluation: Evaluation) -> str:
         tradeoff_note=wording.tradeoff_note(evaluation),
         decision=wording.decision(evaluation),
         matrix=_matrix(evaluation.confusion),
-        mix_ups=Counter((each.truth, each.answer) for each in evaluation.trials if each.truth != each.answer),
+        mix_ups=Counter(
+            (trial.truth, trial.answer) for trial in evaluation.trials if trial.truth != trial.answer
+        ),
         plot=_plot(evaluation),
         version=__version__,
         made=now(),
@@ -60,14 +67,14 @@ def render_report(evaluation: Evaluation) -> str:
 
 
 def _matrix(confusion: Confusion) -> dict[str, object] | None:
-    """Without the rows and columns that are empty. None if it is too wide to print."""
+    """Return the rows and columns that are not empty, or None if they are too wide to print."""
     rows, columns = (np.flatnonzero(confusion.counts.sum(axis=axis)).tolist() for axis in (1, 0))
     return {"rows": rows, "columns": columns} if len(columns) <= _WIDEST_MATRIX else None
 
 
 def _plot(evaluation: Evaluation) -> Plot | None:
     trials, settings = evaluation.trials, evaluation.examiner.settings
-    if sure := [(each.confidence, each) for each in trials if each.confidence is not None]:
+    if sure := [(trial.confidence, trial) for trial in trials if trial.confidence is not None]:
         least = getattr(settings, "least_confidence", 0)
         rows = {
             name: _dots([pair for pair in sure if pair[1].misnamed == wrong])
@@ -75,7 +82,7 @@ def _plot(evaluation: Evaluation) -> Plot | None:
         }
         ticks = [(step / 5, f"{step / 5:.0%}") for step in range(6)]
         return Plot("Confidence in the best label", rows, least, f"review under {least:.0%}", ticks)
-    scored = [(each.score / each.limit, each) for each in trials if each.score and each.limit]
+    scored = [(trial.score / trial.limit, trial) for trial in trials if trial.score and trial.limit]
     if not scored:
         return None
     # Folds have limits of their own, so only shares of the limit can be set side by side.
@@ -88,11 +95,11 @@ def _plot(evaluation: Evaluation) -> Plot | None:
         return float((np.log(share) - low) / (high - low))
 
     rows = {
-        name: _dots([(place(share), each) for share, each in scored if each.good == good])
+        name: _dots([(place(share), trial) for share, trial in scored if trial.good == good])
         for name, good in (("good parts", True), ("bad parts", False))
     }
     marks = sorted({float(f"{share * unit:.2g}") for share in np.exp(np.linspace(low, high, 9)[1:-1])})
-    ticks = [(place(each / unit), f"{each:g}") for each in marks]
+    ticks = [(place(mark / unit), f"{mark:g}") for mark in marks]
     axis = "Score over its fold's limit" if evaluation.folds else "Score"
     return Plot(f"{axis} (logarithmic)", rows, place(1), f"limit {unit:.3g}", ticks)
 

@@ -1,42 +1,39 @@
 """Evaluating a job on labelled images, or on its own examples by cross-validation. The job is only read."""
 
 import os
-import re
 import time
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from partsight.errors import ImageError, JobError
-from partsight.evaluation.defect_names import Defect
+from partsight.evaluation.captures import paired, read_pages
 from partsight.evaluation.effective_settings import settings_in_effect
+from partsight.evaluation.folds import deal, without
 from partsight.evaluation.memory import learned_bytes
-from partsight.evaluation.parts import MOST_COMPARED, REPEAT_NAME, name_pattern, part_name, same_parts
+from partsight.evaluation.parts import MOST_COMPARED, REPEAT_NAME, Shot, name_pattern, part_name, same_parts
+from partsight.evaluation.scoring import Scoring
 from partsight.evaluation.summary import Evaluation
-from partsight.evaluation.trials import Examiner, Trial, with_picture
-from partsight.images import ImageSource, encode_png, page_numbers, read_bytes, read_image
-from partsight.jobs import settings
+from partsight.evaluation.trials import Examiner, Trial
 from partsight.jobs.importers.dataset import Dataset, read_dataset
-from partsight.jobs.importers.documents import with_sidecar
 from partsight.jobs.job import Job
 from partsight.jobs.lessons import Item, pixel_hash
-from partsight.jobs.snapshot import Contents, Snapshot
+from partsight.jobs.snapshot import Snapshot
 from partsight.jobs.storage.example_source import Progress, with_progress
-from partsight.jobs.teaching.rasterising import rasterise
-from partsight.jobs.teaching.regions import loaded
-from partsight.pipeline.capture import decode
 from partsight.sense.likeness import grain
-from partsight.tasks.base import Example
-from partsight.tasks.labels import superclass
+from partsight.tasks.base import Example, Frame
 
 
 @dataclass(frozen=True)
 class Options:
+    """What `partsight evaluate` takes as options."""
+
     task: str | None = None
     part_names: str = REPEAT_NAME  # a regular expression that finds a part's name in a file's
     landmark: str | None = None  # the superclass of the views that show one
@@ -45,9 +42,9 @@ class Options:
     accept: Mapping[str, Fraction] = field(default_factory=dict)  # the most of each rate
 
 
-def labelled_images(path: Path, label: str | None = None) -> list[Item]:
-    """Subfolders or an export give the labels. Of a tree with a teaching and a test half, the test half."""
-    return labelled_dataset(path, label).items
+def labelled_images(path: str | os.PathLike[str], label: str | None = None) -> list[Item]:
+    """Return the images of labelled subfolders or an export. Of a split tree, the test half is taken."""
+    return labelled_dataset(Path(path), label).items
 
 
 def labelled_dataset(path: Path, label: str | None = None) -> Dataset:
@@ -63,81 +60,96 @@ def labelled_dataset(path: Path, label: str | None = None) -> Dataset:
     return replace(dataset, items=items)
 
 
-def evaluate(job: Job, items: Sequence[Item], options: Options | None = None) -> Evaluation:
+def evaluate(
+    job: Job, items: Iterable[Item] | str | os.PathLike[str], options: Options | None = None
+) -> Evaluation:
+    """Inspect labelled images, and return the job's error rates and other figures.
+
+    Args:
+        job: The job to test. It is not changed.
+        items: The images with their labels, or the path of a labelled folder or an export. For a job with
+            several views, each item's name or path tells its view, as in `0412_top.png`.
+        options: The task to test, an acceptance criterion, and so on.
+    """
     options, snapshot = options or Options(), job.snapshot()
-    items = [with_sidecar(item) for item in items]
-    examiner = Examiner.of(snapshot.contents, options.task, {each.label for each in items if each.label})
-    pattern, taught = (
-        name_pattern(options.part_names),
-        {each.pixel_hash for each in snapshot.contents.examples},
+    listed = labelled_images(items) if isinstance(items, str | os.PathLike) else list(items)
+    contents, groups = snapshot.contents, paired(listed, snapshot.views)
+    labels = {item.label for group in groups for item in group.values() if item.label}
+    examiner, pattern = Examiner.of(contents, options.task, labels), name_pattern(options.part_names)
+    may_have_masks = any(
+        item.mask is not None or item.regions or item.drawing for group in groups for item in group.values()
     )
-    trials, names, grains, skipped = [], [], [], []
-    for item in with_progress(items, "Inspecting", options.progress):
+    scoring = Scoring(examiner, options.pictures, may_have_masks)
+    taught = {example.pixel_hash for example in contents.examples}
+    trials: list[Trial] = []
+    shots: list[Shot] = []
+    skipped, view = [], examiner.view
+    for group in with_progress(groups, "Inspecting", options.progress):
         try:
-            if item.problem and not (item.label and examiner.classifies):
-                raise ImageError(item.problem)
-            if item.label is None:
-                raise ImageError("it has no label")
-            truth, pages = examiner.spelling(item.label), list(_pages(item))
-            marked = [_defects_of(item, page, pixels.shape, examiner) for _, _, pixels, page in pages]
-            for (name, source, pixels, _), defects in zip(pages, marked, strict=True):
-                trial = _try(examiner, snapshot, name, truth, source, options.pictures, defects)
-                trials.append(replace(trial, taught=pixel_hash(pixels) in taught))
-                names.append(part_name(item.name or str(item), pattern))
-                if len(items) <= MOST_COMPARED and trial.verdict != "error":
-                    grains.append(grain(snapshot.contents.brightness[snapshot.views[0]].as_8_bit(pixels)))
+            for capture in list(read_pages(group, examiner)):
+                own = scoring.of_capture(capture, snapshot)
+                is_taught = any(pixel_hash(pixels) in taught for pixels in capture.pixels.values())
+                trials += [replace(trial, image=len(shots), taught=is_taught) for trial in own]
+                is_compared = len(groups) <= MOST_COMPARED and own[0].verdict != "error"
+                detail = grain(snapshot.pixels(capture.pixels[view], None, view)) if is_compared else None
+                shots.append(Shot(capture.label, part_name(capture.name, pattern, view), detail))
         except ImageError as error:
             # Counted as rejects, unreadable files would flatter the job.
-            skipped.append(f"{item}: {error}")
+            skipped.append(f"{' with '.join(map(str, group.values()))}: {error}")
     if not trials:
         raise JobError("\n".join(["No image could be evaluated.", *skipped[:10]]))
-    labels, grains = [trial.truth for trial in trials], grains if len(grains) == len(trials) else []
-    parts = same_parts(labels, names, [] if any(names) else grains)
-    is_known = _shots_of_taught_parts(job, snapshot, pattern, labels, names, grains)
-    return Evaluation(
-        job.path.name,
-        snapshot.state,
-        examiner,
-        tuple(replace(each, part=int(part)) for each, part in zip(trials, parts, strict=True)),
-        learned_bytes(snapshot),
-        settings_in_effect(snapshot),
-        options.accept,
-        landmark=options.landmark and examiner.spelling(options.landmark),
+    is_named = any(shot.name for shot in shots)
+    parts = same_parts([shot._replace(grain=None) for shot in shots] if is_named else shots).certain
+    is_known = _shows_taught_part(shots, job, snapshot, examiner, options)
+    return _evaluation(
+        job,
+        snapshot,
+        scoring,
+        options,
+        [replace(trial, part=int(parts[trial.image])) for trial in trials],
         skipped=tuple(skipped),
-        other_shots=int((is_known & ~np.array([trial.taught for trial in trials])).sum()),
+        incomplete=sum("" not in group and len(group) < len(snapshot.views) for group in groups),
+        other_shots=len({trial.image for trial in trials if is_known[trial.image] and not trial.taught}),
         limit=next((trial.limit for trial in trials if trial.limit_decides), None),
     )
 
 
 def cross_validate(job: Job, folds: int = 5, options: Options | None = None) -> Evaluation:
-    """Each example that a person labelled is put to the job as it would be without that example's fold."""
+    """Put each example that a person labelled to the job as it would be without that example's fold.
+
+    Args:
+        job: The job to test. It is not changed.
+        folds: How many groups the examples are dealt into.
+        options: The task to test, an acceptance criterion, and so on.
+    """
     options, snapshot = options or Options(), job.snapshot()
-    contents = snapshot.contents
-    examiner = replace(Examiner.of(contents, options.task, ()), alone=True)
+    examiner = replace(Examiner.of(snapshot.contents, options.task, ()), alone=True)
     if examiner.task is None or examiner.settings is None:
         raise JobError("Cross-validation needs one `defects` or `classify` task: give --task, or a folder.")
     if folds < 2:
         raise JobError("Cross-validation needs at least 2 folds.")
-    examples = [each for each in contents.examples_of(examiner.task) if not each.self_taught]
+    examples = [
+        example for example in snapshot.contents.examples_of(examiner.task) if not example.self_taught
+    ]
     if not examples:
         raise JobError(f"The task {examiner.task!r} has no examples yet.")
     job.require_images()
-    pattern = name_pattern(options.part_names)
-    parts = same_parts(
-        [each.label for each in examples],
-        [part_name(each.name, pattern) for each in examples],
-        [grain(snapshot.pixels(job.file(each.file), each.page)) for each in examples],
-    )
-    fold_of = _deal(examples, parts, folds, keep_lone=examiner.classifies)
+    images = _by_image(examples)
+    # Trays of one design look alike, so only their names and exact copies join them.
+    parts, repeats = same_parts(_shots_of(images, job, snapshot, options, True), trusted=bool(examiner.tray))
+    fold_of = deal([[example.label for example in own] for own in images], parts, folds, examiner.classifies)
     if len(set(parts[fold_of >= 0])) < 2:
-        raise JobError("Cross-validation needs examples of at least two distinct parts with one label.")
-    trials, teaching_ms = {}, []
+        needed = "two trays" if examiner.tray else "two distinct parts"
+        raise JobError(f"Cross-validation needs examples of at least {needed} with one label.")
+    has_masks = any(region.mask for example in examples for region in example.regions)
+    scoring = Scoring(examiner, options.pictures, has_masks)
+    trials, teaching_ms = list[Trial](), []
     # One cache serves every fold, so that each image's features are worked out once.
     with job.scratch_learner(options.progress) as learn:
         for fold in np.unique(fold_of[fold_of >= 0]):
-            held_out = np.flatnonzero(fold_of == fold).tolist()
-            began = time.perf_counter()
-            taught = learn(_without(snapshot, {examples[index].id for index in held_out}))
+            held_out, began = np.flatnonzero(fold_of == fold).tolist(), time.perf_counter()
+            ids = {example.id for index in held_out for example in images[index]}
+            taught = learn(without(snapshot, ids, examiner.view))
             step = taught.tasks[examiner.task]
             teaching_ms.append(1000 * (time.perf_counter() - began) / len(step.examples))
             if not (examiner.classifies or step.task.ready):
@@ -147,129 +159,86 @@ def cross_validate(job: Job, folds: int = 5, options: Options | None = None) -> 
                 )
             taught.warm_up()
             for index in with_progress(held_out, f"Fold {fold + 1}: inspecting", options.progress):
-                example = examples[index]
-                defects = [Defect(each.label, loaded(each, job.file).bounds) for each in example.regions]
-                image = job.image_of(example)
-                trial = _try(examiner, taught, str(example), example.label, image, options.pictures, defects)
-                trials[index] = replace(trial, part=int(parts[index]))
-    return Evaluation(
-        job.path.name,
-        snapshot.state,
-        examiner,
-        tuple(trials[index] for index in sorted(trials)),
-        learned_bytes(snapshot),
-        settings_in_effect(snapshot),
-        options.accept,
-        landmark=options.landmark and examiner.spelling(options.landmark),
+                own = scoring.of_examples(images[index], job, taught)
+                trials += [replace(trial, image=index, part=int(repeats[index])) for trial in own]
+    return _evaluation(
+        job,
+        snapshot,
+        scoring,
+        options,
+        sorted(trials, key=lambda trial: trial.image),
         folds=len(teaching_ms),
         teaching_ms=teaching_ms[0],
         untested=len(examples) - len(trials),
-        limit=_limit_of(job, snapshot, examiner, examples),
+        limit=_limit_of(job, snapshot, examiner, images) if examiner.settings.has_limit else None,
     )
 
 
-def _without(snapshot: Snapshot, held_out: Collection[int]) -> Contents:
-    """Return the job less some examples, with its automatic choices kept as they are deployed."""
-    revision = snapshot.contents.revision
-    text = revision.settings
-    for name, step in snapshot.tasks.items():
-        is_handed_over = step.route and step.route.route == "learner"
-        text = settings.changed(
-            text, name, step.task.chosen_settings() | ({"rule": None} if is_handed_over else {})
-        )
-    # Without their trials, the examples that are left cannot earn a hand-over that the job has not.
-    kept = (
-        replace(example, tried=False) for example in snapshot.contents.examples if example.id not in held_out
+def _evaluation(
+    job: Job, snapshot: Snapshot, scoring: Scoring, options: Options, trials: Sequence[Trial], **figures: Any
+) -> Evaluation:
+    return Evaluation(
+        job.path.name,
+        snapshot.state,
+        scoring.examiner,
+        tuple(trials),
+        learned_bytes(snapshot),
+        settings_in_effect(snapshot),
+        options.accept,
+        landmark=options.landmark and scoring.examiner.spelling(options.landmark),
+        pixels=scoring.pixels.scores(),
+        whole_trays=scoring.whole_trays,
+        **figures,
     )
-    return Contents(replace(revision, settings=text), tuple(kept))
 
 
-def _limit_of(job: Job, snapshot: Snapshot, examiner: Examiner, examples: Sequence[Example]) -> float | None:
-    trials = (_try(examiner, snapshot, "", each.label, job.image_of(each), False) for each in examples)
-    return next((trial.limit for trial in trials if trial.limit), None)
+def _by_image(examples: Iterable[Example]) -> list[list[Example]]:
+    """Return the examples in groups that share an image, as the parts of a tray do."""
+    images = defaultdict(list)
+    for example in examples:
+        images[example.pixel_hash].append(example)
+    return list(images.values())
 
 
-def _deal(examples: Sequence[Example], parts: np.ndarray, folds: int, keep_lone: bool) -> np.ndarray:
-    """Each example's fold, with parts whole and labels spread evenly. The only part of a class gets -1."""
-    members, parts_of = defaultdict(list), defaultdict(set)
-    for index, (example, part) in enumerate(zip(examples, parts, strict=True)):
-        members[part].append(index)
-        parts_of[superclass(example.label)].add(part)
-    lone = {part for each in parts_of.values() if keep_lone and len(each) == 1 for part in each}
-    fold_of, dealt = np.full(len(examples), -1), Counter[tuple[int, str]]()
-    for part in sorted(members.keys() - lone, key=lambda part: (-len(members[part]), part)):
-        label = examples[members[part][0]].label
-        levels = label, f"{superclass(label)}/", "/"
-        fold = min(range(min(folds, len(members))), key=lambda fold: [dealt[fold, each] for each in levels])
-        fold_of[members[part]] = fold
-        dealt.update({(fold, each): len(members[part]) for each in levels})
-    return fold_of
+def _limit_of(
+    job: Job, snapshot: Snapshot, examiner: Examiner, images: Sequence[Sequence[Example]]
+) -> float | None:
+    """Return the limit that the job itself has, from the first example that it judges."""
+    step = snapshot.tasks[examiner.task or ""]
+    frames = (
+        step.located(Frame(snapshot.pixels(job.image_of(example), None, examiner.view)), example.centre)
+        for example, *_ in images
+    )
+    crops = (
+        Frame(step.fixture.place(frame).crop(frame.pixels)) if step.fixture else frame for frame in frames
+    )
+    return next(filter(None, (step.task.inspect(crop).limit for crop in crops)), None)
 
 
-def _shots_of_taught_parts(
-    job: Job,
-    snapshot: Snapshot,
-    pattern: re.Pattern[str],
-    labels: Sequence[str],
-    names: Sequence[str | None],
-    grains: Sequence[np.ndarray],
+def _shots_of(
+    images: Sequence[Sequence[Example]], job: Job, snapshot: Snapshot, options: Options, compare: bool
+) -> list[Shot]:
+    shots, pattern = [], name_pattern(options.part_names)
+    for example, *others in images:
+        view, detail = snapshot.contents.view_of(example.task), None
+        with suppress(JobError):  # the learned state may outlive a lost image
+            detail = grain(snapshot.pixels(job.file(example.file), example.page, view)) if compare else None
+        label = min(other.label for other in (example, *others))
+        shots.append(Shot(label, part_name(example.name, pattern, view), detail))
+    return shots
+
+
+def _shows_taught_part(
+    shots: Sequence[Shot], job: Job, snapshot: Snapshot, examiner: Examiner, options: Options
 ) -> np.ndarray:
     """Return whether each image shows the same part as an example, by its name or its fine detail."""
-    examples = [example for example in snapshot.contents.examples if not example.self_taught]
-    taught_grains = []
-    if grains and len(examples) <= MOST_COMPARED:
-        with suppress(JobError):  # the learned state may outlive a lost image
-            taught_grains = [
-                grain(snapshot.pixels(job.file(example.file), example.page)) for example in examples
-            ]
-    parts = same_parts(
-        [*labels, *(example.label for example in examples)],
-        [*names, *(part_name(example.name, pattern) for example in examples)],
-        [*grains, *taught_grains] if taught_grains else [],
+    contents = snapshot.contents
+    images = _by_image(
+        example
+        for example in contents.examples
+        if not example.self_taught and contents.view_of(example.task) == examiner.view
     )
-    return np.isin(parts[: len(labels)], parts[len(labels) :])
-
-
-def _pages(item: Item) -> Iterator[tuple[str, ImageSource, np.ndarray, int | None]]:
-    """Each page's name, what to inspect so that decoding is timed too, its pixels and its number."""
-    name = item.name or str(item)
-    if isinstance(item.image, np.ndarray):
-        yield name, item.image, decode(item.image), None
-        return
-    data = read_bytes(item.image)
-    for page in page_numbers(data):
-        pixels = decode(data, page)
-        yield (name, data, pixels, page) if page is None else (f"{name}, page {page}", pixels, pixels, page)
-
-
-def _defects_of(item: Item, page: int | None, shape: tuple[int, ...], examiner: Examiner) -> list[Defect]:
-    """Return the defects that are marked on one page of an image."""
-    label = examiner.spelling(item.label or "")
-    if not examiner.counts_defects:
-        return []
-    if examiner.passes(label):
-        if item.drawing and item.from_files:
-            raise ImageError(f"it is labelled {label}, but {item.drawing.source} marks a defect on it")
-        return []
-    if not (item.box or item.mask is not None or item.regions or item.drawing):
-        return []
-    data = (
-        encode_png(read_image(item.image)) if isinstance(item.image, np.ndarray) else read_bytes(item.image)
-    )
-    rasters = rasterise(item, data, page, shape)
-    return [Defect(examiner.spelling(raster.label or label), raster.bounds) for raster in rasters]
-
-
-def _try(
-    examiner: Examiner,
-    snapshot: Snapshot,
-    name: str,
-    truth: str,
-    image: ImageSource,
-    pictures: bool,
-    defects: Sequence[Defect] = (),
-) -> Trial:
-    result = snapshot.inspect(image)
-    trial = examiner.mark(name, truth, result, defects)
-    drawable = pictures and trial.mistake and result.tasks
-    return with_picture(trial, snapshot.pixels(image), result) if drawable else trial
+    compare = len(images) <= MOST_COMPARED and any(shot.grain is not None for shot in shots)
+    known = _shots_of(images, job, snapshot, options, compare)
+    parts = same_parts([*known, *shots], trusted=bool(examiner.tray)).certain
+    return np.isin(parts[len(known) :], parts[: len(known)])

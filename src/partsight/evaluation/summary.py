@@ -13,9 +13,11 @@ from partsight.errors import JobError
 from partsight.evaluation import metrics
 from partsight.evaluation.acceptance import Check, checks
 from partsight.evaluation.agreement import Agreement, agreement_study
+from partsight.evaluation.capability import GaugeFigures, gauge_figures
 from partsight.evaluation.defect_names import Counts, counts_by_name
 from partsight.evaluation.effective_settings import TaskInEffect
 from partsight.evaluation.metrics import Confusion, LandmarkErrors, Rate, SortingRates
+from partsight.evaluation.pixels import PixelScores
 from partsight.evaluation.tradeoff import OperatingPoint, operating_points
 from partsight.evaluation.trials import Examiner, Trial
 from partsight.tasks.labels import superclass
@@ -25,6 +27,8 @@ _MISTAKES = ("false accept", "false reject", "wrong label")  # the worst first
 
 @dataclass(frozen=True)
 class Evaluation:
+    """The trials of one evaluation, and the figures that follow from them."""
+
     job: str
     state: str
     examiner: Examiner
@@ -39,6 +43,9 @@ class Evaluation:
     untested: int = 0  # examples that were the only part of their class
     other_shots: int = 0  # images that are no examples, but seem to show the same part as one
     limit: float | None = None  # the job's own, which those of the folds differ from
+    incomplete: int = 0  # captures that lacked a view
+    whole_trays: int = 0  # bad trays that count as one part, since nothing says which of theirs are bad
+    pixels: PixelScores | None = None
 
     def __post_init__(self) -> None:
         if self.landmark and not (self.examiner.classifies and self.landmark in self.examiner.known):
@@ -47,6 +54,21 @@ class Evaluation:
     @property
     def revision(self) -> int:
         return self.examiner.contents.revision.number
+
+    @cached_property
+    def images(self) -> list[Trial]:
+        """One trial from each capture."""
+        return list({trial.image: trial for trial in self.trials}.values())
+
+    @cached_property
+    def gauges(self) -> dict[str, dict[str, GaugeFigures]]:
+        """The figures of each measured check, by task and check."""
+        return gauge_figures(self.trials)
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every file could be used, and every capture had all its views."""
+        return not (self.skipped or self.incomplete)
 
     @cached_property
     def rates(self) -> SortingRates:
@@ -70,91 +92,100 @@ class Evaluation:
 
     @property
     def is_accepted(self) -> bool | None:
-        """None without a criterion. The files that were left out might have changed it, so they fail it."""
-        return all(check.is_met for check in self.acceptance) and not self.skipped if self.criterion else None
+        """Whether the criterion is met, or None without one. It is not met if any file is missing."""
+        return all(check.is_met for check in self.acceptance) and self.is_complete if self.criterion else None
 
     @property
     def review(self) -> Rate:
-        return Rate.of(np.array([each.verdict == "review" for each in self.trials]))
+        return Rate.of(np.array([trial.verdict == "review" for trial in self.trials]))
 
     @property
     def accuracy(self) -> Rate | None:
-        """Of a `classify` task's best label, however unsure, by superclass."""
-        return Rate.of(np.array([not each.misnamed for each in self._familiar])) if self._familiar else None
+        """How often a `classify` task's best label had the right superclass, however unsure it was."""
+        return Rate.of(np.array([not trial.misnamed for trial in self._familiar])) if self._familiar else None
 
     @property
     def subclass_accuracy(self) -> Rate | None:
-        """Of the images whose very label the job was taught."""
-        taught = {each.label for each in self.examiner.contents.examples}
-        exact = [each.label == each.truth for each in self._familiar if each.truth in taught]
-        return Rate.of(np.array(exact)) if exact and any("/" in each for each in taught) else None
+        """How often the very label was right, among the images whose label the job was taught."""
+        taught = {example.label for example in self.examiner.contents.examples}
+        exact = [trial.label == trial.truth for trial in self._familiar if trial.truth in taught]
+        return Rate.of(np.array(exact)) if exact and any("/" in label for label in taught) else None
 
     @property
     def angle_errors(self) -> dict[str, float] | None:
-        errors = [each.angle_error for each in self.trials if each.angle_error is not None]
+        errors = [trial.angle_error for trial in self.trials if trial.angle_error is not None]
         return {"median": float(np.median(errors)), "mean": float(np.mean(errors))} if errors else None
 
     @property
     def landmark_errors(self) -> LandmarkErrors | None:
-        truth, labels = [each.truth for each in self.trials], [each.label or "" for each in self.trials]
+        truth, labels = [trial.truth for trial in self.trials], [trial.label or "" for trial in self.trials]
         return metrics.landmark_errors(truth, labels, self.landmark) if self.landmark else None
 
     @property
     def auroc(self) -> float | None:
-        scored = [(each.good, score) for each in self.trials if (score := self._suspicion(each)) is not None]
+        scored = [
+            (trial.good, score) for trial in self.trials if (score := self._suspicion(trial)) is not None
+        ]
         good, bad = ([score for is_good, score in scored if is_good == side] for side in (True, False))
         return metrics.auroc(good, bad) if good and bad else None
 
     @cached_property
     def tradeoff(self) -> list[OperatingPoint]:
-        """Empty unless one task's limit decides between pass and fail."""
+        """The rates at other limits. It is empty unless one task's limit decides between pass and fail."""
         return operating_points(self.trials, self.limit) if self.limit else []
 
     @property
     def ms(self) -> dict[str, float]:
-        times = np.quantile([each.ms for each in self.trials], [0.5, 0.95, 1]).round(2).tolist()
+        times = np.quantile([trial.ms for trial in self.images], [0.5, 0.95, 1]).round(2).tolist()
         return dict(zip(("median", "p95", "longest"), times, strict=True))
 
     @property
     def mistakes(self) -> list[Trial]:
         return sorted(
-            (each for each in self.trials if each.mistake), key=lambda each: _MISTAKES.index(each.mistake)
+            (trial for trial in self.trials if trial.mistake),
+            key=lambda trial: _MISTAKES.index(trial.mistake),
         )
 
     @property
     def cautions(self) -> list[str]:
         """What a reader has to know before trusting the figures."""
         trials, examiner, found = self.trials, self.examiner, []
-        if taught := sum(each.taught for each in trials):
+        if taught := sum(trial.taught for trial in self.images):
             found.append(
-                f"{taught} of the {len(trials)} images are among the job's examples, which flatters it."
+                f"{taught} of the {len(self.images)} images are among the job's examples, which flatters it."
             )
         if self.other_shots:
             found.append(
                 f"{self.other_shots} of the images look like other shots of taught parts, which flatters it."
             )
-        if all(each.good for each in trials):
+        if all(trial.good for trial in trials):
             found.append("No part here should be rejected, so nothing is known about false accepts.")
-        if not any(each.good for each in trials):
+        if not any(trial.good for trial in trials):
             found.append("No label here is one that passes, so nothing is known about false rejects.")
-        if strangers := {superclass(each.truth) for each in trials if examiner.is_stranger(each.truth)}:
+        if strangers := {superclass(trial.truth) for trial in trials if examiner.is_stranger(trial.truth)}:
             found.append(
                 f"The job was never taught {', '.join(sorted(strangers))}; such parts should not pass."
             )
-        if errors := [each.reason for each in trials if each.verdict == "error"]:
+        if errors := [trial.reason for trial in trials if trial.verdict == "error"]:
             found.append(f"Images with the verdict error count as rejected: {len(errors)} ({errors[0]}).")
+        if self.incomplete:
+            found.append(f"Parts that lack a view were not judged: {self.incomplete}.")
+        if self.whole_trays:
+            found.append(
+                f"Bad trays that count as one part, since no mask or box lies on theirs: {self.whole_trays}."
+            )
         if self.skipped:
             found.append(f"Files that could not be used are left out: {len(self.skipped)}.")
         if self.untested:
             found.append(f"Examples of a class with only one part cannot be tested: {self.untested}.")
-        if self.folds and any(each.self_taught for each in examiner.contents.examples):
+        if self.folds and any(example.self_taught for example in examiner.contents.examples):
             found.append("Self-taught examples were taught to every fold, and not tested.")
         if self.agreement:
             found.append("Parts were shown repeatedly, so the intervals that count images are too narrow.")
         return found
 
     def to_dict(self) -> dict[str, Any]:
-        """The JSON form."""
+        """Return the JSON form."""
         matrix = self.confusion
         return _plain(
             {
@@ -163,14 +194,18 @@ class Evaluation:
                 "state": self.state,
                 "task": self.examiner.task,
                 "folds": self.folds or None,
-                "images": len(self.trials),
-                "taught_images": sum(each.taught for each in self.trials),
-                "verdicts": dict(Counter(each.verdict for each in self.trials)),
+                "images": len(self.images),
+                "parts": len(self.trials),
+                "taught_images": sum(trial.taught for trial in self.images),
+                "verdicts": dict(Counter(trial.verdict for trial in self.trials)),
                 **self.rates._asdict(),
                 "review": self.review,
                 "accuracy": self.accuracy,
                 "subclass_accuracy": self.subclass_accuracy,
                 "auroc": self.auroc,
+                "pixel_auroc": self.pixels and self.pixels.auroc,
+                "iou": self.pixels and self.pixels.iou,
+                "gauges": self.gauges,
                 "tradeoff": [
                     {"limit": limit, "false_rejects": false_rejects.value, "escapes": escapes.value}
                     for limit, false_rejects, escapes in self.tradeoff
@@ -190,12 +225,12 @@ class Evaluation:
                 "teaching_ms": self.teaching_ms,
                 "learned_bytes": self.learned_bytes,
                 "mistakes": [
-                    {"image": each.name}
+                    {"image": trial.name}
                     | {
-                        key: getattr(each, key)
+                        key: getattr(trial, key)
                         for key in ("mistake", "truth", "label", "verdict", "score", "limit")
                     }
-                    for each in self.mistakes
+                    for trial in self.mistakes
                 ],
                 "cautions": self.cautions,
                 "skipped": self.skipped,
@@ -204,17 +239,19 @@ class Evaluation:
 
     @cached_property
     def _sorted(self) -> tuple[list[str], list[str], set[str]]:
-        passing = {each.truth for each in self.trials if each.good}
-        passing |= {each.answer for each in self.trials if each.passed}
-        return [each.truth for each in self.trials], [each.answer for each in self.trials], passing
+        passing = {trial.truth for trial in self.trials if trial.good}
+        passing |= {trial.answer for trial in self.trials if trial.passed}
+        return [trial.truth for trial in self.trials], [trial.answer for trial in self.trials], passing
 
     @cached_property
     def _familiar(self) -> list[Trial]:
         examiner = self.examiner
-        return [each for each in self.trials if examiner.classifies and not examiner.is_stranger(each.truth)]
+        return [
+            trial for trial in self.trials if examiner.classifies and not examiner.is_stranger(trial.truth)
+        ]
 
     def _suspicion(self, trial: Trial) -> float | None:
-        """Comparable between folds, whose limits differ."""
+        """Return how bad the job took a part to be, on a scale that all folds share."""
         if trial.label and trial.confidence is not None:
             return 1 - trial.confidence if self.examiner.passes(trial.label) else trial.confidence
         return trial.score / trial.limit if trial.score is not None and trial.limit else None
@@ -223,8 +260,8 @@ class Evaluation:
 def _plain(value: Any) -> Any:
     if isinstance(value, Rate):
         return value.to_dict()
-    if isinstance(value, Agreement | LandmarkErrors):
+    if isinstance(value, Agreement | LandmarkErrors | GaugeFigures):
         return _plain(value._asdict())
     if isinstance(value, dict):
-        return {key: _plain(each) for key, each in value.items()}
+        return {key: _plain(inner) for key, inner in value.items()}
     return value.tolist() if isinstance(value, np.ndarray) else value

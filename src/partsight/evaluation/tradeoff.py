@@ -13,6 +13,8 @@ _TARGETS = (0, 0.01, 0.02, 0.05, 0.1, 0.2)
 
 
 class OperatingPoint(NamedTuple):
+    """A limit, and the two rates that it gives."""
+
     limit: float
     false_rejects: Rate
     escapes: Rate
