@@ -15,18 +15,16 @@ from partsight.errors import JobError
 from partsight.images import ImageSource, encode_png, read_image
 from partsight.jobs.importers.folders import mask_beside
 from partsight.jobs.items import Annotation
-from partsight.jobs.lessons import Item, Lesson, counted
-from partsight.jobs.settings import JOB_KEYS, parse, with_task_first
+from partsight.jobs.lessons import Item, Lesson
 from partsight.jobs.snapshot import Contents, Snapshot
 from partsight.jobs.storage import queue
 from partsight.jobs.storage.example_source import JobCache, Progress
 from partsight.jobs.storage.queue import Doubt
 from partsight.jobs.storage.repository import Edit, JobRepository
 from partsight.jobs.storage.store import FILE_NAME, Revision
+from partsight.jobs.teaching import edits
 from partsight.jobs.teaching import teach as teaching
-from partsight.jobs.teaching.anchors import require_same_anchors
 from partsight.jobs.teaching.autonomy import Autonomy, Observation
-from partsight.jobs.teaching.draft import Draft
 from partsight.pipeline.capture import Images
 from partsight.pipeline.routes import PythonRule
 from partsight.pipeline.threads import in_parallel
@@ -164,7 +162,7 @@ class Job:
         Args:
             images: Any number of what `inspect` takes. They are read as they are needed.
         """
-        if isinstance(images, str | bytes | os.PathLike | Mapping) or getattr(images, "ndim", 4) < 3:
+        if isinstance(images, str | bytes | os.PathLike | Mapping) or _is_one_array(images):
             raise JobError("inspect_many takes a list of images; give a single one to inspect.")
         snapshot = self._repository.snapshot()
         # A camera's generator may fill the same array again while the last image is still being judged.
@@ -234,51 +232,21 @@ class Job:
             by: The author of the revision.
             settings: The keys with their values, with `passing` for `pass`.
         """
-
-        def edit(draft: Draft) -> None:
-            values = _as_keys(settings)
-            draft.summary = f"set {', '.join(values)}"
-            draft.configure(None, {key: values.pop(key) for key in JOB_KEYS if key in values})
-            if values:
-                kind = values.pop("kind", None)
-                teaching.choose_task(draft, task if kind else draft.existing_task(task), kind, set(), values)
-
-        return self._change(edit, by)
+        return self._change(lambda draft: edits.configure(draft, task, _as_keys(settings)), by)
 
     def forget(self, *examples: Example | int, by: str | None = None) -> Lesson:
         """Remove examples, given as such or by their numbers. `undo` brings them back."""
-        ids = set(map(_id_of, examples))
-
-        def edit(draft: Draft) -> None:
-            if unknown := ids - {example.id for example in draft.base.examples}:
-                raise JobError(f"There is no example {unknown.pop()!r}.")
-            draft.drop(gone := [example for example in draft.base.examples if example.id in ids])
-            require_same_anchors(draft)
-            draft.summary = f"forgot {counted(gone)}"
-
-        return self._change(edit, by)
+        return self._change(lambda draft: edits.forget(draft, set(map(_id_of, examples))), by)
 
     def forget_region(self, example: Example | int, number: int, *, by: str | None = None) -> Lesson:
         """Remove one region of an example. Regions count from 1."""
-
-        def edit(draft: Draft) -> None:
-            old = draft.rename_region(_id_of(example), number, None)
-            require_same_anchors(draft)
-            draft.summary = f"forgot region {number} ({old.regions[number - 1].label}) of {old}"
-
-        return self._change(edit, by)
+        return self._change(lambda draft: edits.forget_region(draft, _id_of(example), number), by)
 
     def rename_region(
         self, example: Example | int, number: int, label: str, *, by: str | None = None
     ) -> Lesson:
         """Give one region of an example another name. Regions count from 1."""
-
-        def edit(draft: Draft) -> None:
-            old = draft.rename_region(_id_of(example), number, label)
-            require_same_anchors(draft)
-            draft.summary = f"renamed region {number} of {old} to {label.strip()}"
-
-        return self._change(edit, by)
+        return self._change(lambda draft: edits.rename_region(draft, _id_of(example), number, label), by)
 
     def forget_self_taught(self, *, by: str | None = None) -> Lesson:
         """Remove all the examples that the job taught itself."""
@@ -287,51 +255,19 @@ class Job:
 
     def forget_task(self, task: str | None = None, *, by: str | None = None) -> Lesson:
         """Remove a task with its examples."""
-
-        def edit(draft: Draft) -> None:
-            name = draft.existing_task(task)
-            draft.configure(name, None)
-            draft.drop(draft.base.examples_of(name))
-            draft.summary = f"forgot the task {name}"
-
-        return self._change(edit, by)
+        return self._change(lambda draft: edits.forget_task(draft, task), by)
 
     def lead_with(self, task: str, *, by: str | None = None) -> Lesson:
         """Run a locate task first. The tasks that judge the whole image then follow its pose."""
-
-        def edit(draft: Draft) -> None:
-            draft.settings = with_task_first(draft.settings, draft.existing_task(task))
-            for name, settings in parse(draft.settings).tasks.items():
-                is_free = settings.is_cropped and not (settings.follows or settings.has_boxes)
-                if is_free and settings.view == parse(draft.settings).tasks[task].view:
-                    draft.configure(name, {"follows": task})
-            draft.task, draft.summary = task, f"put {task} first"
-
-        return self._change(edit, by)
+        return self._change(lambda draft: edits.lead_with(draft, task), by)
 
     def undo(self, to: int | None = None, *, by: str | None = None) -> Lesson:
         """Take back the last change that still stands, or go back to revision `to`, as a new revision."""
-
-        def edit(draft: Draft) -> None:
-            if (number := draft.base.revision.undoes_to if to is None else to) is None:
-                raise JobError("There is nothing to undo.")
-            target = self._store.revision(number)
-            draft.settings, draft.summary = target.settings, f"went back to revision {number}"
-            draft.examples = {
-                (example.task, example.image): example for example in self._store.examples(number)
-            }
-            if to is None:
-                draft.undoes_to, draft.goes_back = target.undoes_to, True
-
-        return self._change(edit, by)
+        return self._change(lambda draft: edits.undo(draft, self._store, to), by)
 
     def note(self, summary: str, *, by: str | None = None) -> Lesson:
         """Record a change outside the job, such as the camera's exposure, as a revision that `undo` skips."""
-
-        def edit(draft: Draft) -> None:
-            draft.summary, draft.undoes_to, draft.goes_back = summary, draft.base.revision.undoes_to, True
-
-        return self._change(edit, by)
+        return self._change(lambda draft: edits.note(draft, summary), by)
 
     def use_rule(self, task: str, rule: PythonRule) -> None:
         """Give the rule of a task whose job.toml says `rule = "python"`. It lasts as long as this object."""
@@ -394,3 +330,7 @@ def _id_of(example: Example | int) -> int:
 
 def _as_keys(settings: dict[str, Any]) -> dict[str, Any]:
     return {"pass" if key == "passing" else key: value for key, value in settings.items()}
+
+
+def _is_one_array(images: object) -> bool:
+    return isinstance(images, np.ndarray) and (images.ndim < 3 or (images.ndim == 3 and images.shape[2] <= 4))
