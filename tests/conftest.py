@@ -1,6 +1,7 @@
 import os
 import shutil
 import signal
+import sys
 
 import pytest
 from hypothesis import settings
@@ -12,6 +13,8 @@ from partsight.simulator.parts import Plate
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+collect_ignore = [] if sys.platform == "win32" else ["windows"]  # .ci/check-windows runs them under Wine
 
 # These take longest. Started last, one of them would leave the other workers idle.
 SLOW_FIRST = ("tests/manual/", "tests/screen/", "tests/cli/", "tests/archive/", "tests/tasks/")
