@@ -16,7 +16,7 @@ import safetensors.numpy
 
 
 def replace_file(path: Path, data: bytes, durable: bool = False) -> None:
-    """Readers see the old file or the new one, never a part."""
+    """Write a file so that readers see the old one or the new one, never a part."""
     temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         with temporary.open("wb") as file:
@@ -30,26 +30,27 @@ def replace_file(path: Path, data: bytes, durable: bool = False) -> None:
 
 
 class Cache:
-    """Keeps the newest and smallest files within its limits."""
+    """A folder of values by key. Past its limits, the oldest and largest files are deleted."""
 
     def __init__(self, folder: Path, most_files: float = np.inf, most_bytes: float = np.inf) -> None:
         self._folder, self._most_files, self._most_bytes = folder, most_files, most_bytes
         self._room = 0.0  # bytes that may be written before the folder is looked at again
 
     def load(self, key: str, classes: Sequence[type] = ()) -> Any | None:
-        """Only dataclasses among `classes` are rebuilt, so a job's files can run no code."""
+        """Return the value, or None. Only dataclasses among `classes` are rebuilt, so no file runs code."""
         try:
             data = (self._folder / key).read_bytes()
             if zlib.crc32(body := data[4:]).to_bytes(4) != data[:4]:
                 return None
             arrays = safetensors.numpy.load(body)
             return _unpack(
-                json.loads(arrays["layout"].tobytes()), arrays, {each.__name__: each for each in classes}
+                json.loads(arrays["layout"].tobytes()), arrays, {kind.__name__: kind for kind in classes}
             )
         except (OSError, KeyError, TypeError, safetensors.SafetensorError):
             return None
 
     def save(self, key: str, value: object) -> None:
+        """Store arrays, numbers and strings, or dataclasses, dicts and tuples of them."""
         arrays: dict[str, np.ndarray] = {}
         layout = json.dumps(_pack(value, arrays)).encode()
         body = safetensors.numpy.save(arrays | {"layout": np.frombuffer(layout, np.uint8)})
@@ -81,21 +82,21 @@ def _pack(value: object, arrays: dict[str, np.ndarray]) -> object:
         arrays[name := str(len(arrays))] = np.asarray(value, order="C")
         return {"array": name}
     if is_dataclass(value):
-        packed = {each.name: _pack(getattr(value, each.name), arrays) for each in fields(value)}
+        packed = {field.name: _pack(getattr(value, field.name), arrays) for field in fields(value)}
         return {"class": type(value).__name__, "fields": packed}
     if isinstance(value, dict):
-        return {"fields": {name: _pack(each, arrays) for name, each in value.items()}}
+        return {"fields": {name: _pack(member, arrays) for name, member in value.items()}}
     if isinstance(value, tuple):
-        return [_pack(each, arrays) for each in value]
+        return [_pack(member, arrays) for member in value]
     return value.item() if isinstance(value, np.generic) else value
 
 
 def _unpack(packed: Any, arrays: dict[str, np.ndarray], classes: dict[str, type]) -> Any:
     if isinstance(packed, list):
-        return tuple(_unpack(each, arrays, classes) for each in packed)
+        return tuple(_unpack(member, arrays, classes) for member in packed)
     if not isinstance(packed, dict):
         return packed
     if "array" in packed:
         return arrays[packed["array"]]
-    values = {name: _unpack(each, arrays, classes) for name, each in packed["fields"].items()}
+    values = {name: _unpack(member, arrays, classes) for name, member in packed["fields"].items()}
     return classes[packed["class"]](**values) if "class" in packed else values

@@ -9,6 +9,7 @@ from partsight.errors import PartsightError
 
 
 def import_extra(module: str, extra: str) -> ModuleType:
+    """Import a module that comes with `extra`, or raise an error that says how to install it."""
     try:
         return import_module(module)
     except ModuleNotFoundError as error:
@@ -19,9 +20,9 @@ def import_extra(module: str, extra: str) -> ModuleType:
 
 
 def _install_command(extra: str) -> str:
-    """It names the libraries, as Partsight is not on PyPI and its source may not be at hand."""
+    """Return a command that names the libraries, as Partsight's own source may not be at hand."""
     installed = distribution("partsight")
-    requirements = (each.replace('"', "'").partition(";") for each in installed.requires or ())
+    requirements = (line.replace('"', "'").partition(";") for line in installed.requires or ())
     libraries = " ".join(
         f'"{library.strip()}"' for library, _, marker in requirements if f"extra == '{extra}'" in marker
     )

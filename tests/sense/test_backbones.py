@@ -6,7 +6,9 @@ from pathlib import Path
 import numpy as np
 from samples import good, save
 
+from partsight.learn.patches.encoding import KEY_ZERO
 from partsight.sense.backbones import networks
+from partsight.sense.backbones.runtime import arithmetic
 from partsight.sense.backbones.sessions import session
 
 
@@ -18,10 +20,27 @@ def inspect(job, image, **environment):
 def test_the_portable_graph_agrees_with_the_one_on_bytes():
     pixels, positions = good(0)[:154, :140], networks._positions(11, 10)
     quick, portable = (
-        networks._run(session("dinov2", "dinov2-small", (7,), each), pixels, positions=positions)[0]
-        for each in (False, True)
+        networks._run(session("dinov2", "dinov2-small", (7,), is_portable), pixels, positions=positions)[0]
+        for is_portable in (False, True)
     )
     assert np.corrcoef(quick.ravel(), portable.ravel())[0, 1] > 0.98
+
+
+def test_the_search_on_bytes_is_exact_at_the_ends_of_its_range():
+    """Without VNNI, pairs of products are added in 16 bits, which full bytes would overflow."""
+    queries = np.repeat(np.array([[1], [2 * KEY_ZERO - 1]], np.uint8), 64, axis=1)
+    columns = (queries.T - np.int16(KEY_ZERO)).astype(np.int8, order="C")
+    inputs = {"queries": queries, "columns": columns, "offsets": np.zeros(2, np.float32)}
+    (products,) = session("closeness", None, KEY_ZERO).run(None, inputs)
+    assert (products == (queries.astype(int) - KEY_ZERO) @ columns).all()
+
+
+def test_the_arithmetic_names_the_widest_vector_unit(monkeypatch):
+    features = np._core._multiarray_umath.__cpu_features__
+    present = [name for name in ("NEON", "SSE2", "AVX", "AVX2", "AVX512F") if features.get(name)]
+    assert arithmetic().removesuffix(" with VNNI") == present[-1]
+    monkeypatch.setenv("PARTSIGHT_ARITHMETIC", "the driver's")
+    assert arithmetic() == "the driver's"
 
 
 def test_a_provider_that_is_not_installed_is_named_and_passes_nothing(taught, tmp_path):
@@ -38,5 +57,5 @@ def test_built_graphs_are_kept_and_a_damaged_one_is_built_again(taught, tmp_path
     for graph in cache.rglob("graphs/*"):
         graph.write_bytes(graph.read_bytes()[:-9] + bytes(range(9)))
     third = inspect(taught, image, **places)
-    assert ["onnx.helper" in each.stderr for each in (first, second, third)] == [True, False, True]
-    assert len({each.stdout.partition('"tasks"')[2] for each in (first, second, third)}) == 1
+    assert ["onnx.helper" in done.stderr for done in (first, second, third)] == [True, False, True]
+    assert len({done.stdout.partition('"tasks"')[2] for done in (first, second, third)}) == 1

@@ -13,7 +13,7 @@ _TOKEN_WIDTH, _HEADS = 384, 6
 
 
 def efficientnet(tensors: Tensors, stages: tuple[int, ...]) -> bytes:
-    """From a normalised (1, 3, H, W) image to the (1, C, h, w) output of each of `stages`."""
+    """Return the graph from a normalised (1, 3, H, W) image to the (1, C, h, w) maps of `stages`."""
     graph = Graph()
 
     def folded(name: str, norm: str) -> tuple[np.ndarray, np.ndarray]:
@@ -66,10 +66,10 @@ def efficientnet(tensors: Tensors, stages: tuple[int, ...]) -> bytes:
 
 
 def dinov2(tensors: Tensors, depths: tuple[int, ...], portable: bool = False) -> bytes:
-    """From a normalised (1, 3, H, W) image and its positions to (1, tokens, 384) after each of `depths`.
+    """Return the graph from a normalised (1, 3, H, W) image and its positions to the tokens at `depths`.
 
-    The class token comes last. The `portable` graph has standard operators on floats, in place of the CPU
-    provider's own on bytes.
+    Each output is (1, tokens, 384), with the class token last. The `portable` graph has standard operators on
+    floats, in place of the CPU provider's own on bytes.
     """
     graph = Graph()
 
@@ -136,7 +136,7 @@ def dinov2(tensors: Tensors, depths: tuple[int, ...], portable: bool = False) ->
 
 
 def dinov2_positions(tensors: Tensors) -> bytes:
-    """From a grid's (1,) `rows` and `columns` to its (1, tokens, 384) position embeddings."""
+    """Return the graph from a grid's (1,) `rows` and `columns` to its position embeddings."""
     graph = Graph()
     square = tensors["embeddings.position_embeddings"][0, 1:].reshape(1, 37, 37, -1).transpose(0, 3, 1, 2)
     # The makers' bicubic resize as two matrix products, which takes a fraction of the time.
@@ -152,7 +152,7 @@ def dinov2_positions(tensors: Tensors) -> bytes:
 
 
 def closeness(zero: int) -> bytes:
-    """From (queries, length) codes about `zero` to their products with `columns`, plus `offsets`."""
+    """Return the graph that computes `(queries - zero) @ columns + offsets` on bytes."""
     graph = Graph()
     queries = graph.input("queries", np.uint8, ["queries", "length"])
     columns = graph.input("columns", np.int8, ["length", "patches"])

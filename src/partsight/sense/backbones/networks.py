@@ -1,4 +1,4 @@
-"""The backbones as features of a whole image, or of each cell of a grid laid over it."""
+"""The backbones as features of a whole image, or of each patch of a grid laid over it."""
 
 from functools import lru_cache
 from typing import Any
@@ -17,19 +17,21 @@ _MEAN, _DEVIATION = (
 
 
 class EfficientNet:
-    """Quick, and sharp on small marks and on colour."""
+    """EfficientNet-B0, which is quick, and sensitive to small marks and to colour."""
 
     def vector(self, pixels: np.ndarray) -> np.ndarray:
+        """Return the mean and deviation of each channel over the whole image."""
         maps = self._maps(pixels, *grid_shape(pixels.shape, 144), stages=(1, 2, 4))
-        return np.concatenate([_mean_and_deviation(each.reshape(len(each), -1)) for each in maps])
+        return np.concatenate([_mean_and_deviation(stage.reshape(len(stage), -1)) for stage in maps])
 
     def cells(self, pixels: np.ndarray, rows: int, columns: int) -> np.ndarray:
+        """Return the features of each patch, as a (rows, columns, channels) array."""
         return self.stages(pixels, rows, columns, (2, 4))
 
     def stages(self, pixels: np.ndarray, rows: int, columns: int, stages: tuple[int, ...]) -> np.ndarray:
         """Return the outputs of these stages side by side, as a (rows, columns, channels) array."""
-        maps = (each.transpose(1, 2, 0) for each in self._maps(pixels, rows, columns, stages))
-        return np.concatenate([cv2.resize(each, (columns, rows)) for each in maps], axis=2)
+        maps = (stage.transpose(1, 2, 0) for stage in self._maps(pixels, rows, columns, stages))
+        return np.concatenate([cv2.resize(stage, (columns, rows)) for stage in maps], axis=2)
 
     def _maps(self, pixels: np.ndarray, rows: int, columns: int, stages: tuple[int, ...]) -> list[np.ndarray]:
         network = session("efficientnet", "efficientnet-b0", stages, provider=backbone_provider())
@@ -37,13 +39,15 @@ class EfficientNet:
 
 
 class Dinov2:
-    """Slower, and much steadier under changes of light and texture."""
+    """DINOv2-S, which is slower, and much steadier under changes of light and texture."""
 
     def vector(self, pixels: np.ndarray) -> np.ndarray:
+        """Return the mean and deviation of each channel over the whole image."""
         tokens = self.cells(pixels, *grid_shape(pixels.shape, 196))
         return _mean_and_deviation(tokens.reshape(-1, tokens.shape[2]).T)
 
     def cells(self, pixels: np.ndarray, rows: int, columns: int) -> np.ndarray:
+        """Return the features of each patch, as a (rows, columns, channels) array."""
         return self.tokens(pixels, rows, columns, (_DINOV2_BLOCKS,))[0][:-1].reshape(rows, columns, -1)
 
     def tokens(
@@ -72,4 +76,4 @@ def _run(network: Any, pixels: np.ndarray, **inputs: np.ndarray) -> list[np.ndar
     image = planes.astype(np.float32) - _MEAN
     image *= 1 / _DEVIATION
     # One image a call: dynamic quantisation would make a score depend on the rest of its batch.
-    return [each[0] for each in network.run(None, {"image": image[None], **inputs})]
+    return [output[0] for output in network.run(None, {"image": image[None], **inputs})]

@@ -13,14 +13,33 @@ from threadpoolctl import ThreadpoolController
 from partsight.errors import PartsightError
 
 CPU = "CPUExecutionProvider"
+ARITHMETIC_VARIABLE = "PARTSIGHT_ARITHMETIC"
 _MOST_THREADS = 8
+_VECTOR_UNITS = ("AVX512F", "AVX2", "AVX", "SSE2", "NEON")  # ONNX Runtime has float kernels for each
 
 
 @cache
 def backbone_provider() -> str:
-    """Read once, since all that a process learns must come from the same features."""
+    """Return the execution provider of the networks. It is read once, so that a process keeps to one."""
     name = os.environ.get("PARTSIGHT_PROVIDER") or CPU
     return name if name.endswith("ExecutionProvider") else f"{name}ExecutionProvider"
+
+
+def arithmetic() -> str:
+    """Return the processor's kind of arithmetic, such as "AVX2", which is part of the state hash.
+
+    Vector units of different widths add floats in different orders. The 8-bit network rounds its values at
+    every layer, so a change in the last bit can grow to a few percent of a score.
+    """
+    return os.environ.get(ARITHMETIC_VARIABLE) or _vector_units()
+
+
+@cache
+def _vector_units() -> str:
+    numbers = filter(cv2.checkHardwareSupport, range(512))
+    present = {cv2.getHardwareFeatureName(number) for number in numbers}
+    widest = next((name for name in _VECTOR_UNITS if name in present), "generic")
+    return f"{widest} with VNNI" if present & {"AVX512VNNI", "AVX_VNNI"} else widest
 
 
 def thread_count() -> int:
@@ -31,6 +50,7 @@ def thread_count() -> int:
 
 
 def start_session(model: bytes, provider: str) -> Any:
+    """Load a serialised graph into ONNX Runtime."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when the library loads
     import onnxruntime
 

@@ -14,15 +14,15 @@ from partsight.sense.backbones.runtime import CPU, start_session
 from partsight.sense.backbones.weights import load_tensors, source_of
 
 _MOST_GRAPHS = 24
-_RECIPES = ("architectures.py", "graph.py", "weights.py")
+_GRAPH_SOURCES = ("architectures.py", "graph.py", "weights.py")
 
 
 @cache
 def session(architecture: str, weights: str | None, *options: Hashable, provider: str = CPU) -> Any:
-    """`architecture` is a function in `architectures`, given the tensors of `weights` and `options`."""
-    recipes = [Path(__file__).with_name(each).read_bytes() for each in _RECIPES]
+    """Return a session of the graph that the function `architecture` builds from `weights` and `options`."""
+    sources = [Path(__file__).with_name(file).read_bytes() for file in _GRAPH_SOURCES]
     key = hashlib.sha256(
-        repr((architecture, weights and source_of(weights), options, recipes)).encode()
+        repr((architecture, weights and source_of(weights), options, sources)).encode()
     ).hexdigest()
     graphs = Cache(user_cache_path("partsight", appauthor=False) / "graphs", most_files=_MOST_GRAPHS)
     if (graph := graphs.load(key)) is None:
