@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from samples import finish, goods, surface
 from simulated_parts import picture
+from simulated_things import boxed, marked, scene, symbol
 from toy_kind import dull, glaring
 
 from partsight import Item
@@ -37,6 +38,16 @@ def measure():
     return Sample([Item(master, None)], {"tolerance": 1}, master, picture(None))
 
 
+def count():
+    items = [boxed(*scene(0, 4))]
+    return Sample(items, {"low": 4, "high": 4}, scene(1, 4)[0], scene(2, 3)[0])
+
+
+def code():
+    taught, good, bad = (marked(symbol(text)) for text in ("SN-1", "SN-2", "=1+1"))
+    return Sample([Item(taught, None)], {"expect": r"SN-\d+", "serial": True}, good, bad)
+
+
 def glare():
     return Sample([Item(dull(seed), None) for seed in range(3)], {}, dull(5), glaring(6))
 
@@ -46,5 +57,7 @@ SAMPLES: dict[str, Callable[[], Sample]] = {
     "classify": classify,
     "locate": locate,
     "measure": measure,
+    "count": count,
+    "code": code,
     "glare": glare,
 }

@@ -9,6 +9,8 @@ from partsight.errors import JobError
 from partsight.result import PartResult, Result, TaskResult
 from partsight.tasks.base import Task
 from partsight.tasks.classify.task import ClassifyTask
+from partsight.tasks.code.task import CodeTask
+from partsight.tasks.count.task import CountTask
 from partsight.tasks.defects.task import DefectsTask
 from partsight.tasks.display import NEAR_LIMIT
 from partsight.tasks.labels import is_good
@@ -21,6 +23,8 @@ KINDS: dict[str, type[Task]] = {
     "classify": ClassifyTask,
     "defects": DefectsTask,
     "measure": MeasureTask,
+    "count": CountTask,
+    "code": CodeTask,
 }
 
 

@@ -1,0 +1,1 @@
+"""Learning to find the centres of things from a few boxed images."""

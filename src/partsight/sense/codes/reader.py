@@ -1,0 +1,171 @@
+"""A code reader that learns from examples how and where to look first."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from partsight.result import Box
+from partsight.sense.codes.decoding import Symbol, decode
+from partsight.sense.codes.preprocessing import Preprocessing, Window, choices, level_of
+from partsight.sense.resampling import enclosing_box
+
+# Work is counted in pixels given to the decoder, so that a verdict does not depend on the machine's load.
+_FALLBACK_PIXELS = 6e6
+_TEACHING_PIXELS = 100e6  # for an example in which the usual search finds nothing
+_LEAST_PIXELS = 1e4  # what a call costs, however small its image
+_LARGEST_TRIAL = 0.15e6  # pixels round a taught mark; larger copies are tried only if no smaller one reads
+_SMALL_FRAME = 0.25e6  # pixels; so few are searched whole, which also shows a further code
+_MOST_PREFERRED = 4
+
+
+@dataclass(frozen=True)
+class TaughtMark:
+    """One code in an example, and the ways in which it can be read."""
+
+    text: str
+    format: str
+    shape: tuple[int, ...]  # of its image
+    corners: np.ndarray
+    ways: tuple[tuple[int, str, bool, float], ...]  # each a `Preprocessing`
+
+
+class CodeReader:
+    """Reads `formats`. It tries what read the taught `marks` first, and then a bounded number of others."""
+
+    def __init__(self, formats: Collection[str], marks: Sequence[TaughtMark] = ()) -> None:
+        self._formats, self._marks = formats, marks
+        self.taught_formats = list(dict.fromkeys(mark.format for mark in marks))
+        self.preferred = _preferred(marks)
+
+    def read(self, grey: np.ndarray, count: int, everywhere: bool = False) -> list[Symbol]:
+        """Return the codes in a frame. The search ends once it has `count` of them.
+
+        With `everywhere`, it takes no short cut by the taught place or format, and so sees further codes.
+        """
+        found: list[Symbol] = []
+        for way, symbols in self._attempts(grey, everywhere):
+            found += _accepted(symbols, found, grey, way)
+            if len(found) >= count:
+                break
+        return found
+
+    def study(self, grey: np.ndarray) -> tuple[TaughtMark, ...]:
+        """Return every code that can be found in an example, with the ways that read it."""
+        found: list[Symbol] = []
+        first_ways: list[Preprocessing] = []
+        for pixels in (_FALLBACK_PIXELS, _TEACHING_PIXELS):
+            for way, symbols in self._fallbacks(grey, Window(grey), pixels):
+                found += (new := _accepted(symbols, found, grey, way))
+                first_ways += [way] * len(new)
+                if found and pixels == _TEACHING_PIXELS and way.level > first_ways[0].level:
+                    break
+            if found:
+                break
+        return tuple(_studied(symbol, way, grey) for symbol, way in zip(found, first_ways, strict=True))
+
+    def _attempts(self, grey: np.ndarray, everywhere: bool) -> Iterator[tuple[Preprocessing, list[Symbol]]]:
+        whole, formats = Window(grey), self._formats if everywhere else self.taught_formats
+        preferred = [way for way in self.preferred if way.zoom(grey.shape) <= 2]
+        windows = [whole]
+        if preferred and not everywhere and whole.pixel_count(preferred[0]) > _SMALL_FRAME:
+            places = [mark.corners * grey.shape[::-1] / mark.shape[::-1] for mark in self._marks]
+            windows.insert(0, Window(grey, _box_around(places, grey.shape)))
+        for window in windows:
+            for way in preferred:
+                yield way, window.read(way, formats)
+        yield from self._fallbacks(grey, whole, _FALLBACK_PIXELS)
+
+    def _fallbacks(
+        self, grey: np.ndarray, whole: Window, pixels: float
+    ) -> Iterator[tuple[Preprocessing, list[Symbol]]]:
+        formats = self.taught_formats or self._formats
+        ways = [way for way in choices(grey.shape, formats) if way not in self.preferred]
+        if self.preferred:
+            best = self.preferred[0]
+            # Smaller copies cost less, so they come sooner than larger ones that are as far from the best.
+            ways.sort(key=lambda way: abs(way.level - best.level + 0.7) + 2 * (way.inverted != best.inverted))
+        for way in ways:
+            if (cost := whole.pixel_count(way) + _LEAST_PIXELS) <= pixels:
+                pixels -= cost
+                yield way, whole.read(way, formats)
+        # Whatever zxing-cpp reads by itself is always read.
+        yield Preprocessing(level_of(grey.shape)), decode(grey, self._formats, thorough=True)
+
+
+def _accepted(
+    symbols: Iterable[Symbol], known: Sequence[Symbol], grey: np.ndarray, way: Preprocessing
+) -> list[Symbol]:
+    """Return those that are new, and sure or confirmed."""
+    new = (symbol for symbol in symbols if not any(_is_same(symbol, other) for other in known))
+    return [symbol for symbol in new if symbol.is_sure or _is_confirmed(symbol, grey, way)]
+
+
+def _is_same(one: Symbol, other: Symbol) -> bool:
+    return (one.text, one.format) == (other.text, other.format) and _distance(one, other) < 0.6
+
+
+def _distance(one: Symbol, other: Symbol) -> float:
+    """Return the distance between two codes' centres, as a share of the first one's size."""
+    return math.dist(one.corners.mean(axis=0), other.corners.mean(axis=0)) / _size(one.corners)
+
+
+def _size(corners: np.ndarray) -> float:
+    return max(1.0, float(np.ptp(corners, axis=0).max()))
+
+
+def _is_confirmed(symbol: Symbol, grey: np.ndarray, way: Preprocessing) -> bool:
+    """A weak checksum lets misreads through, so another preprocessing has to give the same text."""
+    window = Window(grey, _box_around([symbol.corners], grey.shape))
+    others = [
+        way._replace(level=way.level + step, filter=name, inverted=inverted)
+        for inverted in (way.inverted, not way.inverted)
+        for step in (0, -1, 1, -2, 2, -4)
+        for name in dict.fromkeys((way.filter, "no filter", "sharpen"))
+    ]
+    for other in others:
+        if other != way and other.zoom(grey.shape) <= 2:
+            again = window.read(other, [symbol.format])
+            if any(_is_same(symbol, second) for second in again):
+                return True
+            if any(_distance(symbol, second) < 0.1 for second in again):
+                return False
+    return False
+
+
+def _box_around(places: Sequence[np.ndarray], shape: tuple[int, ...]) -> Box:
+    """Return a box round these codes, with room for their quiet zones and for some movement."""
+    points = [corners + side * _size(corners) / 2 for corners in places for side in (-1, 1)]
+    return enclosing_box(np.vstack(points), shape)
+
+
+def _studied(symbol: Symbol, first: Preprocessing, grey: np.ndarray) -> TaughtMark:
+    window = Window(grey, _box_around([symbol.corners], grey.shape))
+    ways: list[Preprocessing] = []
+    for way in choices(grey.shape, [symbol.format]):
+        if ways and way.level > ways[0].level + 1 and window.pixel_count(way) > _LARGEST_TRIAL:
+            break
+        is_possible = not ways or way.inverted == ways[0].inverted
+        if is_possible and any(_is_same(symbol, again) for again in window.read(way, [symbol.format])):
+            ways.append(way)
+    return TaughtMark(symbol.text, symbol.format, grey.shape, symbol.corners, tuple(ways or [first]))
+
+
+def _preferred(marks: Sequence[TaughtMark]) -> list[Preprocessing]:
+    """Return a few ways that between them read all the marks, the most reliable first."""
+    readable = [{Preprocessing(*way) for way in mark.ways} for mark in marks]
+    reads = Counter(way for ways in readable for way in ways)
+
+    def merit(way: Preprocessing) -> tuple[int, int, int, int]:
+        # One that also works at the next scales leaves room for a mark that is a little worse.
+        room = sum(reads[way._replace(level=way.level + step)] for step in (-1, 0, 1))
+        is_plain = way.filter == Preprocessing(0).filter and not way.angle
+        return sum(way in ways for ways in readable), room, -way.level, is_plain
+
+    chosen: list[Preprocessing] = []
+    for _ in range(min(_MOST_PREFERRED, len(reads))):
+        chosen.append(best := max(sorted(reads.keys() - set(chosen)), key=merit))
+        readable = [ways for ways in readable if best not in ways]
+    return chosen

@@ -1,0 +1,1 @@
+"""The `code` kind: reads barcodes and matrix codes."""

@@ -1,0 +1,1 @@
+"""The `count` kind: counts things like those that were boxed."""
