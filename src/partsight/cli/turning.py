@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from partsight.act.collect import Band, Sample
     from partsight.jobs.lessons import Item
     from partsight.jobs.snapshot import Snapshot
-    from partsight.tasks.locate.task import LocateTask
+    from partsight.tasks.base import Leader
 
 CameraName = Annotated[
     str,
@@ -168,11 +168,11 @@ def _kept(sample: "Sample", folder: Path | None) -> "Item":
     return Item(data, sample.label, name=name)
 
 
-def _locate_task(snapshot: "Snapshot", name: str | None) -> "LocateTask":
-    from partsight.tasks.locate.task import LocateTask
+def _locate_task(snapshot: "Snapshot", name: str | None) -> "Leader":
+    from partsight.tasks.base import Leader
 
     named = [step.task for own_name, step in snapshot.tasks.items() if name in (None, own_name)]
-    taught = [task for task in named if isinstance(task, LocateTask) and task.locator]
+    taught = [task for task in named if isinstance(task, Leader) and task.examples]
     if len(taught) != 1:
         raise JobError("Name one taught locate task with --task; `partsight teach --kind locate` makes one.")
     return taught[0]

@@ -7,9 +7,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from partsight.pipeline.fixture import Fixture
+from partsight.result import Pose, Region, TaskResult
 from partsight.tasks.base import Example, ExampleSource, Frame, Leader, digest
 
 T = TypeVar("T")
+
+_IN_A_RESULT = (TaskResult, Pose, Region)
 
 
 class LocatedExamples:
@@ -26,6 +29,10 @@ class LocatedExamples:
     def whole_frame(self, example: Example) -> Frame:
         if not (last := self._last) or last[0] != example.pixel_hash:
             last = self._last = example.pixel_hash, self._source.frame(example)
+            for leader in self._leaders:
+                # Learning goes through the examples several times, and a search is slow.
+                key, search = _key_of(leader), partial(leader.inspect, last[1])
+                last[1].shared(key, partial(self._source.remember, (*key, last[0]), search, _IN_A_RESULT))
         return self.located(last[1], self._leaders, example.centre or _centre_of(example))
 
     @staticmethod
@@ -33,7 +40,7 @@ class LocatedExamples:
         """Return the frame with the leaders' results. Of several parts, the one `near` a point counts."""
         results = {}
         for leader in leaders:
-            result = frame.shared((leader.name, leader.key), partial(leader.inspect, frame))
+            result = frame.shared(_key_of(leader), partial(leader.inspect, frame))
             results[leader.name] = leader.part_near(result, near) if leader.settings.finds_several else result
         return frame.with_results(results)
 
@@ -73,6 +80,10 @@ class CroppedExamples(LocatedExamples):
     def region(self, example: Example) -> np.ndarray | None:
         region = super().region(example)
         return None if region is None else self._fixture.place(self.whole_frame(example)).crop(region)
+
+
+def _key_of(leader: Leader) -> tuple[str, ...]:
+    return "located", leader.name, leader.key, digest(leader.settings)
 
 
 def _centre_of(example: Example) -> tuple[float, float] | None:

@@ -101,10 +101,11 @@ class FurtherPartsInCrowd:
         return self._is_plain and any(area > _PART * self._area for area in self._areas(frame)[1])
 
     def _study(self) -> tuple[float, bool]:
-        own, others = self._areas(self._leader.source.frame(self._leader.reference))
-        area = float(np.median(own)) if own else 0.0
-        is_plain = len(own) >= len(
-            self._leader.find(self._leader.source.frame(self._leader.reference)).matches
+        frame = self._leader.source.frame(self._leader.reference)
+        own, others = self._areas(frame)
+        area, is_plain = (
+            float(np.median(own)) if own else 0.0,
+            len(own) >= len(self._leader.find(frame).matches),
         )
         return area, bool(own) and is_plain and not any(other > _PART * area for other in others)
 
