@@ -225,7 +225,7 @@ def _threshold(samples: Sequence[_Sample], held_out: Sequence[Peaks]) -> float:
     skipped = len(true) // 10
     weak, strong = sorted(true)[skipped], sorted(false + [0.0] * (skipped + 1))[-skipped - 1]
     # The examples cannot show every lookalike, so half of a usual peak is asked for in any case.
-    return float(np.clip(max(weak + strong, np.median(true)) / 2, *_THRESHOLDS))
+    return float(np.clip(np.maximum(weak + strong, np.median(true)) / 2, *_THRESHOLDS))
 
 
 def _mistakes(sample: _Sample, peaks: Peaks, threshold: float) -> tuple[np.ndarray, np.ndarray]:

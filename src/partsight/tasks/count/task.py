@@ -20,7 +20,7 @@ from partsight.tasks.locate.layout import reading_order
 _MOST_EXAMPLES = 40  # the newest
 _ENOUGH_IMAGES = 3
 _DOUBT = 0.15  # of the threshold; a peak this near to it may be a thing or not
-_MOST_NUMBERED = 30  # things on an overlay; more numbers would hide them
+_MOST_NUMBERED = 9  # things on an overlay; more numbers would hide them
 
 
 class CountTask(Task):
