@@ -1,16 +1,18 @@
 """The handshake against a model, under any order of the PLC's signals and the loop's results."""
 
 from collections import deque
+from dataclasses import replace
 from types import SimpleNamespace
 
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
-from partsight.result import Measurement, Pose, Result, TaskResult
+from partsight.result import Measurement, PartResult, Pose, Result, TaskResult
+from partsight.station.faults import Fault
 from partsight.station.links.handshake import BUFFERED_RESULTS, Handshake
 from partsight.station.links.registers import commands_in, status_registers
-from partsight.station.links.signals import VERDICT_CODES, Report
+from partsight.station.links.signals import VERDICT_CODES, Report, Status
 from partsight.station.runtime.recorder import Inspected, Part
 from partsight.station.settings import LineSettings
 
@@ -29,8 +31,8 @@ class ManualLoop:
     def hindrance(self):
         return None
 
-    def new_part(self, source, part_id):
-        return Part(source, part_id, None, 1.0)
+    def new_part(self, source, part_id, serial):
+        return Part(source, part_id, None, 1.0, serial=serial)
 
     def submit(self, part, refusal):
         self.submitted.append(part)
@@ -89,10 +91,10 @@ class HandshakeModel(RuleBasedStateMachine):
             self.write(False, False, 0)
             self.write(True, False, self.triggers + number)
 
-    @precondition(lambda self: any(not each.outcome.done() for each in self.loop.submitted))
+    @precondition(lambda self: any(not part.outcome.done() for part in self.loop.submitted))
     @rule(which=st.integers(0, 3), verdict=st.sampled_from(list(VERDICT_CODES)))
     def finish(self, which, verdict):
-        waiting = [each for each in self.loop.submitted if not each.outcome.done()]
+        waiting = [part for part in self.loop.submitted if not part.outcome.done()]
         waiting[which % len(waiting)].outcome.set_result(outcome(verdict))
 
     @rule()
@@ -134,3 +136,38 @@ def test_only_the_written_registers_are_commands_in_either_word_order():
     assert commands_in([1, 7, 1, 2, 0], range(1, 2), False) == {"heartbeat": 7}
     assert commands_in([1, 7, 1, 2, 0], range(2, 4), False) == {"part_id": 65538}
     assert commands_in([1, 7, 1, 2, 0], range(2, 4), True) == {"part_id": 131073}
+
+
+def test_a_serial_ends_at_its_first_zero_byte_in_either_byte_order():
+    registers = [0] * 5 + [0x4142, 0x4300, 0x5858] + [0] * 29
+    assert commands_in(registers, range(5, 37), False) == {"serial": "ABC"}
+    assert commands_in(registers, range(5, 37), False, True) == {"serial": "BA"}
+    assert status_registers(Status(report=Report(serial="ABC")), False, True)[54:57] == [0x4241, 0x43, 0]
+
+
+def test_no_place_passes_in_a_result_that_is_an_error_or_withheld():
+    parts = tuple(PartResult(index=index, verdict="pass", reason="", bin=1) for index in range(2))
+    late = outcome("error", Fault.LATE)
+    late = replace(late, result=replace(late.result, parts=parts))
+    withheld = Inspected(SimpleNamespace(shadow=True), replace(late.result, verdict="pass"), ())
+    for inspected, code in ((late, 4), (withheld, 5)):
+        report = Report.of(inspected, 1, 1)
+        assert report.place_verdicts[:4] == (0, code, code, 0) and not any(report.place_bins)
+
+
+def test_a_trigger_that_ends_a_silence_is_refused():
+    model = HandshakeModel()
+    model.begin(connected=True)
+    model.now += 3
+    model.handshake.write(heartbeat=99, trigger=True, part_id=1)
+    assert model.handshake.read().report.fault == Fault.PLC_SILENT
+
+
+def test_each_subscriber_hears_of_changes_until_it_leaves():
+    handshake, heard = HandshakeModel().handshake, []
+    leave = handshake.subscribe(lambda: heard.append("first"))
+    handshake.subscribe(lambda: heard.append("second"))
+    handshake.write(heartbeat=1)
+    leave()
+    handshake.write(heartbeat=2)
+    assert heard == ["first", "second", "second"]

@@ -3,30 +3,24 @@
 import asyncio
 import hmac
 import logging
-import socket
 from contextlib import suppress
-from dataclasses import astuple, fields
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from asyncua import Server, ua
 from asyncua.common.callback import CallbackType
-from asyncua.crypto import cert_gen, uacrypto
 from asyncua.crypto.permission_rules import User, UserRole
 from asyncua.server.user_managers import UserManager
-from cryptography import x509
-from cryptography.hazmat.primitives.serialization import Encoding
-from cryptography.x509.oid import ExtendedKeyUsageOID
 
-from partsight.cache import replace_file
+from partsight.station.links.certificate import CERTIFICATE_FILE, KEY_FILE, ensure_certificate
 from partsight.station.links.handshake import Handshake
 from partsight.station.links.server import LinkServer
 from partsight.station.links.settings import OpcUaSettings
-from partsight.station.links.signals import Commands, Status
+from partsight.station.links.signals import Commands, Report, Status, signals_of
 
 NAMESPACE = "urn:partsight"
 _REFRESH = 0.02  # seconds; a result is pushed at once
-_CERTIFICATE_DAYS = 50 * 365
 _ENCRYPTED = [
     ua.SecurityPolicyType.Basic256Sha256_SignAndEncrypt,
     ua.SecurityPolicyType.Aes128Sha256RsaOaep_SignAndEncrypt,
@@ -35,11 +29,15 @@ _ENCRYPTED = [
 
 
 class OpcUaLink(LinkServer):
+    """An OPC UA server with one user, who can write only the commands."""
+
     def __init__(self, settings: OpcUaSettings, handshake: Handshake, folder: Path) -> None:
         super().__init__("OPC UA", settings.host, settings.port)
         self._settings, self._handshake, self._folder = settings, handshake, folder
         self._commands: dict[ua.NodeId, str] = {}
-        self._shown: dict[str, tuple[ua.NodeId, str]] = {}
+        self._nodes: dict[str, ua.NodeId] = {}
+        self._shown: dict[str, Any] = {}
+        self._report: Report | None = None
         logging.getLogger("asyncua").setLevel(logging.ERROR)
 
     async def listen(self) -> int:
@@ -53,32 +51,19 @@ class OpcUaLink(LinkServer):
         await server.start()
         self._changed = asyncio.Event()
         self._pushing = asyncio.create_task(self._push())
-        self._handshake.on_change = self._wake
+        self._unsubscribe = self._handshake.subscribe(self._wake)
         assert server.bserver
         return server.bserver.port
 
     async def close(self) -> None:
+        self._unsubscribe()
         self._pushing.cancel()
         await self._server.stop()
 
     async def _secure(self, server: Server) -> None:
-        key, certificate = self._folder / "opcua-key.pem", self._folder / "opcua-certificate.der"
-        host = socket.gethostname()
-        await server.set_application_uri(uri := f"urn:{host}:partsight")
-        uses = [ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH]
-        subject, before = {"organizationName": "Partsight"}, certificate.exists() and certificate.read_bytes()
-        await cert_gen.setup_self_signed_certificate(key, certificate, uri, host, uses, subject)
-        key.chmod(0o600)
-        if certificate.read_bytes() != before:
-            # The library's own lasts a year, after which the PLC would lose the station.
-            secret: Any = await uacrypto.load_private_key(key)
-            names = [x509.UniformResourceIdentifier(uri), x509.DNSName(host)]
-            lasting = cert_gen.generate_self_signed_app_certificate(
-                secret, uri, subject, names, uses, _CERTIFICATE_DAYS
-            )
-            replace_file(certificate, lasting.public_bytes(Encoding.DER), durable=True)
-        await server.load_certificate(certificate)
-        await server.load_private_key(key)
+        await server.set_application_uri(ensure_certificate(self._folder, self.host))
+        await server.load_certificate(self._folder / CERTIFICATE_FILE)
+        await server.load_private_key(self._folder / KEY_FILE)
         server.set_security_policy(
             _ENCRYPTED + [ua.SecurityPolicyType.NoSecurity] * (not self._settings.encrypt)
         )
@@ -93,27 +78,30 @@ class OpcUaLink(LinkServer):
             return ua.NodeId(identifier, space), ua.QualifiedName(path.rpartition(".")[2], space)
 
         root = await server.nodes.objects.add_object(*named("Partsight"))
-        commands, status = [await root.add_object(*named(each)) for each in ("Commands", "Status")]
-        for field in fields(Commands):
-            value = _variant(field.name, field.default)
-            node = await commands.add_variable(*named(f"Commands.{_title(field.name)}"), value)
+        commands, status = [await root.add_object(*named(name)) for name in ("Commands", "Status")]
+        for signal in signals_of(Commands):
+            value = _variant(signal.name, signal.default)
+            node = await commands.add_variable(*named(f"Commands.{signal.title}"), value)
             await node.set_writable()
-            self._commands[node.nodeid] = field.name
-        for name, value in _variants(self._handshake.read()).items():
-            node = await status.add_variable(*named(f"Status.{_title(name)}"), value)
-            self._shown[name] = node.nodeid, ""
-            if name == "result":
+            self._commands[node.nodeid] = signal.name
+        for title, value in (_result_values(Report()) | _status_values(Status())).items():
+            node = await status.add_variable(*named(f"Status.{title}"), _variant(title, value))
+            self._nodes[title] = node.nodeid
+            if isinstance(value, list):
                 await node.write_value_rank(ua.ValueRank.OneDimension)
+        await self._show()
 
     async def _take(self, event: Any, _: object) -> None:
         values = {
-            self._commands[each.NodeId]: each.Value.Value.Value
-            for each, outcome in zip(event.request_params.NodesToWrite, event.response_params, strict=True)
+            self._commands[write.NodeId]: write.Value.Value.Value
+            for write, outcome in zip(event.request_params.NodesToWrite, event.response_params, strict=True)
             if outcome.is_good()
-            and each.NodeId in self._commands
-            and each.AttributeId == ua.AttributeIds.Value
+            and write.NodeId in self._commands
+            and write.AttributeId == ua.AttributeIds.Value
         }
-        if event.is_external and (values := {k: v for k, v in values.items() if isinstance(v, int)}):
+        # Whatever is written as the serial is passed on, so that the part is refused if it is no text.
+        values = {name: value for name, value in values.items() if isinstance(value, int) or name == "serial"}
+        if event.is_external and values:
             self._handshake.write(**values)
             await self._show()  # before the reply, so that no read after an acknowledge sees the old result
 
@@ -130,11 +118,19 @@ class OpcUaLink(LinkServer):
             await self._show()
 
     async def _show(self) -> None:
-        for name, value in _variants(self._handshake.read()).items():
-            node, shown = self._shown[name]
-            if (text := repr(value.Value)) != shown:  # as text, since NaN differs from itself
-                self._shown[name] = node, text
-                await self._server.write_attribute_value(node, ua.DataValue(value))
+        status, now = self._handshake.read(), datetime.now(UTC)
+        values = _status_values(status)
+        if status.report is not self._report:
+            # The result is whole before ResultValid rises, and stays until it has fallen.
+            result, self._report = _result_values(status.report), status.report
+            values = result | values if status.result_valid else values | result
+        for title, value in values.items():
+            if self._shown.get(title) != value:
+                self._shown[title] = value
+                stamped: Any = {"SourceTimestamp": now, "ServerTimestamp": now}
+                await self._server.write_attribute_value(
+                    self._nodes[title], ua.DataValue(_variant(title, value), **stamped)
+                )
 
 
 class _OneUser(UserManager):
@@ -148,19 +144,28 @@ class _OneUser(UserManager):
         return User(UserRole.User, username) if known else None
 
 
-def _title(name: str) -> str:
-    return name.title().replace("_", "")
-
-
 def _variant(name: str, value: Any) -> ua.Variant:
-    if isinstance(value, bool | float):
+    if isinstance(value, list):
+        return ua.Variant(value, ua.VariantType.Double if name == "Result" else ua.VariantType.UInt32)
+    if isinstance(value, bool | float | str):
         return ua.Variant(value)
     return ua.Variant(int(value), ua.VariantType.UInt32 if name == "part_id" else ua.VariantType.UInt16)
 
 
-def _variants(status: Status) -> dict[str, ua.Variant]:
-    """The result is one array, so that it is read whole. `passed` is left out, as it could be read apart."""
-    *head, measurements = astuple(status.report)
-    result = ua.Variant([float(each) for each in (*head, *measurements)], ua.VariantType.Double)
-    signals = {name: value for name, value in vars(status).items() if name not in ("report", "passed")}
-    return {"result": result} | {name: _variant(name, value) for name, value in signals.items()}
+def _status_values(status: Status) -> dict[str, Any]:
+    """Return the status nodes' values. `Passed` is left out, as it could be read without its part ID."""
+    return {
+        signal.title: getattr(status, signal.name) for signal in signals_of(Status) if signal.name != "passed"
+    }
+
+
+def _result_values(report: Report) -> dict[str, Any]:
+    """Return the values of the result's nodes. Each array is read whole, and begins with the part ID."""
+    numbers = report.part_id, report.verdict, report.bin, report.fault, report.job_number, report.revision
+    head = report.part_id, report.parts_found, report.place_count
+    return {
+        "Result": [*map(float, (*numbers, report.x, report.y, report.angle, *report.measurements))],
+        "Serial": report.serial,
+        "PlaceVerdicts": [*head, *report.place_verdicts[1:]],
+        "PlaceBins": [*head, *report.place_bins[1:]],
+    }

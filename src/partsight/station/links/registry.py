@@ -1,18 +1,21 @@
-"""The links that a station's settings ask for."""
+"""Building the links that a station's settings ask for."""
+
+from typing import Any
 
 from partsight.extras import import_extra
+from partsight.station.faults import StationError
 from partsight.station.links.handshake import Handshake
-from partsight.station.links.server import LinkServer
+from partsight.station.links.settings import ClientSettings
 from partsight.station.settings import StationSettings
 
 
-def plc_links(settings: StationSettings, handshake: Handshake) -> list[LinkServer]:
-    """Return a link, not yet started, for each PLC table in the settings."""
+def plc_links(settings: StationSettings, handshake: Handshake) -> list[Any]:
+    """Return a `Link`, not yet started, for each PLC table in the settings."""
+    tables = settings.plc_tables
+    if len(polled := [f"[{name}]" for name in tables if isinstance(tables[name], ClientSettings)]) > 1:
+        raise StationError(f"A station answers to one PLC, so keep only one of {' and '.join(polled)}.")
     links = []
-    if settings.modbus:
-        module = import_extra("partsight.station.links.modbus", "modbus")
-        links.append(module.ModbusLink(settings.modbus, handshake))
-    if settings.opcua:
-        module = import_extra("partsight.station.links.opcua", "opcua")
-        links.append(module.OpcUaLink(settings.opcua, handshake, settings.data))
+    for name, table in tables.items():
+        module, _, link = table.link.partition(":")
+        links.append(getattr(import_extra(module, name), link)(table, handshake, settings.data))
     return links

@@ -2,24 +2,26 @@
 
 import asyncio
 import threading
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 
 from partsight.station.faults import StationError
+from partsight.station.links.base import Link
 
 
-class LinkServer(ABC):
-    def __init__(self, name: str, host: str, port: int) -> None:
-        self.name, self.host, self.port = name, host, port
+class LinkServer(Link):
+    """A link to which the PLC connects."""
 
     @abstractmethod
     async def listen(self) -> int:
-        """Returns the port."""
+        """Start the server, and return its port."""
 
     @abstractmethod
-    async def close(self) -> None: ...
+    async def close(self) -> None:
+        """Stop the server."""
 
     def start(self) -> None:
-        self.events = asyncio.new_event_loop()
+        # Windows's default loop closes a listening socket at one failed accept (CPython issue 93821).
+        self.events = asyncio.SelectorEventLoop()
         self._thread = threading.Thread(target=self.events.run_forever, name=self.name, daemon=True)
         self._thread.start()
         try:
