@@ -2,15 +2,15 @@ import os
 import shutil
 import threading
 from contextlib import ExitStack
+from functools import cache
 
 import pytest
-from fastapi.testclient import TestClient
-from station.station_kit import ENGINEER, PATIENCE, TOKEN, ModbusPlc, ScriptedCamera, good, until
+from station.station_kit import ENGINEER, PATIENCE, TOKEN, ModbusPlc, ScriptedCamera, client_of, good, until
+from station.tray_kit import teach_trays, teach_views
 
 from partsight.jobs.job import Job
 from partsight.jobs.lessons import Item
 from partsight.jobs.snapshot import Snapshot
-from partsight.station.api.app import create_app
 from partsight.station.settings import settings_for
 from partsight.station.station import Station
 
@@ -62,7 +62,31 @@ def station(start):
 
 @pytest.fixture
 def client(station):
-    return TestClient(create_app(station), headers={"Authorization": f"Bearer {TOKEN}"})
+    return client_of(station)
+
+
+@pytest.fixture(scope="session")
+def taught_once(tmp_path_factory):
+    @cache
+    def taught_once(teach):
+        teach(path := tmp_path_factory.mktemp("taught") / "job")
+        return path
+
+    return taught_once
+
+
+@pytest.fixture
+def start_trays(taught_once, start, tmp_path):
+    """Starts a station whose job `trays` judges the trays of tray_kit. By default it has no camera."""
+    shutil.copytree(taught_once(teach_trays), tmp_path / "jobs" / "trays")
+    return lambda tables="": start(tables, 'job = "trays"\n')
+
+
+@pytest.fixture
+def start_views(taught_once, start, tmp_path):
+    """Starts a station whose job `sides` has the views top and side."""
+    shutil.copytree(taught_once(teach_views), tmp_path / "jobs" / "sides")
+    return lambda tables="": start(tables, 'job = "sides"\n')
 
 
 @pytest.fixture

@@ -7,11 +7,15 @@ import time
 
 import cv2
 import numpy as np
+import pytest
+from fastapi.testclient import TestClient
 from pymodbus.client import ModbusTcpClient
 
 from partsight.images import encode_png
 from partsight.station.accounts.access import Person
+from partsight.station.api.app import create_app
 from partsight.station.cameras.device import Device
+from partsight.station.faults import StorageError
 from partsight.station.links.registers import STATUS_COUNT, STATUS_START
 from partsight.station.links.signals import STATUS_BITS
 
@@ -49,8 +53,20 @@ def until(condition):
     return value
 
 
+def client_of(station):
+    return TestClient(create_app(station), headers={"Authorization": f"Bearer {TOKEN}"})
+
+
 def alarms_of(station):
     return [alarm.name for alarm in station.alarms.standing()]
+
+
+def fill_disk(station):
+    # SQLite's own limit gives the very error of a full disk.
+    station.database.define("CREATE TABLE ballast (bytes); PRAGMA max_page_count = 1")
+    with pytest.raises(StorageError, match="full"):
+        while True:
+            station.database.write("INSERT INTO ballast VALUES (zeroblob(3000))")
 
 
 def free_port():

@@ -1,16 +1,16 @@
 """The commands that run a station and look after it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 if TYPE_CHECKING:
     from partsight.station.accounts.access import Person
-    from partsight.station.release.evidence import KnownPart
+    from partsight.station.release.known_parts import KnownPart
     from partsight.station.release.releases import AddedPart
     from partsight.station.station import Station
 
@@ -36,7 +36,7 @@ def run(
     if port is not None:
         settings = settings.model_copy(update={"http": settings.http.model_copy(update={"port": port})})
     station = Station(settings, master_token=os.environ.get(TOKEN_VARIABLE, "").strip())
-    serve(station, typer.echo, add_screen)
+    serve(station, typer.echo, add_screen, settings_file=_settings_file(target))
 
 
 def release(
@@ -68,7 +68,9 @@ def release(
             typer.echo(f"{part.hash[:_SHORT_HASH]}  {'good' if part.good else 'bad':<6}{part.name}")
         if withdraw or list_known or remove:
             return
-        more = [*_known_parts(good or [], True), *_known_parts(bad or [], False)]
+        with station.jobs.reading(job) as opened:
+            views = opened.contents.settings.views
+        more = [*_known_parts(good or [], True, views), *_known_parts(bad or [], False, views)]
         evidence = station.jobs.evidence(job, more)
         for check in evidence.checks:
             if check.good != (check.verdict == "pass"):
@@ -83,15 +85,18 @@ def release(
         typer.echo(f"Released revision {evidence.revision} of {job}.")
 
 
-def _known_parts(paths: list[Path], good: bool) -> Iterator["KnownPart"]:
+def _known_parts(paths: list[Path], good: bool, views: Sequence[str]) -> Iterator["KnownPart"]:
     from partsight.errors import ImageError
     from partsight.images import read_bytes
     from partsight.jobs.importers.folders import find_images
-    from partsight.station.release.evidence import KnownPart
+    from partsight.jobs.importers.views import group_by_view
+    from partsight.station.release.known_parts import KnownPart
 
-    for path in find_images(paths):
+    for files in group_by_view(find_images(paths), views):
+        path = next(iter(files.values()))
         try:
-            yield KnownPart.added(read_bytes(path), good, path.name)
+            by_view: dict[str, Any] = {view: read_bytes(file) for view, file in files.items()}
+            yield KnownPart.added(by_view if len(views) > 1 else by_view[views[0]], good, path.name)
         except ImageError as error:
             raise ImageError(f"{path}: {error}") from error
 
@@ -137,19 +142,54 @@ def account(
                 typer.echo(f"{person.role:<10}{person.name}")
 
 
+def backup(
+    target: Target,
+    to: Annotated[Path, typer.Argument(metavar="FILE.zip|FOLDER", help="In a folder it gets a dated name.")],
+    no_images: Annotated[bool, typer.Option("--no-images", help="Leave out the history's images.")] = False,
+) -> None:
+    """Save a station's settings, jobs and records in one file. The station may be running."""
+    from partsight.station.history.backup import save_backup
+    from partsight.station.settings import settings_for
+
+    saved = save_backup(settings_for(target), _settings_file(target), to, not no_images)
+    typer.echo(f"Saved {saved} ({saved.stat().st_size / 1e6:.1f} MB). It holds the station's secrets.")
+
+
+def restore(
+    file: Annotated[Path, typer.Argument(metavar="FILE.zip", exists=True, dir_okay=False, help="A backup.")],
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="A new or empty folder.")],
+) -> None:
+    """Unpack a backup as a station that is ready to run."""
+    from partsight.station.history.backup import restore_backup
+
+    settings = restore_backup(file, folder, _command_line_user())
+    typer.echo(
+        f"Restored. Check the addresses and camera paths in {settings}, and then: partsight run {settings}"
+    )
+
+
+def _settings_file(target: Path) -> Path | None:
+    return target.resolve() if target.is_file() else None
+
+
+def _command_line_user() -> str:
+    from partsight.jobs.storage.journal import user_name
+
+    return f"{user_name()} (command line)"
+
+
 @contextmanager
 def _at_rest(target: Path) -> Iterator[tuple["Station", "Person"]]:
-    """A station's files, whether or not it runs. Whoever can write them is an engineer."""
-    from partsight.jobs.storage.journal import user_name
+    """Open a station's files, whether or not it runs. Whoever can write them is an engineer."""
     from partsight.station.accounts.access import Person
     from partsight.station.settings import settings_for
     from partsight.station.station import Station
 
     station = Station(settings_for(target))
     try:
-        yield station, Person(f"{user_name()} (command line)", "engineer")
+        yield station, Person(_command_line_user(), "engineer")
     finally:
         station.stop()
 
 
-COMMANDS = (run, release, account)
+COMMANDS = (run, release, account, backup, restore)

@@ -5,6 +5,8 @@ import io
 import re
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given
@@ -50,6 +52,32 @@ def test_search_and_totals_agree_with_a_plain_scan(tmp_path_factory, records, fi
         assert history.totals.causes(filter.job, filter.since).get("pit", 0) == sum(
             bool(e.cause) for e in within
         )
+
+
+SERIALS = st.text("aB%_*'\\é", min_size=1, max_size=3)
+
+
+@given(st.lists(st.tuples(st.none() | SERIALS, st.none() | SERIALS), max_size=12), SERIALS, st.booleans())
+def test_a_serial_is_found_by_its_beginning_and_wildcards_are_text(
+    tmp_path_factory, serials, start, are_many
+):
+    with (
+        closing(Database(tmp_path_factory.mktemp("history") / "h.sqlite")) as database,
+        patch("partsight.station.history.parts._FEW_SERIALS", 0 if are_many else 99),
+    ):
+        with database.writing():
+            history, blank = History(database), record(1, "a", "pass")
+            added = [history.add(replace(blank, serial=one, second_serial=two)) for one, two in serials]
+        found = []
+        while page := history.search(
+            Filter("a", serial=start.replace("B", "b")), 2, found[-1].id if found else None
+        ):
+            found += page
+        assert found[::-1] == [
+            part
+            for part in added
+            if any((text or "").startswith(start) for text in (part.serial, part.second_serial))
+        ]
 
 
 def test_the_oldest_images_make_room(tmp_path):

@@ -2,6 +2,9 @@
 
 import os
 import shutil
+import sqlite3
+import subprocess
+import sys
 import time
 from contextlib import closing
 from pathlib import Path
@@ -9,12 +12,12 @@ from types import SimpleNamespace
 
 import pytest
 from filelock import FileLock
-from station.station_kit import BAD_FILE, GOOD_FILE, alarms_of, bad, good, until
+from station.station_kit import BAD_FILE, ENGINEER, GOOD_FILE, alarms_of, bad, fill_disk, good, until
 
 from partsight.images import encode_png, read_image
 from partsight.jobs.job import Job
 from partsight.result import Result, TaskResult
-from partsight.station.faults import Fault, StationError, StorageError
+from partsight.station.faults import Fault, StationError
 from partsight.station.history.audit import Audit
 from partsight.station.history.database import Database
 from partsight.station.history.images import Images
@@ -105,14 +108,6 @@ def test_parts_from_before_the_upgrade_age_by_their_own_times(store):
     store.wall += 2 * YEAR
     store.restart()
     assert store.ids() == [3, 2]
-
-
-def fill_disk(station):
-    # SQLite's own limit gives the very error of a full disk.
-    station.database.define("CREATE TABLE ballast (bytes); PRAGMA max_page_count = 1")
-    with pytest.raises(StorageError, match="full"):
-        while True:
-            station.database.write("INSERT INTO ballast VALUES (zeroblob(3000))")
 
 
 def test_results_that_met_a_full_disk_survive_a_stop_and_are_recorded_once(start):
@@ -208,8 +203,54 @@ def test_a_station_of_format_1_opens_whole(old_station):
         assert [person.name for person in station.accounts.people()] == ["op"]
         assert read_image(station.corrections.image(1)).shape == (48, 48)
         assert station.audit.entries(1, before=2)[0].detail == "0: created"
+        assert station.history.get(2).to_result().verdict == station.history.get(2).verdict
+        assert b"".join(station.history.csv()).count(b"\n") == 8
+        assert station.jobs.evidence("plate").checks and station.teaching.approve(ENGINEER, 1).lesson.added
     with Job.open(old_station.jobs / "plate") as job:
-        assert len(job.examples) == 9 and not any("camera" in entry.summary for entry in job.revisions())
+        assert len(job.examples) == 10 and not any("camera" in entry.summary for entry in job.revisions())
+
+
+KILLED = """
+import os, sys
+from pathlib import Path
+from partsight.station.history import migrations
+from partsight.station.history.database import Database
+
+def dying(database):
+    database.run("PRAGMA cache_size = 1")  # so that half-done work reaches the disk
+    getattr(migrations, sys.argv[2])[1](database)
+    database.run("CREATE TABLE ballast AS SELECT zeroblob(100000)")
+    os.kill(os.getpid(), 9)
+
+Database(Path(sys.argv[1]), {1: dying})
+"""
+
+
+def dump(path):
+    with closing(sqlite3.connect(path)) as database:
+        return [*database.iterdump(), *database.execute("PRAGMA user_version")]
+
+
+def test_an_upgrade_that_is_killed_half_way_loses_nothing(old_station):
+    for name, steps in (("station.sqlite", "HISTORY"), ("images.sqlite", "IMAGES")):
+        before = dump(path := old_station.data / name)
+        killed = subprocess.run([sys.executable, "-c", KILLED, path, steps], check=False)
+        assert abs(killed.returncode) == 9 and Path(f"{path}-wal").stat().st_size
+        assert dump(path) == before
+    station = Station(old_station)
+    assert station.history.last_id() == 6 and station.recorder.image(2) and station.corrections.waiting()
+    station.stop()
+
+
+def test_an_upgraded_folder_has_the_tables_of_a_new_one(old_station, tmp_path):
+    def columns(settings):
+        Station(settings).stop()
+        query = "SELECT m.name, c.* FROM sqlite_master m, pragma_table_info(m.name) c ORDER BY 1, 2"
+        for name in ("station.sqlite", "images.sqlite"):
+            with closing(sqlite3.connect(settings.data / name)) as database:
+                yield from database.execute(query)
+
+    assert [*columns(old_station)] == [*columns(old_station.model_copy(update={"data": tmp_path / "new"}))]
 
 
 def test_a_folder_is_not_upgraded_under_a_running_station(old_station):

@@ -7,6 +7,7 @@ import pytest
 from station.station_kit import BAD_FILE, ENGINEER, OPERATOR, bad, good, striped, until
 
 from partsight.images import encode_png
+from partsight.jobs.items import Annotation
 from partsight.jobs.job import Job
 from partsight.station.cameras.settings import JobSetup
 from partsight.station.faults import Fault, Forbidden, StationError
@@ -189,6 +190,23 @@ def test_an_operators_defect_applies_at_once_but_their_good_waits(station):
     teaching.approve(ENGINEER, waiting)
     assert station.loop.inspect(striped()).record.verdict == "pass" and not station.corrections.waiting()
     assert station.audit.entries(1, action="lesson")[0].author == "op, approved by eng"
+
+
+def test_an_operators_count_waits_with_its_boxes_and_a_count_can_be_released(station):
+    def screws(*xs):
+        pixels = good() // 4
+        for x in xs:
+            cv2.circle(pixels, (x, 48), 7, 220, -1)
+        return pixels, [Annotation(box=(x - 9, 39, 19, 19)) for x in xs]
+
+    station.jobs.create(ENGINEER, "kit")
+    station.jobs.switch(ENGINEER, "kit")
+    station.teaching.configure(ENGINEER, "n", {"kind": "count", "low": 2})
+    image, boxes = screws(20, 48, 76)
+    pending = station.teaching.teach(OPERATOR, image, "screw", regions=boxes).pending
+    (example,) = station.teaching.approve(ENGINEER, pending).lesson.added
+    assert [region.box for region in example.regions] == [region.box for region in boxes]
+    assert not station.jobs.evidence("kit").objection
 
 
 def test_a_plant_can_let_operators_teach_good_parts(start):

@@ -2,24 +2,20 @@
 
 import hashlib
 import json
-import os
-import sqlite3
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from partsight.errors import JobError
+from partsight.permissions import is_writable
+from partsight.sqlite import SqliteFile
 from partsight.tasks.base import Example, MarkedRegion
 
 FILE_NAME = "job.sqlite"
 FORMAT_VERSION = 2  # a job stays at 1, which older versions open, until an example needs a newer field
 _NEWER = {"regions", "part", "centre"}
-_PATIENCE = 3600  # seconds to wait for another writer
 
 _SCHEMA = (
     "CREATE TABLE files (hash TEXT PRIMARY KEY, bytes BLOB NOT NULL)",
@@ -37,6 +33,8 @@ _SCHEMA = (
 
 @dataclass(frozen=True)
 class Revision:
+    """One state of a job, and the change that led to it."""
+
     number: int
     time: str
     author: str
@@ -46,57 +44,29 @@ class Revision:
     undoes_to: int | None
 
 
-class Store:
-    """For one thread at a time. SQLite's own locks keep processes apart, on Windows too."""
+class Store(SqliteFile):
+    """A job's file. It is for one thread at a time, and waits up to an hour for another process's lesson."""
+
+    error, reassurance, patience, newest_format = JobError, " Nothing was changed.", 3600, FORMAT_VERSION
 
     def __init__(self, folder: Path) -> None:
-        self._path = folder / FILE_NAME
-        self.is_read_only = not all(
-            os.access(each, os.W_OK) for each in (folder, self._path) if each.exists()
-        )
-        options = ""
-        if self.is_read_only:
-            # Without its log beside it, a read-only database in WAL mode opens only as immutable.
-            options = "?mode=ro" if (folder / f"{FILE_NAME}-wal").exists() else "?immutable=1"
-        with self._explained():
-            self._db = sqlite3.connect(
-                f"file:{quote(bytes(self._path.resolve()))}{options}",
-                uri=True,
-                timeout=0.2,
-                isolation_level=None,
-                check_same_thread=False,
-            )
-        self.run("PRAGMA synchronous = FULL")
-        if (version := self._version()) > FORMAT_VERSION:
-            self.close()
-            raise JobError(f"{folder} was made by a newer Partsight (format {version}); upgrade to open it.")
-
-    def close(self) -> None:
-        self._db.close()
+        path = folder / FILE_NAME
+        super().__init__(path, not all(map(is_writable, filter(Path.exists, (folder, path)))))
 
     def is_blank(self) -> bool:
-        return self._version() == 0
+        """Return whether `initialise` has yet to run."""
+        return self.version() == 0
 
     def initialise(self, settings: str, algorithm: int, author: str) -> None:
-        self.run("PRAGMA journal_mode = WAL")
-        with self.writing():
-            if self.is_blank():
-                for statement in _SCHEMA:
-                    self.run(statement)
-                self.run("PRAGMA user_version = 1")
-                self.add_revision(Revision(0, now(), author, "created", settings, algorithm, None), [], [])
+        """Make the tables and revision 0, unless another process has just done so."""
 
-    @contextmanager
-    def writing(self, commit: bool = True) -> Iterator[None]:
-        if self.is_read_only:
-            raise JobError(f"{self._path.parent} is read-only, so it can inspect but not change.")
-        try:
-            self.run("BEGIN IMMEDIATE")
-            yield
-            if commit:
-                self.run("COMMIT")
-        finally:
-            self._db.rollback()
+        def create(store: Store) -> None:
+            for statement in _SCHEMA:
+                store.run(statement)
+            store.add_revision(Revision(0, now(), author, "created", settings, algorithm, None), [], [])
+
+        self.run("PRAGMA journal_mode = WAL")
+        self.migrate({0: create})
 
     def latest(self) -> Revision:
         return Revision(*self.run("SELECT * FROM revisions ORDER BY number DESC LIMIT 1")[0])
@@ -107,12 +77,13 @@ class Store:
         return Revision(*rows[0])
 
     def revisions(self, most: int = -1) -> list[Revision]:
-        """Newest first."""
+        """Return up to `most` revisions, the newest first."""
         return [
             Revision(*row) for row in self.run("SELECT * FROM revisions ORDER BY number DESC LIMIT ?", most)
         ]
 
     def examples(self, revision: int) -> tuple[Example, ...]:
+        """Return the examples that belong to a revision."""
         rows = self.run(
             """SELECT id, fields FROM members JOIN examples ON id = example
                WHERE added <= ?1 AND (removed IS NULL OR removed > ?1) ORDER BY id""",
@@ -121,6 +92,7 @@ class Store:
         return tuple(_example(id, json.loads(fields, object_hook=_with_tuples)) for id, fields in rows)
 
     def add_example(self, example: Example) -> Example:
+        """Store an example, and return it with its id."""
         fields = {name: getattr(example, name) for name in example.__dataclass_fields__ if name != "id"}
         fields["regions"] = None if example.is_plain else [vars(region) for region in example.regions]
         fields = {name: value for name, value in fields.items() if name not in _NEWER or value is not None}
@@ -130,6 +102,7 @@ class Store:
         return replace(example, id=id)
 
     def add_revision(self, revision: Revision, added: Sequence[int], removed: Sequence[int]) -> None:
+        """Store a revision with the ids of the examples that it adds and removes."""
         self.run("INSERT INTO revisions VALUES (?, ?, ?, ?, ?, ?, ?)", *vars(revision).values())
         if removed:
             self.run(
@@ -145,7 +118,7 @@ class Store:
         )
 
     def self_taught_between(self, start: str, end: str, newest: int) -> tuple[int, int]:
-        """Return the number and the bytes of those that were added then, among the `newest` examples."""
+        """Return the number and the bytes of a period's self-taught ones, among the `newest` examples."""
         ((count, size),) = self.run(
             """SELECT count(*), total(length(bytes))
                FROM (SELECT fields FROM examples ORDER BY id DESC LIMIT ?)
@@ -159,6 +132,7 @@ class Store:
         return count, int(size)
 
     def add_file(self, data: bytes) -> str:
+        """Store a file once, and return the hash that names it."""
         name = file_hash(data)
         # Teaching a file again mends a damaged copy.
         self.run(
@@ -170,12 +144,14 @@ class Store:
         return name
 
     def file(self, name: str) -> bytes:
+        """Return a stored file. Raise if it is missing or damaged."""
         rows = self.run("SELECT bytes FROM files WHERE hash = ?", name)
         if not rows or file_hash(rows[0][0]) != name:
-            raise JobError(f"an image in {self._path} is missing or damaged")
+            raise JobError(f"an image in {self.path} is missing or damaged")
         return rows[0][0]
 
     def is_whole(self, example: Example) -> bool:
+        """Return whether an example's image and masks can all be read."""
         try:
             masks = (region.mask for region in example.regions)
             return all(self.file(name) for name in (example.file, *masks) if name)
@@ -183,14 +159,16 @@ class Store:
             return False
 
     def require_whole(self, examples: Sequence[Example]) -> None:
-        """Names all that are lost at once, since the job cannot learn while any of them is left."""
-        if lost := [each for each in examples if not self.is_whole(each)]:
+        """Raise with the names of all that are not whole, since the job cannot learn while one is left."""
+        if lost := [example for example in examples if not self.is_whole(example)]:
+            ids = " ".join(str(example.id) for example in lost)
             raise JobError(
-                f"{self._path} has lost the images of {', '.join(map(str, lost))}. Teach just these files "
-                f"again, or drop them with `partsight forget JOB {' '.join(str(each.id) for each in lost)}`."
+                f"{self.path} has lost the images of {', '.join(map(str, lost))}. Teach just these files "
+                f"again, or drop them with `partsight forget JOB {ids}`."
             )
 
     def outdated_settings(self) -> str | None:
+        """Return the text of job.toml that a committed revision has yet to overwrite."""
         return next((text for (text,) in self.run("SELECT text FROM outdated_settings")), None)
 
     def set_outdated_settings(self, text: str | None) -> None:
@@ -198,34 +176,13 @@ class Store:
         if text is not None:
             self.run("INSERT INTO outdated_settings VALUES (?)", text)
 
-    def _version(self) -> int:
-        return self.run("PRAGMA user_version")[0][0]
-
-    def run(self, statement: str, *values: object) -> list[Any]:
-        deadline = time.monotonic() + _PATIENCE
-        with self._explained():
-            while True:  # many short waits, so that Ctrl-C is heard
-                try:
-                    return self._db.execute(statement, values).fetchall()
-                except sqlite3.OperationalError as error:
-                    if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                        raise
-                    time.sleep(0.01)
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.Error as error:
-            hint = " The disk may be full or failing." if "I/O" in str(error) else ""
-            raise JobError(f"{self._path}: {error}.{hint} Nothing was changed.") from error
-
 
 def file_hash(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
 def now() -> str:
+    """Return the time in UTC as ISO 8601 text."""
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 

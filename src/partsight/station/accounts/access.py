@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
+from partsight.permissions import make_private_file
 from partsight.station.faults import Forbidden, NotFound, StationError
 from partsight.station.history.audit import STATION, Audit
 from partsight.station.history.database import Database
@@ -34,6 +35,8 @@ CREATE TABLE IF NOT EXISTS tokens (hash BLOB PRIMARY KEY, name TEXT NOT NULL, ki
 
 @dataclass(frozen=True)
 class Person:
+    """Whoever does something at the station."""
+
     name: str
     role: Role
 
@@ -42,11 +45,14 @@ class Person:
         return self.role == "engineer"
 
     def must_be_engineer(self, to: str) -> None:
+        """Raise `Forbidden` for an operator. `to` names the action in the message."""
         if not self.is_engineer:
             raise Forbidden(f"Only an engineer can {to}.")
 
 
 class Accounts:
+    """The station's accounts and their tokens. A `master_token` counts as an engineer's."""
+
     def __init__(self, database: Database, audit: Audit, master_token: str | None = None) -> None:
         self._database, self._audit = database, audit
         self._master = _digest(master_token) if master_token else None
@@ -66,7 +72,7 @@ class Accounts:
             with self._database.writing():
                 self.save(Person(STATION, "engineer"), FIRST_ACCOUNT, "engineer", password)
                 token = self._issue(FIRST_ACCOUNT, "api")
-                note.touch(mode=0o600)
+                make_private_file(note)
                 note.write_text(f"name: {FIRST_ACCOUNT}\npassword: {password}\ntoken: {token}\n", "utf-8")
         with suppress(OSError):
             written = note.read_text("utf-8", errors="replace").rpartition("token:")[2].strip()
@@ -107,19 +113,19 @@ class Accounts:
         self._delete_note(name)
 
     def issue(self, by: Person, name: str, kind: Literal["api", "link"] = "api") -> str:
-        """A token for programs, or the secret of a link that signs a browser in once."""
+        """Return a token for programs, or the secret of a link that signs a browser in once."""
         if by.name != name:
             by.must_be_engineer("make credentials for others")
-        if name not in (each.name for each in self.people()):
+        if name not in (person.name for person in self.people()):
             raise NotFound(f"There is no account {name!r}.")
         self._audit.add(by.name, "account", f"made a {'token' if kind == 'api' else 'link'} for {name}")
         return self._issue(name, kind)
 
     def sign_in(self, name: str, password: str) -> str:
-        """A session's token."""
+        """Check a password, and return the token of a new session."""
         with self._signing_in:
             since = time.monotonic() - _LOCKOUT
-            self._failures = {each: times for each, times in self._failures.items() if times[-1] > since}
+            self._failures = {who: times for who, times in self._failures.items() if times[-1] > since}
             if len(self._failures.get(name, ())) >= _TRIES:
                 raise Forbidden("Too many wrong passwords. Try again in a minute.")
             rows = self._database.read("SELECT salt, hash FROM accounts WHERE name = ?", name)
@@ -133,7 +139,7 @@ class Accounts:
         return session
 
     def redeem(self, link: str) -> str:
-        """A session's token, for a link's secret."""
+        """Use up a link's secret, and return the token of a new session."""
         rows = self._database.write(
             "DELETE FROM tokens WHERE hash = ? AND kind = 'link' AND expires > ? RETURNING name",
             _digest(link),
@@ -147,6 +153,7 @@ class Accounts:
         self._database.write("DELETE FROM tokens WHERE hash = ? AND kind = 'session'", _digest(session))
 
     def identify(self, token: str) -> Person | None:
+        """Return whose token or session this is, if it is valid."""
         digest = _digest(token)
         if self._master and hmac.compare_digest(digest, self._master):
             return Person(f"({TOKEN_VARIABLE})", "engineer")
@@ -180,7 +187,7 @@ class Accounts:
         return token
 
     def _spare_last_engineer(self, name: str) -> None:
-        if [each.name for each in self.people() if each.is_engineer] == [name]:
+        if [person.name for person in self.people() if person.is_engineer] == [name]:
             raise StationError(f"{name} is the only engineer; add another first.")
 
 

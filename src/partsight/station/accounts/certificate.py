@@ -13,6 +13,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from partsight.cache import replace_file
+from partsight.permissions import make_private_file
 
 CERTIFICATE_FILE, KEY_FILE = "https-certificate.pem", "https-key.pem"
 _WILDCARDS = ("0.0.0.0", "::")
@@ -30,7 +31,7 @@ def own_certificate(folder: Path, host: str) -> tuple[Path, Path]:
             return certificate, key
     certificate.unlink(missing_ok=True)  # so that a crash cannot leave it beside a new key
     secret = ec.generate_private_key(ec.SECP256R1())
-    key.touch(mode=0o600)
+    make_private_file(key)
     key.write_bytes(
         secret.private_bytes(
             serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()

@@ -1,12 +1,14 @@
 """The FastAPI app of a station."""
 
+from pathlib import Path
+
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 
 from partsight import __version__
 from partsight.errors import PartsightError
-from partsight.station.api import accounts, history, jobs, lessons, line
+from partsight.station.api import accounts, backup, history, jobs, lessons, line
 from partsight.station.api.guard import Guard
 from partsight.station.api.uploads import UploadBudget
 from partsight.station.faults import Forbidden, NotFound, PartFault, is_disk_failure
@@ -17,7 +19,8 @@ _STATUS_CODES = {Forbidden: 403, NotFound: 404, PartFault: 503}
 _LARGEST_UPLOADS_AT_ONCE = 2
 
 
-def create_app(station: Station) -> FastAPI:
+def create_app(station: Station, settings_file: Path | None = None) -> FastAPI:
+    """Return the HTTP API of a station. Its `settings_file` goes into backups."""
     upload_bytes = station.settings.http.upload_mb * 10**6
     app = FastAPI(
         title="Partsight",
@@ -28,10 +31,10 @@ def create_app(station: Station) -> FastAPI:
         max_body_size=upload_bytes,
         exception_handlers={PartsightError: _refuse, OSError: _refuse, RequestValidationError: _refuse_input},
     )
-    app.state.station = station
+    app.state.station, app.state.settings_file = station, settings_file
     app.add_middleware(UploadBudget, most_bytes=_LARGEST_UPLOADS_AT_ONCE * upload_bytes)
     app.add_middleware(Guard, accounts=station.accounts)
-    for module in (line, lessons, jobs, history, accounts):
+    for module in (line, lessons, jobs, history, accounts, backup):
         app.include_router(module.router)
     describe = app.openapi
 
@@ -54,5 +57,5 @@ async def _refuse(request: Request, error: PartsightError | OSError) -> JSONResp
 
 async def _refuse_input(request: Request, errors: RequestValidationError) -> JSONResponse:
     """FastAPI's own reply would repeat the input, which may be a password."""
-    problems = [f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in errors.errors()]
+    problems = [f"{'.'.join(map(str, error['loc']))}: {error['msg']}" for error in errors.errors()]
     return JSONResponse({"detail": storable("; ".join(problems))}, 422)

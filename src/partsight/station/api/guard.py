@@ -25,11 +25,12 @@ _HEADERS = {
 
 
 def cookie_name(connection: HTTPConnection) -> str:
-    """Cookies know no ports, and one PC may run several stations."""
+    """Return the session cookie's name. It holds the port, since one PC may run several stations."""
     return f"partsight-{connection.scope['server'][1]}"
 
 
 def credential(connection: HTTPConnection) -> str:
+    """Return the bearer token, or else the session cookie."""
     scheme, _, token = connection.headers.get("authorization", "").partition(" ")
     return (
         token.strip() if scheme.lower() == "bearer" else connection.cookies.get(cookie_name(connection), "")
@@ -37,7 +38,7 @@ def credential(connection: HTTPConnection) -> str:
 
 
 class Guard:
-    """Leaves the `Person` in `request.state.person`."""
+    """Refuses requests without a credential, and leaves the `Person` of others in `request.state.person`."""
 
     def __init__(self, app: ASGIApp, accounts: Accounts) -> None:
         self._app, self._accounts = app, accounts

@@ -22,7 +22,7 @@ async def _period(
 ) -> tuple[str | None, float, float]:
     """A time without a zone is in UTC."""
     begin, end = (
-        each.replace(tzinfo=each.tzinfo or UTC).timestamp() if each else None for each in (since, until)
+        time.replace(tzinfo=time.tzinfo or UTC).timestamp() if time else None for time in (since, until)
     )
     return job, begin or 0, math.inf if end is None else end
 
@@ -48,12 +48,13 @@ Search = Annotated[Filter, Depends(_filter)]
 def parts(
     station: TheStation, filter: Search, most: Most = 100, before: Number | None = None
 ) -> JSONResponse:
-    """Newest first. For the next page, give the last `id` as `before`."""
-    return JSONResponse([each.to_dict() for each in station.history.search(filter, most, before)])
+    """Past parts, the newest first. For the next page, give the last `id` as `before`."""
+    return JSONResponse([record.to_dict() for record in station.history.search(filter, most, before)])
 
 
 @router.get("/parts.csv")
 def export(station: TheStation, filter: Search) -> StreamingResponse:
+    """All the parts that match, as a CSV file."""
     headers = {"Content-Disposition": 'attachment; filename="parts.csv"'}
     return StreamingResponse(station.history.csv(filter), headers=headers, media_type="text/csv")
 
@@ -61,6 +62,12 @@ def export(station: TheStation, filter: Search) -> StreamingResponse:
 @router.get("/parts/{id}")
 def part(station: TheStation, id: Id) -> JSONResponse:
     return JSONResponse(station.history.get(id).to_dict())
+
+
+@router.get("/parts/{id}/capture")
+def capture(station: TheStation, id: Id) -> JSONResponse:
+    """All the parts that were captured together with this one, in the order of their places."""
+    return JSONResponse([record.to_dict() for record in station.history.capture(id)])
 
 
 @router.get("/parts/{id}/image")
@@ -86,4 +93,5 @@ def totals(
 def audit(
     station: TheStation, most: Most = 100, before: Number | None = None, action: str | None = None
 ) -> list[Entry]:
+    """Who did what, the newest first."""
     return station.audit.entries(most, before, action)

@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 
 from partsight.station.api.guard import Caller, TheStation
-from partsight.station.api.inputs import IMAGE_BODY, ImageBody, Name, Number
+from partsight.station.api.inputs import CAPTURE_BODY, CaptureBody, Name, Number
 from partsight.station.cameras.settings import JobSetup
 from partsight.station.jobs.catalog import Listing
 from partsight.station.release.evidence import Evidence
@@ -15,24 +15,27 @@ router = APIRouter(prefix="/api/jobs", tags=["jobs"])
 
 @router.get("")
 def jobs(station: TheStation) -> list[Listing]:
+    """All the jobs in the station's folder."""
     return station.jobs.listings()
 
 
 @router.post("/{job}", status_code=201)
 def create(station: TheStation, caller: Caller, job: str) -> JobSetup:
+    """Make an empty job with the next free number."""
     station.jobs.create(caller, job)
     return station.jobs.setup(job)
 
 
 @router.post("/{job}/activate")
 def activate(station: TheStation, caller: Caller, job: str) -> StationStatus:
-    """Returns once the job is warm."""
+    """Change to this job. The reply comes once it is ready to inspect."""
     station.jobs.switch(caller, job)
     return station.status()
 
 
 @router.get("/{job}/setup")
 def setup(station: TheStation, job: str) -> JobSetup:
+    """The job's number and camera settings."""
     return station.jobs.setup(job)
 
 
@@ -51,7 +54,7 @@ def evidence(station: TheStation, job: str) -> Evidence:
 def release(
     station: TheStation, caller: Caller, job: str, revision: Number, without_bad_parts: bool = False
 ) -> Evidence:
-    """`revision` is that of the evidence which you have looked at.
+    """Let the job drive the gate. `revision` is that of the evidence which you have looked at.
 
     `without_bad_parts` confirms the release of a job that has never met one.
     """
@@ -60,6 +63,7 @@ def release(
 
 @router.delete("/{job}/release", status_code=204)
 def withdraw(station: TheStation, caller: Caller, job: str) -> None:
+    """Take the job's release back."""
     station.jobs.withdraw(caller, job)
 
 
@@ -69,11 +73,11 @@ def known_parts(station: TheStation, job: str) -> list[AddedPart]:
     return station.jobs.known(job)
 
 
-@router.post("/{job}/known", status_code=201, openapi_extra=IMAGE_BODY)
+@router.post("/{job}/known", status_code=201, openapi_extra=CAPTURE_BODY)
 def add_known_part(
-    station: TheStation, caller: Caller, job: str, image: ImageBody, good: bool, name: Name = ""
+    station: TheStation, caller: Caller, job: str, image: CaptureBody, good: bool, name: Name = ""
 ) -> dict[str, str]:
-    """A part that every revision is checked on, without being taught."""
+    """Add a part that every revision is checked on, without being taught."""
     return {"hash": station.jobs.add_known(caller, job, image, good, name)}
 
 

@@ -7,7 +7,17 @@ from fastapi.encoders import jsonable_encoder
 from fastapi.responses import JSONResponse
 
 from partsight.station.api.guard import Caller, TheStation
-from partsight.station.api.inputs import IMAGE_BODY, Id, ImageBody, MarksQuery, Most, Number, image_response
+from partsight.station.api.inputs import (
+    IMAGE_BODY,
+    Id,
+    ImageBody,
+    MarksQuery,
+    Most,
+    Name,
+    Number,
+    Place,
+    image_response,
+)
 from partsight.station.jobs.corrections import Pending
 from partsight.station.jobs.lessons import Taught, settings_change
 from partsight.station.jobs.preview import Preview
@@ -31,27 +41,38 @@ def teach(
     image: ImageBody,
     label: str,
     marks: MarksQuery,
+    place: Place,
     task: str | None = None,
+    view: Name | None = None,
 ) -> JSONResponse:
     """Teach the image in the body. 202 means that it waits for an engineer."""
-    return _reply(station.teaching.teach(caller, image, label, marks.box, task, regions=marks.regions))
+    box, regions = marks
+    return _reply(station.teaching.teach(caller, image, label, box, task, None, None, regions, view, place))
 
 
 @router.post("/parts/{id}/correct")
 def correct(
-    station: TheStation, caller: Caller, id: Id, label: str, marks: MarksQuery, task: str | None = None
+    station: TheStation,
+    caller: Caller,
+    id: Id,
+    label: str,
+    marks: MarksQuery,
+    task: str | None = None,
+    view: Name | None = None,
 ) -> JSONResponse:
     """Teach a part of the history. 202 means that it waits for an engineer."""
-    return _reply(station.teaching.correct(caller, id, label, marks.box, task, regions=marks.regions))
+    return _reply(station.teaching.correct(caller, id, label, marks.box, task, marks.regions, view))
 
 
 @router.post("/undo")
 def undo(station: TheStation, caller: Caller, to: Number | None = None) -> JSONResponse:
+    """Take back the last change, or go back to the revision `to`."""
     return _reply(station.teaching.undo(caller, to))
 
 
 @router.patch("/settings")
 def configure(station: TheStation, caller: Caller, values: Settings, task: str | None = None) -> JSONResponse:
+    """Set keys of a task in job.toml."""
     return _reply(station.teaching.configure(caller, task, values))
 
 
@@ -96,11 +117,13 @@ def queued_image(station: TheStation, id: Id) -> Response:
 
 @router.post("/queue/{id}/resolve")
 def resolve(station: TheStation, caller: Caller, id: Id, label: str, marks: MarksQuery) -> JSONResponse:
+    """Teach a doubtful part, and take it out of the queue."""
     return _reply(station.teaching.resolve(caller, id, label, marks.box, marks.regions))
 
 
 @router.delete("/queue/{id}", status_code=204)
 def dismiss(station: TheStation, caller: Caller, id: Id) -> None:
+    """Drop a doubtful part without teaching it."""
     station.teaching.dismiss(caller, id)
 
 
@@ -116,11 +139,13 @@ def correction_image(station: TheStation, id: Id) -> Response:
 
 @router.post("/corrections/{id}/approve")
 def approve(station: TheStation, caller: Caller, id: Id) -> JSONResponse:
+    """Teach a correction that waits."""
     return _reply(station.teaching.approve(caller, id))
 
 
 @router.delete("/corrections/{id}", status_code=204)
 def decline(station: TheStation, caller: Caller, id: Id) -> None:
+    """Drop a correction that waits."""
     station.teaching.decline(caller, id)
 
 
@@ -130,11 +155,13 @@ def preview_lesson(
     image: ImageBody,
     label: str,
     marks: MarksQuery,
+    place: Place,
     task: str | None = None,
+    view: Name | None = None,
     most: Most = 200,
 ) -> Preview:
     """Which past verdicts this lesson would change. Nothing is kept."""
-    return station.teaching.preview_lesson(image, label, marks.box, task, most, marks.regions)
+    return station.teaching.preview_lesson(image, label, marks.box, task, most, marks.regions, view, place)
 
 
 @router.post("/preview/settings")

@@ -8,7 +8,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from partsight.images import encode_png
 from partsight.station.api.guard import Caller, TheStation
-from partsight.station.api.inputs import IMAGE_BODY, ImageBody, Name, image_response
+from partsight.station.api.inputs import CAPTURE_BODY, CaptureBody, Name, Serial, image_response
 from partsight.station.api.metrics import Metrics
 from partsight.station.station import StationStatus
 
@@ -25,18 +25,20 @@ async def health(station: TheStation) -> JSONResponse:
     )
 
 
-@router.post("/api/inspect", openapi_extra=IMAGE_BODY)
-async def inspect(station: TheStation, image: ImageBody, part_id: Name | None = None) -> JSONResponse:
-    """Inspect the image in the body. One that cannot be read gets the verdict `error`."""
+@router.post("/api/inspect", openapi_extra=CAPTURE_BODY)
+async def inspect(
+    station: TheStation, image: CaptureBody, serial: Serial, part_id: Name | None = None
+) -> JSONResponse:
+    """Inspect the body. An unreadable image or a missing view gives the verdict `error`."""
     # Not in the other routes' threads, where a crowd of uploads would keep a trigger waiting.
-    inspected = await asyncio.to_thread(station.loop.inspect, image, part_id)
-    return JSONResponse(inspected.record.to_dict())
+    inspected = await asyncio.to_thread(station.loop.inspect, image, part_id, serial)
+    return JSONResponse(inspected.to_dict())
 
 
 @router.post("/api/trigger")
-def trigger(station: TheStation, part_id: Name | None = None) -> JSONResponse:
-    """Take a frame from the camera and inspect it."""
-    return JSONResponse(station.loop.trigger(part_id).record.to_dict())
+def trigger(station: TheStation, serial: Serial, part_id: Name | None = None) -> JSONResponse:
+    """Take a frame from each camera, and inspect them."""
+    return JSONResponse(station.loop.trigger(part_id, serial).to_dict())
 
 
 @router.post("/api/capture")
@@ -47,11 +49,13 @@ def capture(station: TheStation) -> Response:
 
 @router.get("/api/status")
 def status(station: TheStation) -> StationStatus:
+    """The job, its revision, the connections and the alarms."""
     return station.status()
 
 
 @router.post("/api/alarms/acknowledge", status_code=204)
 def acknowledge(station: TheStation, caller: Caller) -> None:
+    """Clear the alarms. One whose cause remains rings again."""
     station.alarms.acknowledge(caller)
 
 

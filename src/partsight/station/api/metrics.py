@@ -6,23 +6,25 @@ from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, SummaryMetricFamily
 from prometheus_client.registry import Collector
 
+from partsight.station.faults import Fault
 from partsight.station.history.totals import Counts
 from partsight.station.station import Station
 
 
 class Metrics(Collector):
+    """Reads the station's figures at each scrape."""
+
     def __init__(self, station: Station) -> None:
         self._station = station
 
     def collect(self) -> Iterator[Metric]:
         station, status = self._station, self._station.status()
         verdicts = Counts.of([]).verdicts | dict(station.recorder.verdicts)
-        for name, label, counts in (
-            ("parts", "verdict", verdicts),
-            ("faults", "fault", station.recorder.faults),
-        ):
+        # From zero, or `increase()` would miss the first fault of each kind.
+        faults = {fault.name.lower(): 0 for fault in Fault if fault} | dict(station.recorder.faults)
+        for name, label, counts in (("parts", "verdict", verdicts), ("faults", "fault", faults)):
             family = CounterMetricFamily(f"partsight_{name}", f"Parts by {label}.", labels=[label])
-            for value, count in dict(counts).items():
+            for value, count in counts.items():
                 family.add_metric([value], count)
             yield family
         yield SummaryMetricFamily(

@@ -15,6 +15,8 @@ CREATE TABLE IF NOT EXISTS audit (id INTEGER PRIMARY KEY, time REAL NOT NULL, au
 
 @dataclass(frozen=True)
 class Entry:
+    """One line of the audit trail."""
+
     id: int
     time: float
     author: str
@@ -24,6 +26,8 @@ class Entry:
 
 
 class Audit:
+    """The audit trail."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         database.define(_SCHEMA)
@@ -31,6 +35,7 @@ class Audit:
     def add(
         self, author: str, action: str, detail: str, job: str | None = None, at: float | None = None
     ) -> None:
+        """Add an entry, dated now unless `at` gives the time."""
         self._database.write(
             "INSERT INTO audit VALUES (NULL, ?, ?, ?, ?, ?)",
             at or time.time(),
@@ -41,7 +46,7 @@ class Audit:
         )
 
     def entries(self, most: int = 100, before: int | None = None, action: str | None = None) -> list[Entry]:
-        """Newest first."""
+        """Return entries, the newest first. For the next page, give the last one's id as `before`."""
         rows = self._database.read(
             """SELECT * FROM audit WHERE (?1 IS NULL OR id < ?1) AND (?2 IS NULL OR action = ?2)
                ORDER BY id DESC LIMIT ?3""",

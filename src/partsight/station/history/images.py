@@ -12,7 +12,7 @@ from partsight.station.runtime.frames import Frames, pack, unpack
 from partsight.station.settings import HistorySettings
 from partsight.tasks.kinds import is_near_limit
 
-_RESERVE = 200_000_000  # bytes of the disk that are left for records and lessons
+SPARE_BYTES = 200_000_000  # bytes of the disk that are left for records and lessons
 _UPLOADS_SHARE = 0.1  # of the budget, so that uploads cannot push out the line's rejects
 _UPLOADED = "images INDEXED BY uploaded_images WHERE upload"
 _SCHEMA = """
@@ -50,7 +50,7 @@ class Images:
         (data, views), budget = pack(frames), self._settings.images_mb * 10**6
         if len(data) > (share := budget * _UPLOADS_SHARE if upload else budget):
             return
-        if shutil.disk_usage(self._database.path.parent).free < _RESERVE + len(data):
+        if shutil.disk_usage(self._database.path.parent).free < SPARE_BYTES + len(data):
             raise StorageError("The disk is nearly full, so images are not being kept.")
         with self._lock:
             used = self.bytes_used + len(data)

@@ -2,20 +2,21 @@
 
 import json
 
-from filelock import FileLock, Timeout
-
 from partsight.station.faults import StationError
 from partsight.station.history.database import Database, Migration
 from partsight.station.history.records import without_figures
-from partsight.station.settings import LOCK_FILE
+from partsight.station.history.running import is_running
 
 
 def _history_to_2(database: Database) -> None:
-    _require_stopped(database)
+    if is_running(folder := database.path.parent):
+        raise StationError(f"An earlier version of Partsight is running with {folder}. Stop it first.")
     tables = {name for (name,) in database.write("SELECT name FROM sqlite_master")}
     if "releases" in tables:
         database.write("ALTER TABLE releases ADD COLUMN without_bad_parts INTEGER NOT NULL DEFAULT 0")
         database.write("ALTER TABLE releases ADD COLUMN camera TEXT")
+        for column in ("views", "view", "centre"):
+            database.write(f"ALTER TABLE known_parts ADD COLUMN {column} TEXT")
         # A release that stood without a bad part goes on standing.
         database.write(
             "UPDATE releases SET without_bad_parts = job NOT IN (SELECT job FROM known_parts WHERE NOT good)"
@@ -43,16 +44,6 @@ def _images_to_2(database: Database) -> None:
 
 HISTORY: dict[int, Migration] = {1: _history_to_2}
 IMAGES: dict[int, Migration] = {1: _images_to_2}
-
-
-def _require_stopped(database: Database) -> None:
-    try:
-        with FileLock(database.path.with_name(LOCK_FILE), timeout=0):
-            return
-    except Timeout:
-        raise StationError(
-            f"An earlier version of Partsight is running with {database.path.parent}. Stop it first."
-        ) from None
 
 
 def _split_stamps(database: Database) -> None:

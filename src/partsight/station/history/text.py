@@ -2,5 +2,5 @@
 
 
 def storable(text: str) -> str:
-    """A file's name need not be valid Unicode, but what SQLite and JSON hold must be."""
+    """Return text as valid Unicode, which SQLite and JSON need and a file's name need not be."""
     return text.encode(errors="backslashreplace").decode()

@@ -16,6 +16,8 @@ from partsight.station.runtime.heap import return_free_memory
 
 @dataclass(frozen=True)
 class InUse:
+    """The revision that judges parts."""
+
     snapshot: Snapshot
     may_judge: bool  # false while a job that drives the gate has no standing release
     notice: str = ""  # why it may not, or why a newer revision is held back
@@ -23,7 +25,7 @@ class InUse:
 
 
 class ActiveJob:
-    """The loop only reads `in_use`, which `refresh` replaces in one step from another thread."""
+    """The open job. The loop only reads `in_use`, which another thread replaces in one step."""
 
     def __init__(
         self, name: str, job: Job, setup: JobSetup, database: Database, audit: Audit, gate: Releases | None
@@ -43,9 +45,8 @@ class ActiveJob:
             try:
                 newest = self.job.snapshot()
             except Exception:
-                if (
-                    self._basis
-                ):  # a revision that cannot be learned must not keep a withdrawn release standing
+                # A revision that cannot be learned must not keep a withdrawn release standing.
+                if self._basis:
                     self._adopt(self.newest)
                 raise
             self._adopt(newest)
@@ -66,10 +67,10 @@ class ActiveJob:
     ) -> tuple[Snapshot, bool, str, Evidence | None]:
         if not self._gate:
             return newest, True, "", None
-        since = [each for each in self.job.revisions() if release and each.number >= release.revision]
+        since = [made for made in self.job.revisions() if release and made.number >= release.revision]
         if not (release and since and since[-1].time == release.revision_time):
             return newest, False, "the job is not released", None
-        if any(each.algorithm != release.algorithm for each in since):
+        if any(made.algorithm != release.algorithm for made in since):
             return newest, False, "an upgrade has rebuilt the job, so it needs releasing again", None
         if release.camera != self.setup.camera:
             return newest, False, "the release is for other camera settings; choose the job again", None
@@ -86,14 +87,15 @@ class ActiveJob:
         return newest, False, notice, evidence
 
     def _audit_revisions(self, newest: int) -> None:
-        """Taken from the job itself, so that lessons from the command line are there too."""
+        """The revisions are read from the job itself, so that lessons from the command line are there too."""
         memo = f"audited revision of {self.name}"
         if (audited := self._database.recall(memo, -1)) == newest:
             return
         revisions = self.job.revisions()
         with self._database.writing():
-            for each in reversed(revisions):
-                if (audited if audited < newest else -1) < each.number <= newest:
-                    made = datetime.fromisoformat(each.time).timestamp()
-                    self._audit.add(each.author, "lesson", f"{each.number}: {each.summary}", self.name, made)
+            for revision in reversed(revisions):
+                if (audited if audited < newest else -1) < revision.number <= newest:
+                    made = datetime.fromisoformat(revision.time).timestamp()
+                    detail = f"{revision.number}: {revision.summary}"
+                    self._audit.add(revision.author, "lesson", detail, self.name, made)
             self._database.remember(memo, newest)

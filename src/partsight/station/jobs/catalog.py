@@ -20,8 +20,10 @@ from partsight.station.faults import NotFound, PartFault, StationError
 from partsight.station.history.audit import STATION, Audit
 from partsight.station.history.database import Database
 from partsight.station.jobs.active import ActiveJob
-from partsight.station.release.evidence import Evidence, KnownPart
+from partsight.station.release.evidence import Evidence
+from partsight.station.release.known_parts import KnownPart
 from partsight.station.release.releases import AddedPart, Releases
+from partsight.station.runtime.frames import Frames
 from partsight.station.settings import StationSettings, read_table
 
 SETUP_FILE = "setup.toml"
@@ -30,6 +32,8 @@ _RESERVED_ON_WINDOWS = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IG
 
 @dataclass(frozen=True)
 class Listing:
+    """One job in the list of the station's jobs."""
+
     name: str
     number: int | None
     active: bool
@@ -38,6 +42,8 @@ class Listing:
 
 
 class Catalog:
+    """All the jobs in the station's folder, and the one that is active."""
+
     def __init__(
         self,
         settings: StationSettings,
@@ -53,15 +59,17 @@ class Catalog:
         self.changing = False
 
     def current(self) -> ActiveJob:
+        """Return the active job, or raise if there is none."""
         if not (active := self.active):
             raise StationError("No job is active. Make one, or switch to one.")
         return active
 
     def if_active(self, name: str) -> ActiveJob | None:
+        """Return the active job if it has this name."""
         return active if (active := self.active) and active.name == name else None
 
     def names(self) -> list[str]:
-        return sorted(each.parent.name for each in self._settings.jobs.glob(f"*/{FILE_NAME}"))
+        return sorted(path.parent.name for path in self._settings.jobs.glob(f"*/{FILE_NAME}"))
 
     def listings(self) -> list[Listing]:
         found = []
@@ -76,10 +84,12 @@ class Catalog:
         return found
 
     def setup(self, name: str) -> JobSetup:
+        """Return a job's setup.toml: its number and its camera settings."""
         path = self._folder(name) / SETUP_FILE
         return read_table(JobSetup, path) if path.exists() else JobSetup()
 
     def set_setup(self, by: Person, name: str, setup: JobSetup) -> None:
+        """Write a job's setup.toml, and apply it at once if the job is active."""
         by.must_be_engineer("change a job's number or camera settings")
         with self._switching:
             if setup.number and set(self._numbered(setup.number)) - {name}:
@@ -95,20 +105,20 @@ class Catalog:
                 self.switch(by, name)
 
     def create(self, by: Person, name: str) -> None:
-        """An empty job with the next free number. `switch` puts it on the line."""
+        """Make an empty job with the next free number. `switch` puts it on the line."""
         by.must_be_engineer("make a job")
         if not re.fullmatch(r"\w([\w .-]{0,62}\w)?", name) or _RESERVED_ON_WINDOWS.fullmatch(name):
             raise StationError("A job's name is a folder's: up to 64 letters and digits, with - . or spaces.")
         with self._switching:
             if name.casefold() in map(str.casefold, self.names()):
                 raise StationError(f"There is a job called {name} already.")
-            number = 1 + max((each.number or 0 for each in self.listings()), default=0)
+            number = 1 + max((listing.number or 0 for listing in self.listings()), default=0)
             Job.create(self._settings.jobs / name).close()
             self._audit.add(by.name, "job", "created", name)
             self.set_setup(by, name, JobSetup(number=number))
 
     def switch(self, by: Person, job: str | int) -> None:
-        """By name or number. Parts in flight hold on to the old job, which also stays if this fails."""
+        """Change to a job by name or number. Parts in flight keep the old one, which stays if this fails."""
         with self._switching:
             self.changing = True
             try:
@@ -125,14 +135,14 @@ class Catalog:
                 self.changing = False
 
     def starting_job(self) -> str | None:
-        """The last one chosen, unless the settings have named another since, or only serve one over HTTP."""
+        """Return the job last chosen, unless the settings have named another since, or have no camera."""
         named, chosen = self._database.recall("job", [None, None])
         resumes = named == self._settings.job and (self._settings.camera or not named)
         return chosen if chosen and resumes else self._settings.job
 
     @contextmanager
     def opened(self, name: str) -> Iterator[Job]:
-        """Any job. If it is the active one, a change is in effect when the block ends."""
+        """Yield any job. If it is the active one, a change is in effect when the block ends."""
         if active := self.if_active(name):
             with active.lock:
                 yield active.job
@@ -143,7 +153,7 @@ class Catalog:
 
     @contextmanager
     def reading(self, name: str) -> Iterator[Job]:
-        """Any job, without holding up its lessons."""
+        """Yield any job, without holding up its lessons."""
         if active := self.if_active(name):
             yield active.job
         else:
@@ -151,6 +161,7 @@ class Catalog:
                 yield job
 
     def evidence(self, name: str, more: Sequence[KnownPart] = ()) -> Evidence:
+        """Return how a job's newest revision does on its known parts, and on `more`."""
         with self.opened(name) as job:
             self._follow_camera(STATION, name, job, self.setup(name))
             return self._releases.evidence(name, job, more)
@@ -163,12 +174,13 @@ class Catalog:
         more: Sequence[KnownPart] = (),
         without_bad_parts: bool = False,
     ) -> Evidence:
-        """The known parts in `more` are kept only if it succeeds."""
+        """Release a revision. The known parts in `more` are kept only if that succeeds."""
         with self.opened(name) as job:
             self._follow_camera(STATION, name, job, setup := self.setup(name))
             return self._releases.release(by, name, job, revision, setup.camera, more, without_bad_parts)
 
     def known(self, name: str) -> list[AddedPart]:
+        """Return the known parts that people have added to a job."""
         self._folder(name)
         return self._releases.added(name)
 
@@ -176,9 +188,12 @@ class Catalog:
         with self.opened(name):
             self._releases.withdraw(by, name)
 
-    def add_known(self, by: Person, name: str, image: bytes, good: bool, title: str = "") -> str:
-        with self.opened(name):
-            return self._releases.add_known(by, name, image, good, title)
+    def add_known(self, by: Person, name: str, image: Frames, good: bool, title: str = "") -> str:
+        """Add a part that every revision is checked on, with an image for each view. Return its hash."""
+        by.must_be_engineer("add a known part")
+        with self.opened(name) as job:
+            self._releases.add_known(by, name, job, part := KnownPart.added(image, good, title))
+        return part.hash
 
     def remove_known(self, by: Person, name: str, hash: str) -> None:
         with self.opened(name):
@@ -208,7 +223,7 @@ class Catalog:
         return self._settings.jobs / name
 
     def _numbered(self, number: int) -> list[str]:
-        return [each.name for each in self.listings() if each.number == number]
+        return [listing.name for listing in self.listings() if listing.number == number]
 
     def _name_of(self, number: int) -> str:
         if len(names := self._numbered(number)) != 1:

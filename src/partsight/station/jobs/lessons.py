@@ -18,6 +18,7 @@ from partsight.station.jobs.catalog import Catalog
 from partsight.station.jobs.corrections import Corrections, Outline, Pending
 from partsight.station.jobs.preview import Preview, judge_again
 from partsight.station.jobs.trays import centre_of, part_at
+from partsight.station.release.known_parts import is_reject
 from partsight.station.runtime.frames import Frames, frame_of
 from partsight.station.runtime.recorder import Recorder
 from partsight.tasks.labels import clean_name
@@ -190,7 +191,9 @@ class Teaching:
         settings = job.contents.settings.tasks.get(task := wanted.task or "")
         if not (settings and settings.label_is_given):
             raise Forbidden("Only an engineer can add a task, or teach one that takes no labels.")
-        return settings.passes(job.contents.spelling(task)(wanted.label)) and not self._operators_teach_good
+        return not (
+            self._operators_teach_good or is_reject(settings, job.contents.spelling(task)(wanted.label))
+        )
 
     def _taught(self, name: str, lesson: Lesson) -> Taught:
         if not (active := self._jobs.if_active(name)):

@@ -1,42 +1,24 @@
 """How a revision does on parts that are known to be good or bad."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from partsight.errors import ImageError
 from partsight.evaluation.metrics import Rate
-from partsight.images import page_numbers, read_image
-from partsight.jobs.job import Job
+from partsight.images import page_numbers
 from partsight.jobs.lessons import pixel_hash
 from partsight.jobs.snapshot import Snapshot
-from partsight.jobs.storage.store import file_hash
 from partsight.pipeline.capture import decode
-from partsight.result import Result, Verdict
-from partsight.station.history.text import storable
-from partsight.tasks.base import Example
-from partsight.tasks.settings import LearningSettings
-
-# Every revision waits for these, so a large job is sampled.
-_MOST_GOOD_EXAMPLES, _MOST_BAD_EXAMPLES = 8, 32
-
-
-@dataclass(frozen=True)
-class KnownPart:
-    hash: str
-    name: str
-    good: bool
-    taught: bool  # it was taken from the job's own examples, and not added by a person
-    image: bytes
-
-    @classmethod
-    def added(cls, image: bytes, good: bool, title: str = "") -> "KnownPart":
-        read_image(image)
-        hash = file_hash(image)
-        return cls(hash, storable(title) or f"part {hash[:8]}", good, False, image)
+from partsight.result import PartResult, Result, Verdict
+from partsight.station.jobs.trays import part_at
+from partsight.station.release.known_parts import KnownPart
+from partsight.station.runtime.frames import Frames, as_file
 
 
 @dataclass(frozen=True)
 class Check:
+    """The verdict on one known part."""
+
     hash: str
     name: str
     good: bool
@@ -47,6 +29,8 @@ class Check:
 
 @dataclass(frozen=True)
 class Evidence:
+    """All the checks of one revision, and whether they allow its release."""
+
     revision: int
     checks: tuple[Check, ...]
     summary: tuple[str, ...]
@@ -54,47 +38,29 @@ class Evidence:
     has_met_bad_part: bool  # or else a release needs to be confirmed
 
 
-def own_examples(job: Job, snapshot: Snapshot) -> Iterator[KnownPart]:
-    tasks, examples = snapshot.contents.settings.tasks, snapshot.contents.examples
-    bad = {
-        each.image: each
-        for each in examples
-        if isinstance(task := tasks[each.task], LearningSettings) and not task.passes(each.label)
-    }
-    good = {each.image: each for each in examples if each.image not in bad}
-    for group, most in ((bad, _MOST_BAD_EXAMPLES), (good, _MOST_GOOD_EXAMPLES)):
-        for example in _newest_of_each_label(list(group.values()))[:most]:
-            data = job.image_of(example)
-            yield KnownPart(file_hash(data), f"{example.label}: {example}", group is good, True, data)
-
-
-def _newest_of_each_label(examples: list[Example]) -> list[Example]:
-    """Labels take turns, so that a sample leaves none out."""
-    by_label: dict[str, list[Example]] = {}
-    for example in reversed(examples):
-        by_label.setdefault(example.label, []).append(example)
-    turns = [(turn, each) for group in by_label.values() for turn, each in enumerate(group)]
-    return [each for _, each in sorted(turns, key=lambda pair: pair[0])]
-
-
 def weigh(snapshot: Snapshot, parts: Sequence[KnownPart]) -> Evidence:
+    """Judge the known parts with a snapshot, and return what that shows."""
     checks, has_met_bad_part = [], False
-    examples = {example.image for example in snapshot.contents.examples}
+    examples = {example.pixel_hash for example in snapshot.contents.examples}
+    results: dict[object, Result] = {}  # the parts of one tray share an inspection
     for part in parts:
-        result = snapshot.inspect(part.image)
+        key = tuple(part.image.items()) if isinstance(part.image, dict) else part.image
+        if key not in results:
+            results[key] = snapshot.inspect(part.image)
+        judged = _what_counts(results[key], part)
         taught = part.taught or _is_among(part.image, examples)
-        checks.append(Check(part.hash, part.name, part.good, taught, result.verdict, result.reason))
-        has_met_bad_part |= not part.good and _was_judged(result)
-    good, bad = ([each for each in checks if each.good == side] for side in (True, False))
-    escapes = [each.name for each in bad if each.verdict == "pass"]
-    passed = sum(each.verdict == "pass" for each in good)
+        checks.append(Check(part.hash, part.name, part.good, taught, judged.verdict, judged.reason))
+        has_met_bad_part |= not part.good and _was_judged(judged)
+    good, bad = ([check for check in checks if check.good == side] for side in (True, False))
+    escapes = [check.name for check in bad if check.verdict == "pass"]
+    passed = sum(check.verdict == "pass" for check in good)
     summary = [f"{passed} of {len(good)} known good parts pass."]
     if bad:
         summary.append(f"{len(bad) - len(escapes)} of {len(bad)} known bad parts are stopped.")
     if not has_met_bad_part:
         summary.append("It has never met a bad part, so nothing shows that it would stop one.")
-    if unseen := [each for each in bad if not each.taught]:
-        rate = Rate(sum(each.verdict == "pass" for each in unseen), len(unseen))
+    if unseen := [check for check in bad if not check.taught]:
+        rate = Rate(sum(check.verdict == "pass" for check in unseen), len(unseen))
         summary.append(f"Escapes among bad parts that were added as checks: {rate}.")
     elif bad:
         summary.append("It was taught all of those bad parts; add others as known parts to prove more.")
@@ -106,14 +72,26 @@ def weigh(snapshot: Snapshot, parts: Sequence[KnownPart]) -> Evidence:
     return Evidence(snapshot.revision, tuple(checks), tuple(summary), objection, has_met_bad_part)
 
 
-def _was_judged(result: Result) -> bool:
+def _what_counts(result: Result, known: KnownPart) -> Result | PartResult:
+    """A defect on a neighbour or in another view must not hide that this part's own would be passed."""
+    own = known.centre and part_at(result, known.centre)
+    if not known.view or result.verdict == "error":
+        return own or result
+    tasks = (result.of_part(own) if own else result).tasks_in(known.view)
+    return PartResult.of(tasks) if tasks else result
+
+
+def _was_judged(result: Result | PartResult) -> bool:
     """A black or damaged image is stopped too, but shows nothing about the job."""
     is_unfit = result.verdict == "error" or any(task.unfit for task in result.tasks)
     return result.verdict == "fail" or not is_unfit
 
 
-def _is_among(image: bytes, examples: set[str]) -> bool:
+def _is_among(frames: Frames, examples: set[str]) -> bool:
+    files = map(as_file, frames.values() if isinstance(frames, dict) else [frames])
     try:
-        return any(pixel_hash(decode(image, page)) in examples for page in page_numbers(image))
+        return any(
+            pixel_hash(decode(file, page)) in examples for file in files for page in page_numbers(file)
+        )
     except ImageError:
         return False

@@ -1,28 +1,36 @@
 """An engineer's word that a job may drive the gate, and the known parts that it rests on."""
 
+import json
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from partsight.errors import ImageError
 from partsight.jobs.job import Job
 from partsight.jobs.snapshot import Snapshot
+from partsight.pipeline.capture import images_by_view
 from partsight.station.accounts.access import Person
 from partsight.station.faults import NotFound, StationError
 from partsight.station.history.audit import Audit
 from partsight.station.history.database import Database
-from partsight.station.release.evidence import Evidence, KnownPart, own_examples, weigh
+from partsight.station.release.evidence import Evidence, weigh
+from partsight.station.release.known_parts import KnownPart, own_examples
+from partsight.station.runtime.frames import pack, unpack
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS releases (job TEXT PRIMARY KEY, author TEXT NOT NULL, time REAL NOT NULL,
     revision INTEGER NOT NULL, revision_time TEXT NOT NULL, algorithm INTEGER NOT NULL,
     approved INTEGER NOT NULL, without_bad_parts INTEGER NOT NULL DEFAULT 0, camera TEXT);
 CREATE TABLE IF NOT EXISTS known_parts (job TEXT, hash TEXT, name TEXT NOT NULL, good INTEGER NOT NULL,
-    taught INTEGER NOT NULL, bytes BLOB NOT NULL, PRIMARY KEY (job, hash));
+    taught INTEGER NOT NULL, bytes BLOB NOT NULL, views TEXT, view TEXT, centre TEXT,
+    PRIMARY KEY (job, hash));
 """
 
 
 @dataclass(frozen=True)
 class Release:
+    """Who released which revision of a job, and on what terms."""
+
     author: str
     time: float
     revision: int
@@ -35,26 +43,30 @@ class Release:
 
 @dataclass(frozen=True)
 class AddedPart:
+    """A known part that a person added, without its images."""
+
     hash: str
     name: str
     good: bool
 
 
 class Releases:
+    """The releases and known parts of all the station's jobs, by the job's name."""
+
     def __init__(self, database: Database, audit: Audit) -> None:
         self._database, self._audit = database, audit
         database.define(_SCHEMA)
 
     def get(self, name: str) -> Release | None:
+        """Return a job's standing release."""
         rows = self._database.read("SELECT * FROM releases WHERE job = ?", name)
         return Release(*rows[0][1:]) if rows else None
 
-    def add_known(self, by: Person, name: str, image: bytes, good: bool, title: str = "") -> str:
-        """A part that the job is checked on but not taught. Returns its hash."""
-        by.must_be_engineer("add a known part")
+    def add_known(self, by: Person, name: str, job: Job, part: KnownPart) -> None:
+        """Add a part that the job is checked on, but not taught."""
+        _require_views(job, [part])
         with self._database.writing():
-            self._add(by, name, part := KnownPart.added(image, good, title))
-        return part.hash
+            self._add(by, name, part)
 
     def added(self, name: str) -> list[AddedPart]:
         """Return the known parts that are not copies of the job's examples."""
@@ -64,6 +76,7 @@ class Releases:
         return [AddedPart(hash, title, bool(good)) for hash, title, good in rows]
 
     def remove_known(self, by: Person, name: str, hash: str) -> None:
+        """Remove a known part that a person added."""
         by.must_be_engineer("remove a known part")
         with self._database.writing():
             rows = self._database.write(
@@ -74,10 +87,11 @@ class Releases:
             self._audit.add(by.name, "known part", f"removed {rows[0][0]}", name)
 
     def known_hashes(self, name: str) -> list[tuple[str, bool]]:
+        """Return each known part's hash and whether it is good, to notice a change by."""
         return self._database.read("SELECT hash, good FROM known_parts WHERE job = ? ORDER BY hash", name)
 
     def evidence(self, name: str, job: Job, more: Sequence[KnownPart] = ()) -> Evidence:
-        """What a release of the newest revision would rest on, if `more` parts were added."""
+        """Return what a release of the newest revision would rest on, if `more` parts were added."""
         snapshot = job.snapshot()
         return weigh(snapshot, self._candidates(name, job, snapshot, more))
 
@@ -91,7 +105,7 @@ class Releases:
         more: Sequence[KnownPart],
         without_bad_parts: bool,
     ) -> Evidence:
-        """`revision` is the one whose evidence the engineer has seen. A refusal keeps none of `more`."""
+        """Release the `revision` whose evidence the engineer has seen. A refusal keeps none of `more`."""
         by.must_be_engineer("release a job")
         snapshot = job.snapshot()
         if snapshot.revision != revision:
@@ -134,6 +148,7 @@ class Releases:
                     self._audit.add(author, "release", "dropped, as the camera's settings have changed", name)
 
     def withdraw(self, by: Person, name: str) -> None:
+        """Take a job's release back."""
         by.must_be_engineer("withdraw a release")
         with self._database.writing():
             if not self._database.write("DELETE FROM releases WHERE job = ? RETURNING job", name):
@@ -141,7 +156,7 @@ class Releases:
             self._audit.add(by.name, "release", "withdrawn", name)
 
     def recheck(self, name: str, snapshot: Snapshot) -> Evidence:
-        """On the parts of the standing release. A revision that passes is noted, to fall back on."""
+        """Check a revision on the standing release's parts. One that passes is noted, to fall back on."""
         evidence = weigh(snapshot, self._known(name))
         is_confirmed = (release := self.get(name)) and release.without_bad_parts
         if not (evidence.objection or evidence.has_met_bad_part or is_confirmed):
@@ -156,17 +171,33 @@ class Releases:
 
     def _keep(self, name: str, part: KnownPart) -> None:
         self._database.write(
-            "INSERT OR REPLACE INTO known_parts VALUES (?, ?, ?, ?, ?, ?)", name, *vars(part).values()
+            "INSERT OR REPLACE INTO known_parts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            *(name, part.hash, part.name, part.good, part.taught, *pack(part.image)),
+            *(part.view, part.centre and json.dumps(part.centre)),
         )
 
     def _known(self, name: str) -> list[KnownPart]:
         rows = self._database.read("SELECT * FROM known_parts WHERE job = ? ORDER BY rowid", name)
         return [
-            KnownPart(hash, title, bool(good), bool(own), data) for _, hash, title, good, own, data in rows
+            KnownPart(
+                hash, title, bool(good), bool(own), unpack(data, views), view, centre and json.loads(centre)
+            )
+            for _, hash, title, good, own, data, views, view, centre in rows
         ]
 
     def _candidates(
         self, name: str, job: Job, snapshot: Snapshot, more: Sequence[KnownPart]
     ) -> list[KnownPart]:
-        added = [each for each in self._known(name) if not each.taught]
-        return list({each.hash: each for each in (*own_examples(job, snapshot), *added, *more)}.values())
+        _require_views(job, more)
+        added = [part for part in self._known(name) if not part.taught]
+        parts = (*own_examples(job, snapshot.contents), *added, *more)
+        return list({part.hash: part for part in parts}.values())
+
+
+def _require_views(job: Job, parts: Sequence[KnownPart]) -> None:
+    """A bad part that lacks a view would be stopped for that alone."""
+    for part in parts:
+        try:
+            images_by_view(part.image, job.contents.settings.views)
+        except ImageError as error:
+            raise ImageError(f"{part.name} cannot be a known part: {error}.") from None

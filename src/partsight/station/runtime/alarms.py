@@ -18,6 +18,8 @@ class Alarm:
 
 
 class Alarms:
+    """The standing alarms by name. Each new one goes into the log and the audit trail."""
+
     def __init__(self, audit: Audit) -> None:
         self._audit = audit
         self._standing: dict[str, Alarm] = {}
@@ -26,7 +28,7 @@ class Alarms:
         return list(self._standing.copy().values())
 
     def ring(self, name: str, text: str) -> bool:
-        """True if the alarm is new."""
+        """Raise an alarm, or update its text. Return whether it is new."""
         if old := self._standing.get(name):
             self._standing[name] = replace(old, text=text)
             return False
@@ -40,14 +42,14 @@ class Alarms:
         self._standing.pop(name, None)
 
     def set(self, name: str, text: str) -> None:
-        """Ring, or with no text clear."""
+        """Ring an alarm, or clear it if the text is empty."""
         if text:
             self.ring(name, text)
         else:
             self.clear(name)
 
     def acknowledge(self, person: Person) -> None:
-        """An alarm whose cause remains rings again."""
+        """Clear all alarms. One whose cause remains rings again."""
         if names := list(self._standing):
             self._standing.clear()
             self._audit.add(person.name, "acknowledge", ", ".join(names))

@@ -8,11 +8,12 @@ _M_ARENA_MAX = -8
 
 
 def share_one_heap() -> None:
-    """Before threads are started."""
+    """Make all threads allocate from one heap. Call it before any is started."""
     if _GLIBC:
         _GLIBC.mallopt(_M_ARENA_MAX, 1)
 
 
 def return_free_memory() -> None:
+    """Hand freed memory back to the operating system."""
     if _GLIBC:
         _GLIBC.malloc_trim(0)

@@ -13,7 +13,7 @@ _MOST_WAITING = 16
 
 
 class Observer:
-    """The drift alarm stands until a whole window of parts has shown none, or the job is changed.
+    """Watches for drift. The alarm stands until a whole window of parts shows none, or the job is changed.
 
     The job's answer flips from part to part near its threshold, and where only some types drift.
     """

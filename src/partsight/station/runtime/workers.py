@@ -11,13 +11,15 @@ _PATIENCE = 5  # seconds for a step to end; a hung driver must not hold up a sto
 
 
 class Workers:
+    """A group of threads that are stopped together."""
+
     def __init__(self, alarms: Alarms) -> None:
         self.stopping = threading.Event()
         self._alarms = alarms
         self._threads: list[threading.Thread] = []
 
     def repeat(self, name: str, step: Callable[[], object], pause: float = 0.0) -> None:
-        """While `step` fails, the alarm `name` stands."""
+        """Start a thread that calls `step` again and again. While it fails, the alarm `name` stands."""
         thread = threading.Thread(target=self._run, args=(name, step, pause), name=name, daemon=True)
         self._threads.append(thread)
         thread.start()
