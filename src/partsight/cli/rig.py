@@ -1,24 +1,32 @@
 """The camera and the stage that `collect` and `align` are given on the command line."""
 
+import re
 import shlex
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
 import typer
+from pydantic import ValidationError
 
 from partsight.devices import Camera, Stage
+from partsight.result import MAIN_VIEW
 from partsight.simulator.samples import STAGED, staged_line
-from partsight.station.cameras.feed import Feed, device_for
+from partsight.station.cameras.feed import Feed
+from partsight.station.cameras.kinds import camera_settings
 from partsight.station.cameras.settings import CameraSettings, JobSetup
+from partsight.station.cameras.simulated import SimulatedSettings
 from partsight.station.faults import StationError
 from partsight.station.jobs.catalog import SETUP_FILE
 from partsight.station.settings import StationSettings, read_table
 
 _SLOT = "{degrees}"
-_CAMERAS = "usb, usb:INDEX, basler, basler:SERIAL, rtsp://ADDRESS, STATION.toml or simulated:PART"
+_CAMERAS = (
+    "usb[:INDEX], basler[:SERIAL], genicam[:SERIAL], rtsp://ADDRESS, STATION.toml[:VIEW] or simulated:PART"
+)
+_DETAIL_KEYS = {"usb": "index", "basler": "serial", "genicam": "serial"}  # any kind can come by STATION.toml
 
 
 class CommandStage:
@@ -37,7 +45,7 @@ class CommandStage:
         self._timeout = timeout
 
     def turn(self, degrees: float) -> None:
-        words = [each.replace(_SLOT, f"{degrees:.3f}") for each in self._words]
+        words = [word.replace(_SLOT, f"{degrees:.3f}") for word in self._words]
         try:
             done = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, timeout=self._timeout)
         except subprocess.TimeoutExpired:
@@ -52,6 +60,8 @@ class CommandStage:
 
 
 class HandStage:
+    """A person, who is asked on the terminal to turn the part."""
+
     def turn(self, degrees: float) -> None:
         way = "anticlockwise" if degrees > 0 else "clockwise"
         typer.echo(
@@ -72,7 +82,7 @@ class _FeedCamera:
 
 
 def setup_of(job: Path | None) -> JobSetup:
-    """The exposure and region that a station would use for this job."""
+    """Return the exposure and region that a station would use for this job."""
     return read_table(JobSetup, job / SETUP_FILE) if job and (job / SETUP_FILE).exists() else JobSetup()
 
 
@@ -80,7 +90,7 @@ def setup_of(job: Path | None) -> JobSetup:
 def open_rig(
     camera: str, command: str | None, timeout: float, setup: JobSetup, seed: int, angle: float | None
 ) -> Iterator[tuple[Camera, Stage]]:
-    """`seed` and `angle` choose a simulated piece, and how it lies."""
+    """Yield the camera and the stage. `seed` and `angle` choose a simulated piece, and how it lies."""
     kind, _, part = camera.partition(":")
     if kind == "simulated":
         if part not in STAGED:
@@ -93,8 +103,7 @@ def open_rig(
         yield line, line
         return
     stage = HandStage() if command is None else CommandStage(command, timeout)
-    settings = _camera_settings(camera)
-    feed = Feed(device_for(settings), settings.strips)
+    feed = Feed.of(dict([_camera_table(camera)]))
     try:
         feed.maintain(setup)
         yield _FeedCamera(feed, setup), stage
@@ -102,19 +111,22 @@ def open_rig(
         feed.close()
 
 
-def _camera_settings(camera: str) -> CameraSettings:
+def _camera_table(camera: str) -> tuple[str, CameraSettings]:
+    """Return the view and the settings of the camera that `--camera` names."""
     kind, _, detail = camera.partition(":")
-    if kind == "usb" and (not detail or detail.isdecimal()):
-        return CameraSettings(kind="usb", index=int(detail or 0))
-    if kind == "basler":
-        return CameraSettings(kind="basler", serial=detail or None)
     if kind in ("rtsp", "rtsps"):
-        return CameraSettings.model_validate({"kind": "rtsp", "url": camera})
-    if not camera.casefold().endswith(".toml"):
+        return MAIN_VIEW, camera_settings({"kind": "rtsp", "url": camera})
+    if key := _DETAIL_KEYS.get(kind):
+        with suppress(ValidationError):
+            return MAIN_VIEW, camera_settings({"kind": kind} | ({key: detail} if detail else {}))
+    if not (named := re.fullmatch(r"(?i)(.+\.toml)(?::([\w-]+))?", camera)):
         raise StationError(f"--camera takes {_CAMERAS}.")
-    settings = read_table(StationSettings, Path(camera)).camera
-    if not settings or settings.kind in ("folder", "simulated"):
+    tables = read_table(StationSettings, Path(named[1])).views
+    view = (named[2] or next(iter(tables), "")).casefold()
+    if tables and (view not in tables or (len(tables) > 1 and not named[2])):
+        raise StationError(f"Give --camera {named[1]}:VIEW, where VIEW is one of {', '.join(tables)}.")
+    if not tables or tables[view].own_trigger or isinstance(tables[view], SimulatedSettings):
         raise StationError(
-            f"{camera} has no camera that can be asked for a frame; --camera takes {_CAMERAS}."
+            f"{named[1]} has no camera that can be asked for a frame; --camera takes {_CAMERAS}."
         )
-    return settings
+    return view, tables[view]

@@ -1,7 +1,7 @@
 """All the parts of a station, put together, started and stopped."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, Self
@@ -10,9 +10,10 @@ from filelock import FileLock, Timeout
 
 from partsight.errors import PartsightError
 from partsight.extras import import_extra
+from partsight.result import MAIN_VIEW
 from partsight.station.accounts.access import Accounts, Person
 from partsight.station.cameras.device import Device
-from partsight.station.cameras.feed import Feed, device_for
+from partsight.station.cameras.feed import Feed
 from partsight.station.cameras.folder.watched import WatchedFolder
 from partsight.station.faults import PartFault, StationError, StorageError
 from partsight.station.history import migrations
@@ -34,7 +35,7 @@ from partsight.station.runtime.alarms import Alarm, Alarms
 from partsight.station.runtime.loop import Loop
 from partsight.station.runtime.observer import Observer
 from partsight.station.runtime.recorder import Recorder
-from partsight.station.runtime.triggers import Files, Motion, Timer
+from partsight.station.runtime.triggers import start_triggers
 from partsight.station.runtime.workers import Workers
 from partsight.station.settings import LOCK_FILE, StationSettings
 
@@ -47,6 +48,8 @@ DATABASE_FILE = "station.sqlite"
 
 @dataclass(frozen=True)
 class StationStatus:
+    """Whether the station is ready, and what stands in the way."""
+
     ready: bool
     error_code: int
     problem: str
@@ -66,9 +69,12 @@ class Station:
     """Nothing runs until it is started, as by `with Station(settings) as station`."""
 
     def __init__(
-        self, settings: StationSettings, device: Device | None = None, master_token: str | None = None
+        self,
+        settings: StationSettings,
+        device: Device | Mapping[str, Device] | None = None,
+        master_token: str | None = None,
     ) -> None:
-        """A `device` takes the place of the one in the settings."""
+        """A `device`, or one for each view by its name, takes the place of the camera in the settings."""
         self.settings = settings
         self.database = database = Database(settings.data / DATABASE_FILE, migrations.HISTORY)
         self.audit = Audit(database)
@@ -115,13 +121,15 @@ class Station:
         self.stop()
 
     def stop(self) -> None:
+        """Give the parts in flight their results, and close everything."""
         self._started.close()
 
     def on_stop(self, callback: Callable[[], object]) -> None:
-        """It is called before anything that is running now stops."""
+        """Have a function called before anything that is running now stops."""
         self._started.callback(callback)
 
     def status(self) -> StationStatus:
+        """Return the state of the station at this moment."""
         active = self.jobs.active
         hindrance = self.handshake.hindrance() if self.handshake else self.loop.hindrance()
         return StationStatus(
@@ -140,16 +148,16 @@ class Station:
             alarms=self.alarms.standing(),
         )
 
-    def _camera(self, device: Device | None) -> Feed | WatchedFolder | None:
-        settings = self.settings.camera
-        if not settings:
-            return Feed(device) if device else None
-        if settings.kind == "folder" and not device:
-            deadline = (self.settings.line.deadline_ms or math.inf) / 1000
-            return WatchedFolder(settings, self._files, deadline, skips_waiting=self.settings.has_plc)
-        return Feed(
-            device or device_for(settings), settings.strips, settings.kind not in ("simulated", "video")
-        )
+    def _camera(self, device: Device | Mapping[str, Device] | None) -> Feed | WatchedFolder | None:
+        settings, tables = self.settings, self.settings.views
+        devices = {next(iter(tables), MAIN_VIEW): device} if isinstance(device, Device) else device
+        if (folders := settings.watched_folders) and not devices:
+            deadline = (settings.line.deadline_ms or math.inf) / 1000
+            return WatchedFolder(folders, self._files, self._job_views, deadline, settings.has_plc)
+        return Feed.of(tables, devices) if tables or devices else None
+
+    def _job_views(self) -> list[str]:
+        return active.in_use.snapshot.views if (active := self.jobs.active) else [MAIN_VIEW]
 
     def _start(self) -> None:
         try:
@@ -165,12 +173,12 @@ class Station:
             self.recorder.save_unsaved()
         self._prepare_links()
         self._load_job()
-        if self.feed:
-            self._started.callback(self.feed.close)
-        elif isinstance(self.camera, WatchedFolder):
+        if self.camera:
             self._started.callback(self.camera.close)
-            with suppress(PartFault):  # the camera's alarm will tell of it
-                self.camera.events.scan()
+        if isinstance(self.camera, WatchedFolder):
+            for watcher in self.camera.watchers:
+                with suppress(PartFault):  # the camera's alarm will tell of it
+                    watcher.scan()
         self._started.callback(self._save_what_waits)
         for link in self.links:
             link.start()
@@ -187,8 +195,9 @@ class Station:
         workers.repeat("disk", self._tidy, pause=1)
         workers.repeat("archive", self.recorder.keep_images)
         workers.repeat("observation", self._observer.step)
-        self._start_camera(triggers := Workers(self.alarms))
-        self._started.callback(triggers.stop)
+        if self.camera:
+            self._started.callback((triggers := Workers(self.alarms)).stop)
+            start_triggers(triggers, self.settings, self.camera, self.loop, self.recorder, self.alarms)
 
     def _prepare_links(self) -> None:
         settings = self.settings
@@ -206,20 +215,6 @@ class Station:
                 if name == self.settings.job:
                     raise
                 self.alarms.ring("job change", str(error))  # someone can still choose another
-
-    def _start_camera(self, workers: Workers) -> None:
-        stopping = workers.stopping
-        if isinstance(folder := self.camera, WatchedFolder):
-            workers.repeat("camera", lambda: folder.events.scan_when_due(stopping))
-            workers.repeat(
-                "trigger", Files(self.loop, folder, self.recorder, self.alarms, self.settings).step
-            )
-        elif feed := self.feed:
-            workers.repeat("camera", lambda: feed.maintain(self.loop.setup), pause=0.2)
-            if self.settings.trigger == "timer":
-                workers.repeat("trigger", Timer(self.loop, self.settings.line.interval_ms, stopping).step)
-            elif self.settings.trigger == "motion":
-                workers.repeat("trigger", Motion(self.loop, feed, stopping).step)
 
     def _follow_job(self) -> None:
         if self.handshake:

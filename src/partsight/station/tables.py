@@ -10,4 +10,6 @@ Port = Annotated[int, Field(ge=0, le=65535)]
 
 
 class Table(AnyCase):
+    """A table that cannot be changed, and refuses unknown keys."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)

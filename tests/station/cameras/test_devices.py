@@ -12,15 +12,15 @@ from station.rtsp_camera import rtsp_camera
 from station.station_kit import alarms_of, free_port, good, until
 
 from partsight.images import encode_png
-from partsight.station.cameras.feed import Feed, device_for
+from partsight.station.cameras.feed import Feed
+from partsight.station.cameras.kinds import camera_settings
 from partsight.station.cameras.motion import MotionTrigger
-from partsight.station.cameras.settings import CameraSettings, JobSetup
+from partsight.station.cameras.settings import JobSetup
 from partsight.station.faults import Fault, PartFault
 
 
 def opened(**keys):
-    settings = CameraSettings(**keys)
-    feed = Feed(device_for(settings), settings.strips)
+    feed = Feed.of({"main": camera_settings(keys)})
     feed.maintain(JobSetup())
     return feed
 
@@ -78,7 +78,7 @@ def test_a_stream_gives_fresh_frames_and_reconnects(stream):
     for stream.level in (60, 120, 180):
         assert feed.capture(JobSetup()).mean() == pytest.approx(stream.level, abs=4)
     stream.live = False
-    until(feed.device._closing.is_set)
+    until(feed.device._stopped.is_set)
     with pytest.raises(PartFault):
         feed.capture(JobSetup())
     stream.live, stream.level = True, 90
@@ -147,11 +147,11 @@ def test_a_passing_part_triggers_once_when_it_is_wholly_in_view(speed):
     for left in [*range(-400, 700, speed)] * 2:
         frame = random.normal(40, 2, (240, 320)).astype(np.uint8)
         frame[80:160, max(left, 0) : max(left + 120, 0)] = 200
-        if (seen := watch.see(frame)) is not None:
-            chosen.append((seen == 200).sum())
+        if seen := watch.see({"main": frame}):
+            chosen.append((seen["main"] == 200).sum())
     assert chosen == [80 * 120] * 2
 
 
 def test_a_timer_triggers_by_itself(start):
     history = start('[camera]\nkind = "simulated"\n[line]\ntrigger = "timer"\ninterval_ms = 20\n').history
-    assert until(lambda: [each for each in history.search() if each.verdict == "pass"])[0].source == "timer"
+    assert until(lambda: [part for part in history.search() if part.verdict == "pass"])[0].source == "timer"

@@ -89,9 +89,9 @@ def test_a_file_that_misses_its_deadline_has_one_result(start_linked, connect, f
     (folder / "slow.png").write_bytes(GOOD_FILE[:2000])
     assert plc.wait_for("result_valid")["fault"] == Fault.LATE
     until(lambda: has_read(station, "slow.png", 2000))
-    station.camera._timeout = 0
+    station.camera.timeout = 0
     until(lambda: not station.camera._unfinished)
-    station.camera._timeout = 60
+    station.camera.timeout = 60
     with (folder / "slow.png").open("ab") as file:
         file.write(GOOD_FILE[2000:])
     assert parts(station, 1) == [("slow.png", "error")]
@@ -186,7 +186,7 @@ def test_the_same_bytes_twice_running_are_an_error_with_an_alarm(start, folder, 
     station = start(FOLDER + "settle_ms = 0\n")
     until(station.history.search)
     judged = time.monotonic()
-    until(lambda: station.camera.events._last_scan > judged)  # a scan dates a file by the scan before
+    until(lambda: station.camera.watchers[0]._last_scan > judged)  # a scan dates a file by the scan before
     (folder / second).write_bytes(GOOD_FILE)
     until(lambda: "frozen camera" in alarms_of(station))
     assert parts(station, 2) == [("1/a.png", "pass"), (second, "error")]
@@ -225,7 +225,7 @@ def test_a_part_needs_no_scan_where_events_come(start, folder, monkeypatch):
 
 def test_a_scan_that_is_out_of_date_makes_no_part(start, folder):
     station = start(FOLDER)
-    station.camera.events.changes.put(events.Change("found", "moved on.png", now := time.monotonic(), now))
+    station.camera.changes.put(events.Change("found", "moved on.png", now := time.monotonic(), now))
     assert parts(station, 0) == []
 
 

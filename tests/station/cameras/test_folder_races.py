@@ -5,7 +5,7 @@ from station.station_kit import BAD_FILE, GOOD_FILE
 
 from partsight.station.cameras.folder import watched
 from partsight.station.cameras.folder.events import Change
-from partsight.station.cameras.settings import CameraSettings
+from partsight.station.cameras.folder.settings import FolderSettings
 from partsight.station.history import migrations
 from partsight.station.history.database import Database
 from partsight.station.history.files import SeenFiles
@@ -16,7 +16,7 @@ class Bench:
 
     def __init__(self, path, database):
         self.path, self.now, self.parts, self.seen = path, 1000.0, [], SeenFiles(database)
-        self.folder = watched.WatchedFolder(CameraSettings(kind="folder", path=path), self.seen, deadline=1)
+        self.folder = watched.WatchedFolder({"main": FolderSettings(path=path)}, self.seen, deadline=1)
 
     def monotonic(self):
         return self.now
@@ -28,7 +28,7 @@ class Bench:
 
     def tell(self, *events, name="a.png"):
         for kind in events:
-            self.folder.events.changes.put(Change(kind, name, self.now, self.now))
+            self.folder.changes.put(Change(kind, name, self.now, self.now))
 
     def run(self, *pauses):
         for pause in pauses:

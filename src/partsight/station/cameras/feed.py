@@ -1,80 +1,131 @@
-"""A camera that joins its strips, follows the job's settings, and comes back after it is lost."""
+"""A station's cameras, one for each view, which take their frames at once."""
 
 import threading
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from typing import Self
 
 import numpy as np
 
-from partsight.extras import import_extra
-from partsight.simulator.line import SimulatedLine, plates
+from partsight.result import MAIN_VIEW
+from partsight.station.cameras.camera import Camera
 from partsight.station.cameras.device import Device
-from partsight.station.cameras.opencv import LiveStream, VideoFile
-from partsight.station.cameras.settings import CameraSettings, JobSetup
-from partsight.station.cameras.simulated import SimulatedCamera
-from partsight.station.faults import Fault, PartFault
+from partsight.station.cameras.settings import CameraSettings, CameraSetup, JobSetup
+from partsight.station.cameras.views import about, is_one_for_one, view_problem
+from partsight.station.faults import Fault, NotFound, PartFault
 
-
-def device_for(settings: CameraSettings) -> Device:
-    if settings.kind == "basler":
-        return import_extra("partsight.station.cameras.basler", "basler").BaslerCamera(settings)
-    if settings.kind == "simulated":
-        return SimulatedCamera(SimulatedLine(plates(settings.fault_rate)))
-    return VideoFile(settings) if settings.kind == "video" else LiveStream(settings)
+Pixels = dict[str, np.ndarray]  # by view
 
 
 class Feed:
-    def __init__(self, device: Device, strips: int = 1, is_live: bool = True) -> None:
-        """Only a camera that `is_live` cannot give the same frame twice, unlike a recording."""
-        self.device, self._strips, self.is_live = device, strips, is_live
-        self.problem = "the camera is being opened"
-        self._lock = threading.Lock()
-        self._applied: JobSetup | None = None
+    """With a hardware trigger no frame can be asked for, so a capture gives those of the last pulse."""
 
-    def capture(self, setup: JobSetup, new_part: bool = False) -> np.ndarray:
-        self._require_camera()  # at once, while another thread is busy reconnecting
-        with self._lock:
-            self._require_camera()
-            try:
-                self._apply(setup)
-                if new_part:
-                    self.device.next_part()
-                return self.device.crop(np.concatenate(self.device.frames(self._strips)))
-            except Exception as error:
-                raise self._lost(error) from error
+    def __init__(self, cameras: Mapping[str, Camera], has_hardware_trigger: bool = False) -> None:
+        self.cameras, self.views, self.has_hardware_trigger = cameras, list(cameras), has_hardware_trigger
+        self._capturing = threading.Lock()
+        self._last_judged: Pixels = {}
 
-    def maintain(self, setup: JobSetup) -> None:
-        """Open the camera if it is lost, and have it ready for this job."""
-        with self._lock:
+    @classmethod
+    def of(cls, settings: Mapping[str, CameraSettings], devices: Mapping[str, Device] | None = None) -> Self:
+        """Return the cameras of these tables, not yet opened. `devices` take the place of their drivers."""
+        views, cameras = list({**settings, **(devices or {})}), dict[str, Camera]()
+        for view in views:
+            table = settings.get(view) or CameraSettings(kind="given")
+            device = (devices or {}).get(view) or table.device([other.device for other in cameras.values()])
+            cameras[view] = Camera(device, table.strips, table.is_live, about(view, views))
+        return cls(cameras, any(table.own_trigger == "camera" for table in settings.values()))
+
+    @property
+    def device(self) -> Device:
+        """The driver of the first camera."""
+        return self.cameras[self.views[0]].device
+
+    @property
+    def problem(self) -> str:
+        """Why one of the cameras gives no frames, or "" while all work."""
+        return next((camera.problem for camera in self.cameras.values() if camera.problem), "")
+
+    def problem_for(self, views: Sequence[str], setup: JobSetup) -> str:
+        """Return why a job with these views gets no frames. A camera that it does not use may be lost."""
+        if problem := view_problem(self.views, views, setup):
+            return problem
+        return next(filter(None, (self.cameras[view].problem for view in self.serving(views))), "")
+
+    def serving(self, views: Sequence[str]) -> list[str]:
+        """Return the name of the camera for each of a job's views. Raise if there is none."""
+        if is_one_for_one(self.views, views):
+            return self.views
+        if unknown := [view for view in views if view not in self.cameras]:
+            raise NotFound(f"There is no camera for the view {unknown[0]!r}, only {', '.join(self.views)}.")
+        return list(views)
+
+    def capture(self, setup: JobSetup, new_part: bool = False, view: str | None = None) -> np.ndarray:
+        """Return a frame of one view, by default the first."""
+        return next(iter(self.capture_all(setup, new_part, [(view or self.views[0]).casefold()]).values()))
+
+    def capture_all(
+        self,
+        setup: JobSetup,
+        new_part: bool = False,
+        views: Sequence[str] | None = None,
+        on_frame: Callable[[str, np.ndarray], None] = lambda *_: None,
+    ) -> Pixels:
+        """Return a frame of each view, by default of all, exposed at once. `on_frame` hears of each."""
+        names = self.serving(views or self.views)
+        if self.has_hardware_trigger:
+            return {view: self.cameras[view].last_grabbed(self._setup_of(view, setup)) for view in names}
+
+        def take(view: str) -> np.ndarray:
+            on_frame(view, frame := self.cameras[view].capture(self._setup_of(view, setup)))
+            return frame
+
+        if problem := next(filter(None, (self.cameras[view].problem for view in names)), ""):
+            raise PartFault(Fault.CAMERA, problem)
+        with self._capturing:  # so that all views show the same simulated part
+            for camera in self.cameras.values() if new_part else ():
+                if not camera.problem:
+                    camera.next_part()
+            others = {view: _in_thread(take, view) for view in names[1:]}
+            return {names[0]: take(names[0])} | {view: frame.result() for view, frame in others.items()}
+
+    def frozen(self, frames: Pixels) -> PartFault | None:
+        """Return a fault if a live camera has given the same frame as for the part before."""
+        last, self._last_judged = self._last_judged, self._last_judged | frames
+        for view, frame in frames.items():
+            if self.cameras[view].is_live and view in last and np.array_equal(last[view], frame):
+                return PartFault(Fault.FROZEN, about(view, self.views) + Fault.FROZEN.text)
+        return None
+
+    def maintain(self, setup: JobSetup, view: str | None = None) -> None:
+        """Open one camera or all, where they are lost, and set them up for a job. Raise the first fault."""
+        faults = []
+        for name in [view] if view else self.views:
             try:
-                if self.problem:
-                    self._close()
-                    self.device.open()
-                self._apply(setup)
-                self.device.check()
-                self.problem = ""
-            except Exception as error:
-                raise self._lost(error) from error
+                self.cameras[name].maintain(self._setup_of(name, setup))
+            except PartFault as fault:
+                faults.append(fault)
+        if faults:
+            raise faults[0]
 
     def close(self) -> None:
-        if self._lock.acquire(timeout=1):  # a hung driver keeps its camera until the process ends
-            self.problem = Fault.STOPPING.text
-            self._close()
-            self._lock.release()
+        """Let go of all the cameras."""
+        for camera in self.cameras.values():
+            camera.close()
 
-    def _require_camera(self) -> None:
-        if problem := self.problem:
-            raise PartFault(Fault.CAMERA, problem)
+    def _setup_of(self, view: str, setup: JobSetup) -> CameraSetup:
+        named = list(setup.cameras or [MAIN_VIEW])
+        return setup.of_view(named[0] if is_one_for_one(self.views, named) else view)
 
-    def _apply(self, setup: JobSetup) -> None:
-        if setup != self._applied:
-            self.device.apply(setup)
-            self._applied = setup
 
-    def _close(self) -> None:
-        self._applied = None
-        with suppress(Exception):  # a driver that has lost its camera may fail at this too
-            self.device.close()
+def _in_thread(take: Callable[[str], np.ndarray], view: str) -> Future[np.ndarray]:
+    """Unlike an executor's threads, this one does not keep the process alive if a driver hangs."""
+    frame: Future[np.ndarray] = Future()
 
-    def _lost(self, error: Exception) -> PartFault:
-        self.problem = f"{Fault.CAMERA.text}: {error}"
-        return PartFault(Fault.CAMERA, self.problem)
+    def run() -> None:
+        try:
+            frame.set_result(take(view))
+        except Exception as error:
+            frame.set_exception(error)
+
+    threading.Thread(target=run, name=f"capture {view}", daemon=True).start()
+    return frame

@@ -1,64 +1,91 @@
-"""USB cameras, network streams and video files."""
+"""Network streams and video files, through OpenCV."""
 
 import math
 import os
 import queue
-import sys
 import threading
 import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Literal
 
 import cv2
 import numpy as np
+from pydantic import Field, SecretStr
 
 from partsight.images import without_idle_colour
 from partsight.station.cameras.device import Device
-from partsight.station.cameras.settings import CameraSettings, JobSetup
+from partsight.station.cameras.settings import CameraSettings
 from partsight.station.faults import StationError
 
-_DRIVER_BUFFERS = 5  # OpenCV asks V4L2 for four, and one more may be in mid-exposure
 _WAITED = 0.002  # seconds; a frame that comes sooner was lying in a buffer
+_SCHEDULER = Path("/proc/thread-self/schedstat")
 
 
-def _open(settings: CameraSettings) -> cv2.VideoCapture:
+class VideoSettings(CameraSettings):
+    """A video file, which plays once."""
+
+    is_live: ClassVar[bool] = False
+
+    kind: Literal["video"] = "video"
+    path: Path
+
+    def device(self, others: Sequence[Device] = ()) -> Device:
+        return VideoFile(lambda: _with_ffmpeg(str(self.path), self))
+
+
+class RtspSettings(CameraSettings):
+    """Any stream that FFmpeg opens."""
+
+    kind: Literal["rtsp"] = "rtsp"
+    url: SecretStr
+    latency_ms: float = Field(default=500, ge=0, le=10_000)
+
+    def device(self, others: Sequence[Device] = ()) -> Device:
+        # Each further decoder thread holds the stream back by a frame.
+        return LiveStream(
+            lambda: _with_ffmpeg(self.url.get_secret_value(), self, cv2.CAP_PROP_N_THREADS, 1),
+            self.timeout_ms / 1000,
+            self.latency_ms / 1000,
+        )
+
+
+def open_capture(kind: str, *arguments: Any) -> cv2.VideoCapture:
+    """Return an open `VideoCapture` of these arguments, or raise."""
     # Both libraries would print the address, with its password.
     os.environ["OPENCV_FFMPEG_LOGLEVEL"] = "-8"
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
-    if settings.kind == "usb":
-        capture = cv2.VideoCapture(settings.index)
-    else:
-        source = (
-            settings.url.get_secret_value() if settings.url and settings.kind == "rtsp" else settings.path
-        )
-        timeout = round(settings.timeout_ms)
-        limits = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, timeout, cv2.CAP_PROP_READ_TIMEOUT_MSEC, timeout]
-        if settings.kind == "rtsp":  # each further decoder thread holds the stream back by a frame
-            limits += [cv2.CAP_PROP_N_THREADS, 1]
-        capture = cv2.VideoCapture(str(source), cv2.CAP_FFMPEG, limits)
-    if not capture.isOpened():
-        raise StationError(f"the {settings.kind} source cannot be opened")
+    if not (capture := cv2.VideoCapture(*arguments)).isOpened():
+        raise StationError(f"the {kind} source cannot be opened")
     return capture
 
 
+def _with_ffmpeg(source: str, settings: CameraSettings, *options: int) -> cv2.VideoCapture:
+    timeout = round(settings.timeout_ms)
+    limits = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, timeout, cv2.CAP_PROP_READ_TIMEOUT_MSEC, timeout]
+    return open_capture(settings.kind, source, cv2.CAP_FFMPEG, [*limits, *options])
+
+
 def _as_rgb(strips: list[np.ndarray]) -> list[np.ndarray]:
-    """Grey only if all are, or they could not be joined."""
-    rgb = [cv2.cvtColor(each, cv2.COLOR_BGR2RGB) if each.ndim == 3 else each for each in strips]
-    plain = [without_idle_colour(each) for each in rgb]
-    return plain if all(each.ndim == 2 for each in plain) else rgb
+    """Return the strips as RGB, or as grey if all of them are, so that they can be joined."""
+    rgb = [cv2.cvtColor(strip, cv2.COLOR_BGR2RGB) if strip.ndim == 3 else strip for strip in strips]
+    plain = [without_idle_colour(strip) for strip in rgb]
+    return plain if all(strip.ndim == 2 for strip in plain) else rgb
 
 
 class VideoFile(Device):
-    """Each capture takes the next frame. It plays once."""
+    """Each capture takes the file's next frame."""
 
-    def __init__(self, settings: CameraSettings) -> None:
-        self._settings = settings
+    def __init__(self, connect: Callable[[], cv2.VideoCapture]) -> None:
+        self._connect = connect
         self._capture: cv2.VideoCapture | None = None
         self._ended = False
 
     def open(self) -> None:
         if self._ended:
             raise StationError("the video has ended")
-        self._capture = _open(self._settings)
+        self._capture = self._connect()
 
     def close(self) -> None:
         self._capture = None
@@ -73,7 +100,7 @@ class VideoFile(Device):
 
 
 @dataclass
-class _Order:
+class _Request:
     not_before: float
     left: int
     started: bool = False
@@ -83,50 +110,48 @@ class _Order:
 class LiveStream(Device):
     """A thread takes every frame as it comes, so that none grows old in a buffer."""
 
-    def __init__(self, settings: CameraSettings) -> None:
-        self._settings = settings
-        self._latency = settings.latency_ms / 1000 if settings.kind == "rtsp" else 0.0
-        self._timeout = settings.timeout_ms / 1000
-        self._order: _Order | None = None
-        self._closing = threading.Event()
+    most_buffered: ClassVar[float] = math.inf
+
+    def __init__(self, connect: Callable[[], cv2.VideoCapture], timeout: float, latency: float = 0.0) -> None:
+        self._connect, self._timeout, self._latency = connect, timeout, latency
+        self._request: _Request | None = None
+        self._stopped = threading.Event()
         self._thread: threading.Thread | None = None
-        self._controls: dict[int, float] = {}
-        self._originals: dict[int, float] = {}
+        self.capture: cv2.VideoCapture | None = None
 
     def open(self) -> None:
-        capture = _open(self._settings)
-        for control, value in self._controls.items():
-            self._originals.setdefault(control, capture.get(control))
-            if not capture.set(control, value):
-                raise StationError("the camera's driver refuses the job's exposure or gain")
-        self._closing = threading.Event()
-        self._thread = threading.Thread(target=self._drain, args=(capture, self._closing), daemon=True)
-        self._thread.start()
+        self.capture = self._connect()
+        self.resume()
 
     def close(self) -> None:
-        self._closing.set()
+        capture, self.capture = self.capture, None
+        if self.pause() and capture:
+            capture.release()
+
+    def resume(self) -> None:
+        """Start the thread that drains the stream."""
+        self._stopped = threading.Event()
+        self._thread = threading.Thread(target=self._drain, args=(self.capture, self._stopped), daemon=True)
+        self._thread.start()
+
+    def pause(self) -> bool:
+        """Stop that thread, and return whether it has ended in time."""
+        self._stopped.set()
         if self._thread:
             self._thread.join(self._timeout)
+        return not (self._thread and self._thread.is_alive())
 
     def check(self) -> None:
-        if self._closing.is_set():
+        if self._stopped.is_set():
             raise StationError("the stream has stopped")
 
-    def apply(self, setup: JobSetup) -> None:
-        super().apply(setup)
-        controls = self._originals | _usb_controls(setup)
-        if self._settings.kind == "usb" and controls != self._controls:
-            self._controls = controls
-            self.close()
-            self.open()
-
     def frames(self, count: int) -> list[np.ndarray]:
-        order = self._order = _Order(time.monotonic() + self._latency, count)
+        request = self._request = _Request(time.monotonic() + self._latency, count)
         self.check()
         frames = []
         for _ in range(count):
             try:
-                frame = order.frames.get(timeout=self._latency + self._timeout)
+                frame = request.frames.get(timeout=self._latency + self._timeout)
             except queue.Empty:
                 raise StationError("no fresh frame came in time") from None
             if frame is None:
@@ -134,36 +159,32 @@ class LiveStream(Device):
             frames.append(frame)
         return _as_rgb(frames)
 
-    def _drain(self, capture: cv2.VideoCapture, closing: threading.Event) -> None:
-        most_buffered = _DRIVER_BUFFERS if self._settings.kind == "usb" else math.inf
+    def _drain(self, capture: cv2.VideoCapture, stopped: threading.Event) -> None:
         at_once = 0
-        while not closing.is_set():
-            began, worked = time.monotonic(), time.thread_time()
+        while not stopped.is_set():
+            busy, began = _busy_seconds(), time.perf_counter()
+            is_due = (request := self._request) is not None and time.monotonic() >= request.not_before
             if not capture.grab():
                 break
-            waited = time.monotonic() - began - (time.thread_time() - worked) > _WAITED
+            waited = time.perf_counter() - began - (_busy_seconds() - busy) > _WAITED
             at_once = 0 if waited else at_once + 1
-            if (order := self._order) is None or not order.left:
+            if request is None or not request.left:
                 continue
-            if order.started:
-                order.left -= 1
-                order.frames.put(capture.retrieve()[1])
-            elif began >= order.not_before and (waited or at_once > most_buffered):
+            if request.started:
+                request.left -= 1
+                request.frames.put(capture.retrieve()[1])
+            elif is_due and (waited or at_once > self.most_buffered):
                 # The buffers are empty. This frame may have been exposed before the trigger; the next not.
-                order.started = True
-        closing.set()
-        capture.release()
-        if self._order:
-            self._order.frames.put(None)
+                request.started = True
+        stopped.set()
+        if self._request:
+            self._request.frames.put(None)
 
 
-def _usb_controls(setup: JobSetup) -> dict[int, float]:
-    controls: dict[int, float] = {}
-    if setup.exposure_us is not None:
-        if sys.platform == "win32":  # counts in powers of two of a second
-            controls = {cv2.CAP_PROP_EXPOSURE: round(math.log2(setup.exposure_us / 10**6))}
-        else:  # V4L2 counts in 100 µs, and its mode 1 is manual
-            controls = {cv2.CAP_PROP_AUTO_EXPOSURE: 1, cv2.CAP_PROP_EXPOSURE: setup.exposure_us / 100}
-    if setup.gain is not None:
-        controls[cv2.CAP_PROP_GAIN] = setup.gain
-    return controls
+def _busy_seconds() -> float:
+    """Return how long this thread has worked, and on Linux also how long it has queued for a core."""
+    try:
+        queued = int(_SCHEDULER.read_bytes().split()[1]) / 1e9
+    except OSError:
+        queued = 0.0
+    return time.thread_time() + queued

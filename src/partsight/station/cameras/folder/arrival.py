@@ -11,11 +11,12 @@ from partsight.station.history.text import storable
 
 @dataclass(eq=False)
 class Arrival:
-    """Times are by the monotonic clock."""
+    """What is known of the file so far. Times are by the monotonic clock."""
 
     path: str  # from the watched folder
     noticed: float
     earliest: float  # when it can have appeared, which is where its deadline starts
+    part_name: str = ""  # which the files of a part's other views share
     was_waiting: bool = False  # it came while nobody watched, so its age is unknown
     is_successor: bool = False  # it was written over a file that had yet to be taken
     writer: Literal["unknown", "open", "closed"] = "unknown"
@@ -29,16 +30,18 @@ class Arrival:
     rested: float = 0.0  # until when
     is_stalled: bool = False  # it counts as a part, though it is not whole yet
     is_taken: bool = False  # it has its place among the parts
-    earlier: SeenFile | None = None  # what was known under its name when it was taken
+    earlier: SeenFile | None = None  # what was known under its name before it was taken or done
     is_done: bool = False
     fault: PartFault | None = None
 
     @property
     def name(self) -> str:
+        """Its path as the history stores it."""
         return storable(self.path)
 
     @property
     def as_seen(self) -> SeenFile:
+        """The record by which the file is recognised later."""
         if contents := self.contents:
             return SeenFile(self.name, *contents.stamp, contents.length, contents.digest)
         return SeenFile(self.name, *(self.stamp or (0, 0)))

@@ -17,6 +17,8 @@ _PNG, _JPEG, _JPEG_SCAN, _JPEG_END = b"\x89PNG", b"\xff\xd8", b"\xff\xda", b"\xf
 
 @dataclass(frozen=True)
 class Contents:
+    """The bytes of a file, and the stamp that it had while they were read."""
+
     stamp: Stamp
     data: bytes
     length: int  # without the zeros at its end
@@ -26,7 +28,7 @@ class Contents:
 
     @classmethod
     def read(cls, path: Path, stamp: Stamp) -> "Contents | None":
-        """Return None if the file has changed since it had this stamp."""
+        """Return what the file holds, or None if it has changed since it had this stamp."""
         data, problem = b"", ""
         try:
             data = read_bytes(path)
@@ -60,13 +62,16 @@ class Contents:
 
     @property
     def may_gain_pages(self) -> bool:
+        """Whether it is a TIFF, which can be whole and still grow."""
         return self.data.startswith((b"II", b"MM"))
 
     def begins_with(self, earlier: "SeenFile | Contents") -> bool:
+        """Return whether the file has only been added to since it held `earlier`."""
         return self.length >= earlier.length and _digest(self.data, earlier.length) == earlier.digest
 
 
 def stamp_of(path: Path) -> Stamp | None:
+    """Return a file's size and the time of its last write, or None if it is not there."""
     with suppress(OSError):
         status = path.stat()
         return status.st_size, status.st_mtime_ns

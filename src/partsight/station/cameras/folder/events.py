@@ -42,7 +42,7 @@ _PRUNE_EVERY = 1.0
 
 @dataclass(frozen=True)
 class Change:
-    """A scan has `found` a file, or one is `gone`. One that is `waiting` came while nobody watched."""
+    """A file event, or a file that a scan has `found` or seen `gone`. A `waiting` one came unwatched."""
 
     kind: Kind
     path: str  # from the watched folder
@@ -54,10 +54,14 @@ class Change:
 class FolderEvents(events.FileSystemEventHandler):
     """Scans are rare while events come, and frequent on a network share, which may send none."""
 
-    def __init__(self, folder: Path, seen: SeenFiles) -> None:
-        self._folder, self._seen = folder.absolute(), seen
-        self.changes: queue.SimpleQueue[Change] = queue.SimpleQueue()
-        self.problem = "the watched folder is being opened"
+    def __init__(
+        self, folder: Path, prefix: str, seen: SeenFiles, changes: queue.SimpleQueue[Change]
+    ) -> None:
+        """`prefix` begins the path of each change, and is a view's name where there are several folders."""
+        self._folder, self._prefix, self._seen, self._changes = folder, prefix, seen, changes
+        self.view = prefix.removesuffix("/")
+        self._subject = f"{self.view}: " * bool(prefix) + "the watched folder"
+        self.problem = f"{self._subject} is being opened"
         self._observer: BaseObserver | None = None
         self._watched: tuple[int, int] | None = None
         self._hears_events = False
@@ -68,17 +72,19 @@ class FolderEvents(events.FileSystemEventHandler):
         self._last_scan = self._last_pruned = self._scan_seconds = 0.0
 
     def on_any_event(self, event: events.FileSystemEvent) -> None:
+        """Queue a file event of the system."""
         if not (kind := _KINDS.get(type(event))):
             self._hears_events = False  # some were lost
             return
         now, source = time.monotonic(), self._relative(event.src_path)
         self._hears_events = True
         if kind == "moved":
-            self.changes.put(Change(kind, self._relative(event.dest_path), now, now, source))
+            self._changes.put(Change(kind, self._relative(event.dest_path), now, now, source))
         else:
-            self.changes.put(Change(kind, source, now, now))
+            self._changes.put(Change(kind, source, now, now))
 
     def scan_when_due(self, stopping: threading.Event) -> None:
+        """Scan if it is time to, and then pause."""
         self._stopping = stopping
         least, factor = _WITH_EVENTS if self._hears_events else _WITHOUT_EVENTS
         if self.problem or time.monotonic() > self._last_scan + max(least, (factor + 1) * self._scan_seconds):
@@ -94,7 +100,7 @@ class FolderEvents(events.FileSystemEventHandler):
             listing: dict[str, Stamp] = {}
             self._list("", listing, frozenset())
         except OSError as error:
-            self.problem = f"the watched folder cannot be read: {error}"
+            self.problem = f"{self._subject} cannot be read: {error}"
             raise PartFault(Fault.CAMERA, self.problem) from error
         before = self._listing or self._seen.stamps()
         changed = [path for path, stamp in listing.items() if before.get(path) != stamp]
@@ -105,13 +111,17 @@ class FolderEvents(events.FileSystemEventHandler):
         for path in sorted(changed, key=lambda path: (listing[path][1], path)):
             if not ((file := self._seen.get(storable(path))) and file.stamp == listing[path]):
                 kind: Kind = "waiting" if is_first else "found"
-                self.changes.put(Change(kind, path, time.monotonic(), began if is_first else self._last_scan))
+                self._changes.put(
+                    Change(kind, path, time.monotonic(), began if is_first else self._last_scan)
+                )
         self._listing, self._last_scan, self.problem = listing, began, ""
 
     def note_missed_event(self) -> None:
+        """Scan often until the next event comes."""
         self._hears_events = False
 
     def close(self) -> None:
+        """Stop listening for events."""
         if observer := self._observer:
             self._observer = None
             observer.stop()
@@ -144,7 +154,7 @@ class FolderEvents(events.FileSystemEventHandler):
                         continue
                     if not entry.is_dir():
                         status = entry.stat()
-                        listing[prefix + entry.name] = status.st_size, status.st_mtime_ns
+                        listing[self._prefix + prefix + entry.name] = status.st_size, status.st_mtime_ns
                         if len(listing) % _FILES_AT_ONCE == 0 and self._hears_events and not self.problem:
                             self._stopping.wait(_BREAK)
                     elif is_listed(Path(entry), is_folder=True):
@@ -156,10 +166,11 @@ class FolderEvents(events.FileSystemEventHandler):
         # A share that is not mounted looks empty, and its files would all be new when it is back.
         if device != self._device_with_files or (now := time.monotonic()) < self._last_pruned + _PRUNE_EVERY:
             return
-        missing = self._seen.stamps().keys() - map(storable, listing)
+        missing = {name for name in self._seen.stamps() if name.startswith(self._prefix)}
+        missing.difference_update(map(storable, listing))
         for name in missing & self._missing:  # twice, as a scan can miss a file that is being moved
-            self.changes.put(Change("gone", name, now, now))
+            self._changes.put(Change("gone", name, now, now))
         self._missing, self._last_pruned = missing, now
 
     def _relative(self, path: str | bytes) -> str:
-        return Path(os.path.relpath(os.fsdecode(path), self._folder)).as_posix()
+        return self._prefix + Path(os.path.relpath(os.fsdecode(path), self._folder)).as_posix()

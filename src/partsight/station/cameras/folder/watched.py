@@ -1,21 +1,24 @@
-"""The files of a watched folder as parts: each once, and in the order in which they first appeared."""
+"""The files of a watched folder as arrivals: each once, and in the order in which they first appeared."""
 
 import math
 import queue
 import sys
 import time
 from collections import deque
+from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
-from pathlib import PurePosixPath
 
-from partsight.jobs.importers.folders import is_listed
+from partsight.result import MAIN_VIEW
 from partsight.station.cameras.folder.arrival import Arrival
 from partsight.station.cameras.folder.contents import Contents, stamp_of
 from partsight.station.cameras.folder.events import Change, FolderEvents
+from partsight.station.cameras.folder.layout import Layout
 from partsight.station.cameras.folder.repeats import TELLING_BYTES, Repeats
-from partsight.station.cameras.settings import CameraSettings
+from partsight.station.cameras.folder.settings import FolderSettings
+from partsight.station.cameras.settings import JobSetup
+from partsight.station.cameras.views import view_problem
 from partsight.station.faults import Fault, PartFault, StorageError
 from partsight.station.history.files import SeenFiles
 from partsight.station.history.text import storable
@@ -30,41 +33,55 @@ _OVERWRITTEN = "the file was overwritten before it could be read"
 
 
 class WatchedFolder:
-    """One thread calls `update` and takes the arrivals. Another runs the scans of `events`."""
+    """One thread calls `update` and takes the arrivals. Others run the scans of `watchers`, one a folder."""
 
     def __init__(
         self,
-        settings: CameraSettings,
+        cameras: Mapping[str, FolderSettings],
         seen: SeenFiles,
+        job_views: Callable[[], Sequence[str]] = lambda: [MAIN_VIEW],
         deadline: float = math.inf,
         skips_waiting: bool = False,
     ) -> None:
         """With `skips_waiting`, files that came while nobody watched are kept apart, and are not read."""
-        assert settings.path
-        self._folder, self._seen, self._skips_waiting = settings.path, seen, skips_waiting
-        self._settle, self._timeout = settings.settle_ms / 1000, settings.timeout_ms / 1000
-        self._patience = min(self._timeout, deadline / 2)
-        self.events = FolderEvents(self._folder, seen)
-        self._repeats = Repeats(self._folder, seen, self._settle)
+        self.layout = Layout({view: camera.path for view, camera in cameras.items()}, job_views)
+        self._seen, self._skips_waiting = seen, skips_waiting
+        self._settle = max(camera.settle_ms for camera in cameras.values()) / 1000
+        self.timeout = max(camera.timeout_ms for camera in cameras.values()) / 1000
+        self._patience = min(self.timeout, deadline / 2)
+        self.changes: queue.SimpleQueue[Change] = queue.SimpleQueue()
+        self.watchers = [
+            FolderEvents(root, prefix, seen, self.changes) for prefix, root in self.layout.roots.items()
+        ]
+        self._by_view: dict[str | None, Repeats] = {}
         self._queue: deque[Arrival] = deque()
         self._skipped: deque[str] = deque()
         self._unfinished: dict[str, Arrival] = {}
         self._taken: list[Arrival] = []
-        self._closes_once = False  # as the camera did with its last file
-        self._last_zeros = 0
         self._last_heard = self._next_flush = 0.0
 
     @property
+    def views(self) -> Sequence[str]:
+        """The views that its files can show."""
+        return self.layout.views
+
+    @property
     def problem(self) -> str:
-        return self.events.problem
+        """Why a folder cannot be watched, or "" while all are."""
+        return next((watcher.problem for watcher in self.watchers if watcher.problem), "")
+
+    def problem_for(self, views: Sequence[str], setup: JobSetup) -> str:
+        """Return why a job with these views gets no files."""
+        return view_problem(self.views, views, setup) or self.problem
 
     @property
     def has_new_files(self) -> bool:
+        """Whether files have appeared that are not taken yet."""
         return bool(self._queue)
 
     def update(self) -> None:
         """Wait briefly for changes, and look at the files that are under way."""
-        changes, is_busy = self.events.changes, self._queue or self._taken or self._skipped
+        changes, is_busy = self.changes, self._queue or self._taken or self._skipped
         with suppress(queue.Empty):
             self._apply(changes.get(timeout=_QUIET / 4 if is_busy else 0.1))
         heard_until = time.monotonic()
@@ -78,21 +95,32 @@ class WatchedFolder:
         if heard_until > self._next_flush and not self.flush():
             self._next_flush = heard_until + _FLUSH_EVERY
 
+    def bring_forward(self, parts: Container[str]) -> bool:
+        """Put the first file that shows one of these parts at the head of the queue, if there is one."""
+        if wanted := next((arrival for arrival in self._queue if arrival.part_name in parts), None):
+            self._queue.remove(wanted)
+            self._queue.appendleft(wanted)
+        return wanted is not None
+
     def take(self, stalled_too: bool = False) -> Arrival | None:
-        """Return the next part, which with `stalled_too` may not be whole yet. Give it back to `forget`."""
+        """Return the next file, which with `stalled_too` may not be whole yet. Give it back to `forget`."""
         if not self._queue or not (self._queue[0].is_done or (stalled_too and self._queue[0].is_stalled)):
             return None
         self._taken.append(arrival := self._queue.popleft())
-        arrival.earlier, arrival.is_taken = self._seen.get(arrival.name), True
+        arrival.earlier, arrival.is_taken = self._repeats(arrival).earlier(arrival), True
         return arrival
 
     def take_skipped(self) -> Arrival | None:
         """Return a file that came while nobody watched, if no live part would have to wait for it."""
         if self._skipped and not self._queue:
             arrival = Arrival(self._skipped.popleft(), now := time.monotonic(), now, was_waiting=True)
-            arrival.stamp = stamp_of(self._folder / arrival.path)
-            is_wanted = arrival.path not in self._unfinished and self._is_image(arrival.path)
-            if is_wanted and arrival.stamp and not self._repeats.is_old_by_stamp(arrival.name, arrival.stamp):
+            arrival.stamp = stamp_of(self.layout.locate(arrival.path))
+            is_wanted = arrival.path not in self._unfinished and self.layout.is_image(arrival.path)
+            if (
+                is_wanted
+                and arrival.stamp
+                and not self._repeats(arrival).is_old_by_stamp(arrival.name, arrival.stamp)
+            ):
                 self._seen.add(arrival.as_seen)
                 return arrival
         return None
@@ -102,23 +130,26 @@ class WatchedFolder:
         self._taken.remove(arrival)
 
     def flush(self) -> bool:
+        """Write down a batch of the files that have been dealt with. Return whether more may be waiting."""
         under_way = (*self._taken, *islice(self._queue, _MOST_READ_AHEAD))
         with suppress(StorageError):  # the disk has its own alarm
             return self._seen.flush({arrival.as_seen.stamp for arrival in under_way})
         return False
 
     def close(self) -> None:
-        self.events.close()
+        """Stop watching, and write down all the files that have been dealt with."""
+        for watcher in self.watchers:
+            watcher.close()
         while self.flush():
             pass
 
     def _apply(self, change: Change) -> None:
         arrival, self._last_heard = self._unfinished.get(change.path), change.noticed
         if change.kind == "gone":
-            if not (self._folder / change.path).exists():
+            if not self.layout.exists(change.path):
                 self._seen.remove(change.path)
         elif change.kind == "touched":
-            seen, stamp = self._seen.get(storable(change.path)), stamp_of(self._folder / change.path)
+            seen, stamp = self._seen.get(storable(change.path)), stamp_of(self.layout.locate(change.path))
             if not arrival and seen and stamp and stamp[0] == seen.size:
                 self._seen.add(replace(seen, mtime_ns=stamp[1]))
         elif change.kind == "closed":
@@ -126,7 +157,7 @@ class WatchedFolder:
                 arrival.writer, arrival.closes = "closed", arrival.closes + 1
         elif change.kind == "waiting" and self._skips_waiting:
             self._skipped.append(change.path)
-        elif change.kind == "found" and not stamp_of(self._folder / change.path):
+        elif change.kind == "found" and not stamp_of(self.layout.locate(change.path)):
             return  # it was moved on after the scan
         elif not (change.kind == "moved" and self._follow_move(change)):
             self._note_write(change, arrival)
@@ -137,9 +168,10 @@ class WatchedFolder:
             if displaced := self._unfinished.get(change.path):
                 self._supersede(displaced, change.noticed)
             arrival.path, self._unfinished[change.path] = change.path, arrival
+            arrival.part_name = self.layout.view_and_part(change.path)[1]
             return True
         seen = self._seen.get(storable(change.old_path))
-        if seen and stamp_of(self._folder / change.path) in (seen.stamp, None):
+        if seen and stamp_of(self.layout.locate(change.path)) in (seen.stamp, None):
             self._seen.rename(seen, storable(change.path))
             return True
         return False
@@ -150,12 +182,13 @@ class WatchedFolder:
             arrival = self._begin(change.path, change.noticed, change.earliest)
             arrival.is_successor = True
         elif not arrival:
-            if not self._is_image(change.path):
+            if not self.layout.is_image(change.path):
                 return
             arrival = self._begin(change.path, change.noticed, change.earliest)
             arrival.was_waiting = change.kind == "waiting"
             if change.kind == "found":
-                self.events.note_missed_event()
+                for watcher in self.watchers:
+                    watcher.note_missed_event()
         if change.kind == "moved":
             arrival.writer, arrival.closes, arrival.was_written = "closed", 1, True
         elif change.kind == "written":
@@ -172,22 +205,22 @@ class WatchedFolder:
                 return True
             if (contents.problem or contents.zeros) and contents.length >= TELLING_BYTES:
                 return False  # what comes will show it
-        return self._closes_once and self._repeats.earlier(arrival) is not None
+        return self._repeats(arrival).closes_once and self._repeats(arrival).earlier(arrival) is not None
 
     def _begin(self, path: str, noticed: float, earliest: float) -> Arrival:
         self._queue.append(arrival := Arrival(path, noticed, earliest, changed=noticed))
-        self._unfinished[path] = arrival
+        arrival.part_name, self._unfinished[path] = self.layout.view_and_part(path)[1], arrival
         return arrival
 
     def _examine(self, arrival: Arrival, heard_until: float) -> None:
         now = time.monotonic()
-        if not (stamp := stamp_of(self._folder / arrival.path)):
+        if not (stamp := stamp_of(self.layout.locate(arrival.path))):
             if heard_until - arrival.changed > _VANISHED:
                 self._give_up_missing(arrival)
             return
         if stamp != arrival.stamp:
             is_first_look = not (arrival.stamp or arrival.was_written or arrival.is_successor)
-            if is_first_look and self._repeats.is_old_by_stamp(arrival.name, stamp):
+            if is_first_look and self._repeats(arrival).is_old_by_stamp(arrival.name, stamp):
                 self._drop(arrival)
                 return
             if arrival.writer == "closed" and arrival.contents and arrival.changed <= arrival.read_at:
@@ -203,16 +236,18 @@ class WatchedFolder:
         elif contents and not is_due and heard_until - arrival.read_at >= _QUIET:
             if arrival.writer == "closed" or (arrival.writer == "unknown" and quiet >= self._settle):
                 arrival.at_rest, arrival.rested = contents, now
-            if self._is_complete(arrival, contents, now) or quiet >= self._timeout:
+            if self._is_complete(arrival, contents, now) or quiet >= self.timeout:
                 self._finish(arrival)
             arrival.is_stalled |= quiet >= self._settle
         # Unread, a file with a known name may be only the rest of one that has had its result.
-        arrival.is_stalled |= is_overdue and bool(arrival.contents or not self._repeats.earlier(arrival))
+        arrival.is_stalled |= is_overdue and bool(
+            arrival.contents or not self._repeats(arrival).earlier(arrival)
+        )
 
     def _read(self, arrival: Arrival) -> None:
         assert arrival.stamp
         began = time.monotonic()
-        if not (contents := Contents.read(self._folder / arrival.path, arrival.stamp)):
+        if not (contents := Contents.read(self.layout.locate(arrival.path), arrival.stamp)):
             return
         if self._is_replaced(arrival, contents):
             self._finish(arrival, PartFault(Fault.LOST, _OVERWRITTEN))
@@ -222,13 +257,13 @@ class WatchedFolder:
         arrival.contents, arrival.read_at = contents, began
         if not (contents.problem or contents.zeros or arrival.writer == "open"):
             arrival.at_rest, arrival.rested = contents, began
-        if self._repeats.is_old(arrival, contents):
+        if self._repeats(arrival).is_old(arrival, contents):
             seen = arrival.as_seen
             if arrival.is_taken:
                 self._finish(arrival, PartFault(Fault.LOST, "the file is a copy of an earlier one"))
             else:
                 self._drop(arrival)
-            self._repeats.note_read(arrival, contents)
+            self._repeats(arrival).note_read(arrival, contents)
             self._seen.add(seen)
 
     def _is_replaced(self, arrival: Arrival, contents: Contents) -> bool:
@@ -243,7 +278,7 @@ class WatchedFolder:
         if contents.problem:
             return False
         # Zeros at the end are a black edge if the last file had them too, or if nothing more comes.
-        if arrival.writer == "open" or contents.zeros > 2 * self._last_zeros:
+        if arrival.writer == "open" or contents.zeros > 2 * self._repeats(arrival).last_zeros:
             return now - arrival.changed >= self._patience
         if contents.is_finished or (arrival.writer == "closed" and not contents.may_gain_pages):
             return True
@@ -269,10 +304,10 @@ class WatchedFolder:
         elif contents := arrival.contents:
             if contents.problem:
                 fault = PartFault(Fault.INSPECTION, contents.problem)
-            elif contents.digest == self._repeats.last_digest:
+            elif self._repeats(arrival).is_frozen(arrival, contents):
                 fault = PartFault(Fault.FROZEN)
-            self._repeats.note_part(arrival, contents)
-            self._closes_once, self._last_zeros = arrival.closes == 1, contents.zeros
+            self._repeats(arrival).note_part(arrival, contents)
+        arrival.earlier = self._repeats(arrival).earlier(arrival)
         arrival.is_done, arrival.fault = True, fault
         self._seen.add(arrival.as_seen)
         del self._unfinished[arrival.path]
@@ -281,8 +316,7 @@ class WatchedFolder:
         self._queue.remove(arrival)
         del self._unfinished[arrival.path]
 
-    def _is_image(self, path: str) -> bool:
-        folders = PurePosixPath(path).parents[:-1]
-        return is_listed(self._folder / path, is_folder=False) and all(
-            is_listed(self._folder / folder, is_folder=True) for folder in folders
-        )
+    def _repeats(self, arrival: Arrival) -> Repeats:
+        if (view := self.layout.view_and_part(arrival.path)[0]) not in self._by_view:
+            self._by_view[view] = Repeats(self.layout, view, self._seen, self._settle)
+        return self._by_view[view]

@@ -1,0 +1,1 @@
+"""Cameras that follow the GenICam standard, through pylon or Aravis."""

@@ -1,0 +1,28 @@
+"""Matching the views that a job judges with those that a station has cameras for."""
+
+from collections.abc import Collection, Sequence
+
+from partsight.result import MAIN_VIEW
+from partsight.station.cameras.settings import JobSetup
+
+
+def is_one_for_one(cameras: Collection[str], views: Sequence[str]) -> bool:
+    """Return whether one camera serves a job of one view, which it does unless they are named differently."""
+    return len(cameras) == len(views) == 1 and MAIN_VIEW in (*cameras, *views)
+
+
+def view_problem(cameras: Collection[str], views: Sequence[str], setup: JobSetup) -> str:
+    """Return why these cameras cannot serve a job with these views, or "" if they can."""
+    lacking = [] if is_one_for_one(cameras, views) else [view for view in views if view not in cameras]
+    if lacking == [MAIN_VIEW]:
+        return f"the job has a task without a view; give it one of {', '.join(cameras)}"
+    if lacking:
+        return f"the job needs the view {lacking[0]}, but the station has no [cameras.{lacking[0]}]"
+    if unknown := [view for view in setup.cameras or () if view not in (*cameras, *views)]:
+        return f"the job's setup.toml has [cameras.{unknown[0]}], but there is no such view"
+    return ""
+
+
+def about(view: str, views: Collection[str]) -> str:
+    """Return the words that begin a message about a view, which are none if it is the only one."""
+    return f"{view}: " if len(views) > 1 else ""
