@@ -1,4 +1,4 @@
-"""How long the history's questions take when it holds a million made-up parts, one every three seconds.
+"""The CPU time of searches and totals in a history of a million made-up parts, one every three seconds.
 
 python -m benchmarks.station.history [PARTS]
 """
@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 from partsight.station.history.database import Database
@@ -24,14 +25,17 @@ def main(parts: int, database: Database) -> None:
             cause = chance.choice(["scratch", "pit", "stain"]) if chance.random() < 0.05 else ""
             verdict, spots = ("fail", [(cause, number % 32, number % 31)]) if cause else ("pass", [])
             at = now - 3 * (parts - number)
-            history.add(
-                Record(None, at, job, str(number), "plc", verdict, cause, 0, 20, False, "0", result), spots
-            )
+            record = Record(None, at, job, str(number), "plc", verdict, cause, 0, 20, False, "0", result)
+            history.add(replace(record, serial=f"SN-{number:07}"), spots)
     database.checkpoint()
     totals, month = history.totals, now - 30 * 86400
     for name, ask in {
         "newest 100": lambda: history.search(),
         "one part ID": lambda: history.search(Filter("job 0", part_id="777")),
+        "one serial": lambda: history.search(Filter(serial="SN-0000777")),
+        "10,000 serials in a job": lambda: history.search(Filter("job 0", serial="SN-001")),
+        "100,000 old serials": lambda: history.search(Filter(serial="SN-00")),
+        "all serials": lambda: history.search(Filter(serial="S")),
         "an old job's passes": lambda: history.search(Filter("rare", "pass")),
         "a verdict that never came": lambda: history.search(Filter("job 0", "error")),
         "one cause in a month": lambda: history.search(Filter(cause="pit", since=month)),
@@ -41,9 +45,9 @@ def main(parts: int, database: Database) -> None:
         "causes of all time": totals.causes,
         "defect map": lambda: totals.defect_map("job 0"),
     }.items():
-        began = time.perf_counter()
+        began = time.process_time()
         ask()
-        print(f"{name:<30}{1000 * (time.perf_counter() - began):7.1f} ms")
+        print(f"{name:<30}{1000 * (time.process_time() - began):7.1f} ms")
     print(f"{database.path.stat().st_size / parts:.0f} bytes a part")
 
 

@@ -68,19 +68,22 @@ def main(kills: int, kind: str, folder: Path) -> None:
         try:
             web = Web(ports_of(process)[0])
             time.sleep(2 * bool(camera))  # for the file that the last kill left without a result
-            recorded, examples = web.all_parts(), {each["id"] for each in web.call("GET", "/api/examples")}
-            revisions = {each["number"] for each in web.call("GET", "/api/revisions?most=1000")}
+            recorded, examples = (
+                web.all_parts(),
+                {example["id"] for example in web.call("GET", "/api/examples")},
+            )
+            revisions = {revision["number"] for revision in web.call("GET", "/api/revisions?most=1000")}
         finally:
             process.terminate()
-    kept = {each["part_id"]: VERDICT_CODES[each["verdict"]] for each in recorded}
+    kept = {part["part_id"]: VERDICT_CODES[part["verdict"]] for part in recorded}
     assert len(kept) == len(recorded), "a part was recorded twice"
     lost_results = len(results.items() - kept.items())
     lost_lessons = sum(number not in revisions or id not in examples for number, id in lessons.items())
     print(f"{kills} kills lost {lost_results}/{len(results)} results, {lost_lessons}/{len(lessons)} lessons")
     if camera:
-        files = Counter(each["image"] for each in recorded if each["image"])
+        files = Counter(part["image"] for part in recorded if part["image"])
         assert files == Counter(camera.written), "a file has no result, or two"
-        verdicts = dict(Counter(each["verdict"] for each in recorded))
+        verdicts = dict(Counter(part["verdict"] for part in recorded))
         print(f"each of {len(files)} files has one result: {verdicts}")
     sys.exit(bool(lost_results or lost_lessons))
 

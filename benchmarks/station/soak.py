@@ -21,7 +21,7 @@ CORRECTION_EVERY = 500
 
 
 def surface(seed: int, flawed: bool = False) -> bytes:
-    """Small, so that the job is cheap and the station is what gets worked."""
+    """Return a simulated surface. It is small, so that the station and not the job does the work."""
     pixels = cv2.GaussianBlur(np.random.default_rng(seed).normal(128, 30, (96, 96)), (0, 0), 1)
     if flawed:
         pixels[seed % 70 :][:12, 30:50] = 220
@@ -63,17 +63,17 @@ def soak(
             memory.append(process.memory_info().rss / 1e6)
             print(f"{part_id} parts: {memory[-1]:.0f} MB", flush=True)
     recorded = Web(http_port).all_parts()
-    assert sorted((int(each["part_id"]), VERDICT_CODES[each["verdict"]]) for each in recorded) == [
+    assert sorted((int(part["part_id"]), VERDICT_CODES[part["verdict"]]) for part in recorded) == [
         *heard.items()
     ]
     if camera:
-        assert all(each["image"] == f"{each['part_id']}.png" for each in recorded), (
+        assert all(part["image"] == f"{part['part_id']}.png" for part in recorded), (
             "a part got another's file"
         )
-    assert not any(each["fault"] for each in recorded), "a part was not judged"
-    print(f"each of {parts} triggers has one result: {dict(Counter(each['verdict'] for each in recorded))}")
+    assert not any(part["fault"] for part in recorded), "a part was not judged"
+    print(f"each of {parts} triggers has one result: {dict(Counter(part['verdict'] for part in recorded))}")
     print(
-        f"{len(revisions)} corrections; {len({each['revision'] for each in recorded})} revisions judged parts"
+        f"{len(revisions)} corrections; {len({part['revision'] for part in recorded})} revisions judged parts"
     )
     warm = memory[1]
     print(f"memory: {warm:.0f} MB after a tenth, {memory[-1] / warm - 1:+.1%} at the end, ", end="")

@@ -36,7 +36,7 @@ def run(
     if port is not None:
         settings = settings.model_copy(update={"http": settings.http.model_copy(update={"port": port})})
     station = Station(settings, master_token=os.environ.get(TOKEN_VARIABLE, "").strip())
-    serve(station, typer.echo, add_screen, settings_file=_settings_file(target))
+    serve(station, typer.echo, add_screen, lambda url: None, _settings_file(target))
 
 
 def release(

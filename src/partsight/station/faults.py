@@ -33,7 +33,7 @@ def is_disk_failure(error: BaseException | None) -> bool:
 
 
 class Fault(IntEnum):
-    """PLC programs hold these numbers, so they never change."""
+    """Why a part got the verdict `error`. PLC programs hold these numbers, so they never change."""
 
     NONE = 0
     NO_JOB = 1
@@ -55,6 +55,7 @@ class Fault(IntEnum):
 
     @property
     def text(self) -> str:
+        """The fault in words."""
         return _TEXTS[self]
 
 
