@@ -53,6 +53,19 @@ def test_a_correction_teaches_the_view_of_its_task(start_views):
     assert client.post("/api/teach?label=blot&view=top", content=BAD_FILE).json()["task"] == "top"
 
 
+def test_a_view_that_never_came_is_not_replaced_by_another(start_views):
+    client = client_of(start_views())
+    id = client.post("/api/inspect", files={"main": GOOD_FILE}).json()["id"]
+    assert client.get(f"/api/parts/{id}/image?view=side").status_code == 404
+    assert client.post(f"/api/parts/{id}/correct?label=good&view=side").status_code == 404
+
+
+def test_a_job_of_one_view_takes_a_form_with_any_name(client):
+    id = client.post("/api/inspect", files={"file": BAD_FILE}).json()["id"]
+    assert client.post(f"/api/parts/{id}/correct?label=blot").json()["in_effect"]
+    assert client.post("/api/capture?view=main").content == GOOD_FILE
+
+
 def test_release_checks_each_view_by_itself_and_known_parts_have_all_views(start_views, tmp_path, capsys):
     client = client_of(station := start_views())
     job, before = station.jobs.active.job, station.jobs.active.newest

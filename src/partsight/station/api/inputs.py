@@ -106,7 +106,7 @@ async def _marks(
 
 
 ImageBody = Annotated[bytes, Depends(_body)]
-CaptureBody = Annotated[Any, Depends(_capture)]
+CaptureBody = Annotated[Frames, Depends(_capture)]
 Serial = Annotated[str | None, Depends(_serial)]
 Place = Annotated[int | None, Depends(_place)]
 MarksQuery = Annotated[Marks, Depends(_marks)]

@@ -7,6 +7,7 @@ from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from partsight.images import encode_png
+from partsight.jobs.teaching.teach import known_view
 from partsight.station.api.guard import Caller, TheStation
 from partsight.station.api.inputs import CAPTURE_BODY, CaptureBody, Name, Serial, image_response
 from partsight.station.api.metrics import Metrics
@@ -42,9 +43,9 @@ def trigger(station: TheStation, serial: Serial, part_id: Name | None = None) ->
 
 
 @router.post("/api/capture")
-def capture(station: TheStation) -> Response:
-    """A fresh frame as a PNG file, without inspecting it."""
-    return image_response(encode_png(station.loop.capture()))
+def capture(station: TheStation, view: Name | None = None) -> Response:
+    """A fresh frame of one view as a PNG file, without inspecting it."""
+    return image_response(encode_png(station.loop.capture(view=view and known_view(view))))
 
 
 @router.get("/api/status")

@@ -137,7 +137,7 @@ class Catalog:
     def starting_job(self) -> str | None:
         """Return the job last chosen, unless the settings have named another since, or have no camera."""
         named, chosen = self._database.recall("job", [None, None])
-        resumes = named == self._settings.job and (self._settings.camera or not named)
+        resumes = named == self._settings.job and (self._settings.views or not named)
         return chosen if chosen and resumes else self._settings.job
 
     @contextmanager

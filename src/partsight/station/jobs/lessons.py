@@ -11,6 +11,7 @@ from partsight.jobs.job import Job
 from partsight.jobs.lessons import Item, Lesson
 from partsight.result import Box, PartResult, Result
 from partsight.station.accounts.access import Person
+from partsight.station.cameras.views import is_one_for_one
 from partsight.station.faults import Forbidden, NotFound, StationError
 from partsight.station.history.database import Database
 from partsight.station.history.parts import History
@@ -177,6 +178,8 @@ class Teaching:
     def _teach(self, by: Person, wanted: Pending, frames: Frames, regions: Sequence[Annotation]) -> Taught:
         with self._jobs.opened(wanted.job) as job:
             wanted = _with_task(job, wanted)
+            if isinstance(frames, dict) and is_one_for_one(frames, job.contents.settings.views):
+                frames = frame_of(frames)
             lesson = _lesson_of(wanted, frames, regions)
             if not by.is_engineer and self._needs_approval(job, wanted):
                 job.rehearse(lesson)  # a bad image is refused now, while its sender is there

@@ -1,15 +1,15 @@
 """Images as they reached the station: a file's bytes or a camera's pixels, alone or one for each view."""
 
 import json
+from typing import Any
 
 import numpy as np
 
 from partsight.images import encode_png
-from partsight.result import MAIN_VIEW
 from partsight.station.faults import NotFound
 
 Frame = bytes | np.ndarray
-Frames = Frame | dict[str, Frame]  # one frame, or one for each view by its name
+Frames = Frame | dict[str, Any]  # one frame, or a `Frame` for each view by its name
 
 
 def as_file(frame: Frame) -> bytes:
@@ -29,11 +29,7 @@ def frame_of(frames: Frames, view: str | None = None) -> Frame:
     if not isinstance(frames, dict):
         return frames
     for name, frame in frames.items():
-        if (
-            view is None
-            or view.casefold() == name.casefold()
-            or (len(frames) == 1 and MAIN_VIEW in (view, name))
-        ):
+        if view is None or view.casefold() == name.casefold():
             return frame
     raise NotFound(f"There is no image of the view {view!r}.")
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from partsight import __version__
 from partsight.jobs.snapshot import Snapshot
+from partsight.pipeline.capture import images_by_view
 from partsight.result import Result
 from partsight.station.faults import Fault, NotFound, StorageError
 from partsight.station.history.database import Database
@@ -61,7 +62,7 @@ class Part:
     name: str | None = None
     number: int | None = None
     file: SeenFile | None = None
-    frame: Any = None  # `Frames`, once they are taken
+    frame: Frames | None = None
     outcome: Future[Inspected] = field(default_factory=Future)
 
     @property
@@ -136,7 +137,7 @@ class Recorder:
             result = replace(result, image=part.name, serial=part.serial or result.serial)
             records, result = self._store(part, result, fault)
             record = next((record for record in records if record.verdict == result.verdict), records[0])
-            recent = Recent(record, result, part.frame, records)
+            recent = Recent(record, result, _as_judged(part.frame, result), records)
             if self.is_on_line(part.source):
                 self._count(recent)
             elif part.frame is not None:
@@ -159,8 +160,7 @@ class Recorder:
 
     def image(self, id: int, view: str | None = None) -> bytes:
         """Return a part's image in one view, by default the first, as a file. A tray is shown whole."""
-        first = next((seen["name"] for seen in self._history.get(id).result.get("views", ())), None)
-        return as_file(frame_of(self.frames(id), view or first))
+        return as_file(frame_of(self.frames(id), view))
 
     def ids_with_images(self, job: str, most: int) -> list[int]:
         """Return the first id of each capture whose images are at hand, the newest first."""
@@ -271,12 +271,16 @@ class Recorder:
             self._observer.offer(part.active, recent.frame, recent.result)
 
 
+def _as_judged(frames: Frames | None, result: Result) -> Frames | None:
+    """Return only the frames that were inspected, under the job's names for them and in its order."""
+    if not (isinstance(frames, dict) and result.views):
+        return frames
+    by_view = images_by_view(frames, [view.name for view in result.views])
+    return by_view if len(by_view) > 1 else frame_of(by_view)
+
+
 def _with_newest(newest: Recent, others: tuple[Recent, ...], most_bytes: int) -> tuple[Recent, ...]:
     kept = [newest, *others[: _MOST_RECENT - 1]]
     while len(kept) > 1 and sum(size_of(recent.frame) for recent in kept) > most_bytes:
         kept.pop()
     return tuple(kept)
-
-
-def as_error(result: Result, reason: str) -> Result:
-    return result.as_error(reason)
