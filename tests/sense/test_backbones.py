@@ -4,11 +4,13 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 from samples import good, save
 
+from partsight.errors import PartsightError
 from partsight.learn.patches.encoding import KEY_ZERO
 from partsight.sense.backbones import networks
-from partsight.sense.backbones.runtime import arithmetic
+from partsight.sense.backbones.runtime import CPU, arithmetic, start_session
 from partsight.sense.backbones.sessions import session
 
 
@@ -47,6 +49,12 @@ def test_a_provider_that_is_not_installed_is_named_and_passes_nothing(taught, tm
     done = inspect(taught, save(tmp_path / "a.png", good(0)), PARTSIGHT_PROVIDER="Abacus")
     assert (done.returncode, done.stdout) == (2, "")
     assert "AbacusExecutionProvider is not installed" in done.stderr and "CPUExecutionProvider" in done.stderr
+
+
+def test_a_runtime_that_does_not_load_names_its_usual_cause(monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    with pytest.raises(PartsightError, match="Visual C"):
+        start_session(b"", CPU)
 
 
 def test_built_graphs_are_kept_and_a_damaged_one_is_built_again(taught, tmp_path):

@@ -26,6 +26,7 @@ with Job.create(sys.argv[1]) as job:
 """
 STATION = """
 job = "plate"
+http = { port = 0 }
 camera = { kind = "folder", path = "incoming", timeout_ms = 60000 }
 line = { trigger = "plc", deadline_ms = 60000, plc_timeout_ms = 600000 }
 modbus = { host = "127.0.0.1", port = 0, peers = ["127.0.0.1"] }
@@ -74,8 +75,10 @@ def test_a_station_judges_a_folders_files_for_a_modbus_plc(tmp_path, monkeypatch
         job.teach_all([Item(good(seed), "good") for seed in range(12)], features="pixels")
     release = ["release", str(settings), "plate", "--bad", str(tmp_path / "bad.png"), "--yes"]
     assert CliRunner().invoke(app, release, catch_exceptions=False).exit_code == 0
+    doctor = CliRunner().invoke(app, ["doctor", str(settings)], catch_exceptions=False)
+    assert doctor.exit_code == 0, doctor.output
 
-    with python("-m", "partsight", "run", settings, "--port", "0") as station:
+    with python("-m", "partsight", "run", settings) as station:
         url, port = read_until(station, r"(?s)(http://\S+).* at 127.0.0.1:(\d+)").groups()
         plc, results = ModbusPlc(int(port)), []
         for part_id, image in ((7, GOOD_FILE), (8, BAD_FILE)):

@@ -6,6 +6,7 @@ import typer
 
 from partsight import __version__
 from partsight.cli import (
+    doctor,
     evaluating,
     gauging,
     init,
@@ -39,6 +40,7 @@ for command in (
     simulating.simulate,
     init.init,
     *station.COMMANDS,
+    doctor.doctor,
     setup.weights,
 ):
     app.command(command.__name__.rstrip("_"))(command)

@@ -52,8 +52,12 @@ def thread_count() -> int:
 def start_session(model: bytes, provider: str) -> Any:
     """Load a serialised graph into ONNX Runtime."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when the library loads
-    import onnxruntime
-
+    try:
+        import onnxruntime
+    except ImportError as error:
+        raise PartsightError(
+            f"ONNX Runtime cannot be loaded: {error}. On Windows it needs the Visual C++ Redistributable."
+        ) from error
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
