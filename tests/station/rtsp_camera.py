@@ -6,10 +6,12 @@ import struct
 import threading
 import time
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import count
 
 import av
 import numpy as np
+from station.station_kit import until
 
 FRAMES_A_SECOND = 25
 _SDP = """v=0
@@ -49,21 +51,29 @@ class _Session(socketserver.StreamRequestHandler):
         encoder.width, encoder.height, encoder.pix_fmt, encoder.framerate = 64, 48, "yuv420p", FRAMES_A_SECOND
         encoder.options = {"tune": "zerolatency", "preset": "ultrafast", "g": "10", "qp": "10"}
         for number in count():
-            frame = av.VideoFrame.from_ndarray(np.full((48, 64, 3), self.server.level, np.uint8), "rgb24")
+            level = self.server.level
+            frame = av.VideoFrame.from_ndarray(np.full((48, 64, 3), level, np.uint8), "rgb24")
             frame.pts = number
             units = b"".join(map(bytes, encoder.encode(frame))).split(b"\0\0\1")[1:]
             for index, unit in enumerate(units, 1):
                 marker, stamp = 0x80 * (index == len(units)), number * 90_000 // FRAMES_A_SECOND
                 rtp = struct.pack(">BBHII", 0x80, marker | 96, next(packets), stamp, 1) + unit.rstrip(b"\0")
                 self.wfile.write(struct.pack(">cBH", b"$", 0, len(rtp)) + rtp)
+            self.server.sent = level
             time.sleep(1 / FRAMES_A_SECOND)
+
+
+def show(server, level):
+    """Change the grey that a stream shows, and wait until it is on its way, as `latency_ms` would."""
+    server.level = level
+    until(lambda: server.sent == level)
 
 
 @contextmanager
 def rtsp_camera():
-    """The server's `level` is the grey that the camera sees, and its `url` is the stream's."""
+    """Yield a server with the stream's `url`, and `show` to change the grey that the camera sees."""
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), _Session) as server:
-        server.daemon_threads, server.level = True, 20
+        server.daemon_threads, server.level, server.sent, server.show = True, 20, None, partial(show, server)
         server.url = f"rtsp://127.0.0.1:{server.server_address[1]}/stream"
         threading.Thread(target=server.serve_forever, args=(0.02,)).start()
         try:

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import cv2
 import numpy as np
 import pytest
-from station.rtsp_camera import rtsp_camera
+from station.rtsp_camera import rtsp_camera, show
 from station.station_kit import alarms_of, free_port, good, until
 
 from partsight.images import encode_png
@@ -55,16 +55,18 @@ def stream():
             self.end_headers()
             with suppress(OSError):
                 while server.live:
-                    data = cv2.imencode(".jpg", np.full((48, 64), server.level, np.uint8))[1].tobytes()
+                    level = server.level
+                    data = cv2.imencode(".jpg", np.full((48, 64), level, np.uint8))[1].tobytes()
                     head = f"--cut\r\nContent-Type: image/jpeg\r\nContent-Length: {len(data)}\r\n\r\n"
                     self.wfile.write(head.encode() + data + b"\r\n")
-                    time.sleep(0.01)
+                    server.sent = level
+                    time.sleep(0.02)
 
         def log_message(self, *_):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Mjpeg) as server:
-        server.live, server.level = True, 20
+        server.live, server.level, server.sent = True, 20, None
         threading.Thread(target=server.serve_forever, args=(0.02,)).start()
         yield server
         server.live = False
@@ -75,7 +77,8 @@ def test_a_stream_gives_fresh_frames_and_reconnects(stream):
     feed = opened(
         kind="rtsp", url=f"http://127.0.0.1:{stream.server_port}/", latency_ms=150, timeout_ms=30_000
     )
-    for stream.level in (60, 120, 180):
+    for level in (60, 120, 180):
+        show(stream, level)
         assert feed.capture(JobSetup()).mean() == pytest.approx(stream.level, abs=4)
     stream.live = False
     until(feed.device._stopped.is_set)
@@ -92,7 +95,8 @@ def test_an_h264_frame_was_exposed_after_the_trigger_on_a_pc_with_many_cores(mon
     with rtsp_camera() as camera:
         feed = opened(kind="rtsp", url=camera.url, latency_ms=250, timeout_ms=30_000)
         feed.capture(JobSetup())
-        for camera.level in (60, 120, 180):
+        for level in (60, 120, 180):
+            camera.show(level)
             assert feed.capture(JobSetup()).mean() == pytest.approx(camera.level, abs=4)
         feed.close()
 
@@ -103,7 +107,7 @@ def test_a_frozen_camera_gives_errors_and_an_alarm_until_it_moves_again(start, s
     until(lambda: not station.feed.problem)
     assert [station.loop.trigger().record.fault == Fault.FROZEN for _ in range(3)] == [False, True, True]
     assert "frozen camera" in alarms_of(station)
-    stream.level = 90
+    show(stream, 90)
     assert station.loop.trigger().record.fault != Fault.FROZEN
     assert "frozen camera" not in alarms_of(station)
 
@@ -138,6 +142,23 @@ def test_a_basler_camera_follows_each_jobs_settings(tmp_path, monkeypatch):
     feed.close()
     feed = opened(kind="basler", serial="0815-0000", strips=4)
     assert feed.capture(JobSetup(region=(0, 0, 128, 16))).shape == (64, 128)
+    feed.close()
+
+
+def test_opening_a_basler_camera_stops_its_automatics_and_leaves_other_triggers_alone(monkeypatch):
+    """The emulator has no LineStart, so ExposureEnd stands in for an encoder's trigger."""
+    monkeypatch.setenv("PYLON_CAMEMU", "1")
+    feed = opened(kind="basler", serial="0815-0000")
+    camera, device = feed.device.camera, feed.device
+    camera.StopGrabbing()
+    camera.ExposureAuto.Value = camera.GainAuto.Value = "Continuous"
+    for camera.TriggerSelector.Value in ("ExposureEnd", "FrameBurstStart"):
+        camera.TriggerMode.Value = "On"
+    camera.Close()  # a new emulator would forget all this, so the same one is opened again
+    monkeypatch.setattr(device, "connect", camera.Open)
+    device.open()
+    modes = [camera.TriggerMode.Value for camera.TriggerSelector.Value in ("ExposureEnd", "FrameBurstStart")]
+    assert [*modes, camera.ExposureAuto.Value, camera.GainAuto.Value] == ["On", "Off", "Off", "Off"]
     feed.close()
 
 

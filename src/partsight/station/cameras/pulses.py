@@ -48,8 +48,11 @@ class Pulses:
             if len(self.views) > 1 and noticed - self._last_noticed < 2 * self._skew:
                 pulse.problem = "the part came within twice skew_ms of the last, so its views may be mixed up"
             self._last_noticed = noticed
+        lost = grab.dropped - self._missed.pop(view, 0)  # below 0, this may be an earlier pulse's late frame
+        if lost < 0 or (pulse.heard and lost != pulse.lost_before):
+            pulse.problem = "the cameras' counters disagree, so the part's views may be mixed up"
         pulse.heard.add(view)
-        pulse.lost_before = max(pulse.lost_before, grab.dropped - self._missed.pop(view, 0))
+        pulse.lost_before = max(pulse.lost_before, lost)
         if grab.pixels is None:
             pulse.problem = f"{about(view, self.views)}the frame came damaged"
         else:

@@ -25,6 +25,10 @@ class HardwareTrigger:
         self._grabs: queue.SimpleQueue[tuple[str, Grab, float]] = queue.SimpleQueue()
         self._pulses = Pulses(loop.cameras_in_use, skew)
         self._unanswered = 0  # triggers of the PLC that were given up since the last pulse
+        for camera in feed.cameras.values():  # frames from before the start are of unknown age
+            with suppress(PartFault):
+                while camera.grab(0):
+                    pass
 
     def receive(self, view: str, stopping: threading.Event) -> None:
         """Wait briefly for a frame of one camera. Each has its own thread, so that the times are true."""

@@ -8,6 +8,7 @@ from typing import Any
 
 from partsight.station.faults import StationError
 
+_ARAVIS = "aravis-0.8"
 _FILE_NAMES = {"win32": "lib{}-0.dll", "darwin": "lib{}.0.dylib"}
 
 
@@ -20,6 +21,7 @@ _FEATURE = (c_void_p, c_char_p)
 # The type of the result, and then those of the arguments.
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "g_object_unref": (None, c_void_p),
+    "g_object_set": (None, c_void_p, c_char_p),  # and then pairs of a value and the next name, up to None
     "g_error_free": (None, c_void_p),
     "arv_update_device_list": (None,),
     "arv_get_n_devices": (c_uint,),
@@ -28,6 +30,8 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "arv_camera_new": (c_void_p, c_char_p, _ERROR),
     "arv_camera_set_range_check_policy": (None, c_void_p, c_int),
     "arv_camera_is_gv_device": (c_int, c_void_p),
+    "arv_camera_get_device": (c_void_p, c_void_p),
+    "arv_gv_device_is_controller": (c_int, c_void_p),
     "arv_camera_gv_set_stream_options": (None, c_void_p, c_int),
     "arv_camera_get_device_serial_number": (c_char_p, c_void_p, _ERROR),
     "arv_camera_is_feature_available": (c_int, *_FEATURE, _ERROR),
@@ -56,7 +60,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
 
 
 @cache
-def library(name: str = "aravis-0.8") -> ctypes.CDLL:
+def library(name: str = _ARAVIS) -> ctypes.CDLL:
     """Return Aravis or one of the GLib libraries under it, or raise with how to install it."""
     try:
         # On Windows, mode 0 lets the libraries be found on the PATH.
@@ -82,7 +86,9 @@ def call(name: str, *arguments: object) -> Any:
 
 @cache
 def _function(name: str) -> Any:
-    holder = {"g_object_unref": "gobject-2.0", "g_error_free": "glib-2.0"}.get(name)
-    function = (library(holder) if holder else library())[name]
+    holders = {"g_object": "gobject-2.0", "g_error_": "glib-2.0"}
+    function = library(next((file for start, file in holders.items() if name.startswith(start)), _ARAVIS))[
+        name
+    ]
     function.restype, *function.argtypes = _SIGNATURES[name]
     return function

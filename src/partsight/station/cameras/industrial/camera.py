@@ -26,6 +26,7 @@ class IndustrialCamera(Device):
         self._is_free_running = settings.strips > 1
         self._originals: dict[str, float] = {}
         self._last_id: int | None = None
+        self._damaged = 0  # frames since the one with that ID
         self._is_open = False
 
     @abstractmethod
@@ -105,6 +106,8 @@ class IndustrialCamera(Device):
         if self._is_free_running:
             self._restart()
         else:
+            while self.receive(0):  # a trigger that was sent twice would leave every later frame one behind
+                pass
             self.fire()
         frames: list[np.ndarray] = []
         for _ in range(count):
@@ -121,8 +124,13 @@ class IndustrialCamera(Device):
     def grab(self, timeout: float) -> Grab | None:
         if not (received := self.receive(timeout)):
             return None
-        last, (self._last_id, pixels) = self._last_id, received
-        return Grab(pixels, 0 if last is None else dropped_between(last, received[0]))
+        block_id, pixels = received
+        if pixels is None:  # the packet with its ID may be the one that was lost
+            self._damaged += 1
+            return Grab(None)
+        dropped = 0 if self._last_id is None else dropped_between(self._last_id, block_id) - self._damaged
+        self._last_id, self._damaged = block_id, 0
+        return Grab(pixels, max(0, dropped))
 
     def _restart(self) -> None:
         self.stop()

@@ -13,7 +13,8 @@ from partsight.station.cameras.industrial.settings import GenicamSettings
 from partsight.station.faults import StationError
 
 _BUFFERS = 10
-_CHECK_RANGES, _NO_PACKET_SOCKET, _SUCCESS = 1, 1, 0
+_RETENTION_US = 1_000_000  # how long a frame waits for its next packet
+_CHECK_RANGES, _NO_PACKET_SOCKET, _FITS_A_FRAME, _SUCCESS = 1, 1, 1, 0  # values of Aravis's enums
 _FLOATS = ("ExposureTime", "ExposureTimeAbs", "Gain")
 _FORMATS = re.compile(
     r"(?P<layout>Mono|Bayer(?:RG|GR|GB|BG))(?P<bits>8|10|12|14|16)|(?P<order>RGB|BGR)8(?:Packed)?"
@@ -35,7 +36,7 @@ class GenicamCamera(IndustrialCamera):
     def __init__(self, settings: GenicamSettings) -> None:
         super().__init__(settings)
         library()  # so that a station without it says so at its start
-        self._address, self._format = settings.address, ""
+        self._address, self._format, self._is_gige = settings.address, "", False
         self._camera: int | None = None
         self._stream: int | None = None
 
@@ -47,7 +48,8 @@ class GenicamCamera(IndustrialCamera):
         if self._address and self._settings.serial:
             self.choose([call("arv_camera_get_device_serial_number", self._camera)])
         call("arv_camera_set_range_check_policy", self._camera, _CHECK_RANGES)
-        if call("arv_camera_is_gv_device", self._camera):  # so that it runs the same with and without root
+        self._is_gige = call("arv_camera_is_gv_device", self._camera)
+        if self._is_gige:  # so that it runs the same with and without root
             call("arv_camera_gv_set_stream_options", self._camera, _NO_PACKET_SOCKET)
         self._format = call("arv_camera_get_string", self._camera, "PixelFormat")
         if not _FORMATS.fullmatch(self._format):
@@ -62,6 +64,10 @@ class GenicamCamera(IndustrialCamera):
 
     def check(self) -> None:
         self.number("Width")  # Aravis caches no register, so this asks the camera
+        if self._is_gige and not call(
+            "arv_gv_device_is_controller", call("arv_camera_get_device", self._camera)
+        ):
+            raise StationError("it has been restarted, or another program controls it")
 
     def has(self, feature: str, choice: str | None = None) -> bool:
         if not call("arv_camera_is_feature_available", self._camera, feature):
@@ -79,6 +85,9 @@ class GenicamCamera(IndustrialCamera):
 
     def start(self) -> None:
         self._stream = call("arv_camera_create_stream", self._camera, None, None)
+        if self._is_gige:  # or a busy PC loses packets of large frames
+            options = "socket-buffer", _FITS_A_FRAME, "frame-retention", _RETENTION_US
+            call("g_object_set", self._stream, *options, None)
         size = call("arv_camera_get_payload", self._camera)
         for _ in range(_BUFFERS):
             call("arv_stream_push_buffer", self._stream, call("arv_buffer_new_allocate", size))
