@@ -19,6 +19,7 @@ from partsight.jobs.job import Job
 from partsight.result import Result, TaskResult
 from partsight.station.faults import Fault, StationError
 from partsight.station.history.audit import Audit
+from partsight.station.history.backup import save_backup
 from partsight.station.history.database import Database
 from partsight.station.history.images import Images
 from partsight.station.history.parts import Filter, History
@@ -251,6 +252,16 @@ def test_an_upgraded_folder_has_the_tables_of_a_new_one(old_station, tmp_path):
                 yield from database.execute(query)
 
     assert [*columns(old_station)] == [*columns(old_station.model_copy(update={"data": tmp_path / "new"}))]
+
+
+def test_a_backup_leaves_an_old_folder_as_it_is(old_station, tmp_path):
+    before = dump(old_station.data / "station.sqlite")
+    shutil.unpack_archive(save_backup(old_station, None, tmp_path), tmp_path / "back")
+    assert (
+        before
+        == dump(old_station.data / "station.sqlite")
+        == dump(tmp_path / "back/station-data/station.sqlite")
+    )
 
 
 def test_a_folder_is_not_upgraded_under_a_running_station(old_station):

@@ -77,8 +77,10 @@ def restore_backup(backup: Path, folder: Path, by: str) -> Path:
             _require_room(scratch, sum(entry.file_size for entry in archive.infolist()))
             (unpacked := scratch / "station").mkdir()
             make_private_folder(unpacked / _DATA)
-            make_private_file(unpacked / _SETTINGS)  # it may hold passwords
-            archive.extractall(unpacked)
+            for entry in archive.infolist():
+                path = Path(archive.extract(entry, unpacked))
+                if path.is_file() and not entry.filename.startswith((f"{_DATA}/", f"{_JOBS}/")):
+                    make_private_file(path)  # the settings may hold passwords, and the rest are keys
             with closing(Database(unpacked / _DATA / _HISTORY, migrations.HISTORY)) as database:
                 Audit(database).add(by, "backup", f"restored the backup of {made}")
             if folder.exists():

@@ -12,7 +12,7 @@ _COLUMNS = (
     *("revision", "state", "version", "ms", "cycle_ms", "shadow", "tasks", "measurements"),
     *("number", "serial", "second_serial", "place", "capture"),
 )
-_TASK_KEYS = ("name", "verdict", "label", "score", "count", "text")
+_TASK_FIELDS = dict.fromkeys(("name", "verdict", "label", "score"), "") | {"count": "count=", "text": "text="}
 
 
 def as_csv(pages: Iterable[Sequence[Record]]) -> Iterator[bytes]:
@@ -26,7 +26,8 @@ def _row(record: Record) -> list[object]:
     fields = record.to_dict()
     tasks = fields["tasks"]
     fields["tasks"] = " | ".join(
-        " ".join(str(task[key]) for key in _TASK_KEYS if task.get(key) is not None) for task in tasks
+        " ".join(f"{tag}{task[key]}" for key, tag in _TASK_FIELDS.items() if task.get(key) is not None)
+        for task in tasks
     )
     fields["measurements"] = " | ".join(
         f"{check['name']} {check['value']} {check['unit']}"
