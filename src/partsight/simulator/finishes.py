@@ -17,6 +17,8 @@ _BELT_GREY = 22
 
 
 class Shaft(NamedTuple):
+    """A picture of a shaft, with the truth about its zones."""
+
     image: np.ndarray
     zones: np.ndarray  # each pixel's index into the shaft's zones, -1 on the belt
 
@@ -24,7 +26,7 @@ class Shaft(NamedTuple):
 def draw_finish(
     finish: str, random: Random, shape: tuple[int, int] = (220, 220), max_turn: float = 20.0
 ) -> np.ndarray:
-    """A uint8 picture of one of FINISHES, with its cut within `max_turn` degrees of the vertical."""
+    """Return a uint8 picture of one of FINISHES, with its cut within `max_turn` degrees of the vertical."""
     across, along = _coordinates(shape, random.uniform(-max_turn, max_turn))
     return _photograph(_lit(_relief(finish, along, across, random), _lamp(random)), random)
 
@@ -35,7 +37,7 @@ def draw_shaft(
     shape: tuple[int, int] = (512, 512),
     zones: Sequence[str] = SHAFT_ZONES,
 ) -> Shaft:
-    """A shaft on a dark belt. From its first zone it points `angle` degrees anticlockwise from the right."""
+    """Return a shaft on a dark belt, which points from its first zone at `angle` degrees anticlockwise."""
     if not zones:
         raise ValueError("a shaft needs at least one zone")
     axial, radial = _coordinates(shape, angle)

@@ -98,6 +98,7 @@ class SimulatedLine:
         return self.shoot().image
 
     def turn(self, degrees: float) -> None:
+        """Turn the stage anticlockwise, with its usual error."""
         if not math.isfinite(degrees):
             raise ValueError(f"the stage cannot turn by {degrees}")
         made = degrees * (1 + self._stage_error * self._random.standard_normal())
@@ -127,6 +128,7 @@ def plates(fault_rate: float = 0.0, seed: int = 0, faults: Sequence[str] = PLATE
 
 
 def rings(seed: int = 0) -> Iterator[Ring]:
+    """Yield good rings without end."""
     return (Ring(seed=piece) for piece in _piece_seeds(np.random.default_rng(seed)))
 
 

@@ -16,11 +16,12 @@ _TILE = 512
 
 
 def disc(at: np.ndarray, centre: complex, diameter: float) -> np.ndarray:
-    """The distance to the outline, negative inside. The other shapes do the same."""
+    """Return the distance to a circle, which is negative inside it."""
     return np.abs(at - centre) - diameter / 2
 
 
 def slab(at: np.ndarray, centre: complex, width: float, height: float, corner: float = 0.0) -> np.ndarray:
+    """Return the distance to a rectangle with rounded corners, which is negative inside it."""
     x = np.abs(at.real - centre.real) - (width / 2 - corner)
     y = np.abs(at.imag - centre.imag) - (height / 2 - corner)
     outside = np.sqrt(np.maximum(x, 0) ** 2 + np.maximum(y, 0) ** 2)
@@ -28,13 +29,13 @@ def slab(at: np.ndarray, centre: complex, width: float, height: float, corner: f
 
 
 def filled(distance: np.ndarray, softness: float) -> np.ndarray:
-    """1 inside and 0 outside, with a ramp `softness` wide on each side of the outline."""
+    """Return 1 inside and 0 outside, with a ramp `softness` wide on each side of the outline."""
     ramp = np.clip(distance / softness, -1, 1)
     return 0.5 - ramp * (0.75 - 0.25 * ramp * ramp)
 
 
 def noise(at: np.ndarray, length: float, width: float, seed: int) -> np.ndarray:
-    """Smooth noise of deviation about 1, in blobs `length` by `width` millimetres that lie along x."""
+    """Return smooth noise with a deviation of about 1, in blobs of `length` (along x) by `width` mm."""
     start_x, start_y = np.random.default_rng(seed).uniform(0, _TILE, 2).tolist()
     x, y = at.real * (3 / length) + start_x, at.imag * (3 / width) + start_y
     # Sheared, so that the tile's repeats do not line up along or across the blobs.
@@ -44,13 +45,15 @@ def noise(at: np.ndarray, length: float, width: float, seed: int) -> np.ndarray:
 
 
 def ground(at: np.ndarray, seed: int, depth: float = 1.0) -> np.ndarray:
-    """The brightness, about 1, of metal ground along x."""
+    """Return the brightness, about 1, of metal ground along x."""
     marks = 0.045 * noise(at, 9, 0.28, seed) + 0.025 * noise(at, 30, 0.9, seed + 1)
     return 1 + depth * (marks + 0.012 * noise(at, 14, 9, seed + 2))
 
 
 @dataclass(frozen=True)
 class Flaw:
+    """One of `FLAW_KINDS` on a part, with its centre and size in millimetres."""
+
     kind: str
     centre: complex
     size: float = 5.0
@@ -64,6 +67,7 @@ class Flaw:
             raise ValueError(f"a flaw's size must be above 0 mm, not {self.size}")
 
     def distance(self, at: np.ndarray) -> np.ndarray:
+        """Return the distance to the flaw's outline, which is negative inside it."""
         local = self._local(at)
         if self.kind == "scratch":
             return slab(local + 0.15j * local.real**2 / self.size, 0j, self.size, min(0.6, self.size), 0.25)
@@ -91,7 +95,7 @@ class Flaw:
         sound += (looks[self.kind]() - sound) * filled(self.distance(at), softness) * self.strength
 
     def window(self, at: np.ndarray) -> tuple[slice, slice] | None:
-        """The rows and columns that the flaw can reach, or None if it is out of view."""
+        """Return the rows and columns that the flaw can reach, or None if it is out of view."""
         stride = 4
         coarse = at[::stride, ::stride]
         slack = 1.5 * abs(coarse[0, 0] - coarse[-1, -1]) / max(coarse.shape)
@@ -110,7 +114,7 @@ class Flaw:
 
 @cache
 def _noise_tile() -> np.ndarray:
-    """One period of the noise, and a last row and column that repeat the first."""
+    """Return one period of the noise, and a last row and column that repeat the first."""
     white = np.random.default_rng(0).standard_normal((_TILE, _TILE), np.float32)
     tile = cv2.GaussianBlur(np.pad(white, (8, 9), "wrap"), (0, 0), 1.0)[8:-8, 8:-8]
     return np.ascontiguousarray(tile / tile.std())

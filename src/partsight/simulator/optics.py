@@ -10,7 +10,7 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Optics:
-    """Places on the belt are complex millimetres from the axis of the stage, x + iy with y down."""
+    """A camera. Places on the belt are complex millimetres from the axis of the stage, x + iy with y down."""
 
     width: int = 640
     height: int = 480
@@ -38,6 +38,7 @@ class Optics:
         return complex(self.width - 1, self.height - 1) / 2
 
     def to_pixels(self, places: np.ndarray | complex) -> np.ndarray:
+        """Return where places on the belt lie in the frame, as complex pixels."""
         ideal = (np.asarray(places) - self.aim) * (self.pixels_per_mm / abs(self.middle))
         ideal = ideal / (1 - self.keystone * ideal.imag)
         bent = ideal * (1 - self.distortion * np.minimum(np.abs(ideal) ** 2, 1.5))
@@ -58,7 +59,7 @@ class Optics:
         return ideal / (1 + self.keystone * ideal.imag) * (abs(self.middle) / self.pixels_per_mm) + self.aim
 
     def expose(self, radiance: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        """An 8-bit frame of a scene in which 1 is white."""
+        """Return an 8-bit frame of a scene in which 1 is white."""
         scene = cv2.GaussianBlur(radiance, (0, 0), self.blur) if self.blur else radiance
         grain = (
             self.noise
@@ -70,6 +71,8 @@ class Optics:
 
 @dataclass(frozen=True)
 class Light:
+    """The lamp over the belt."""
+
     level: float = 1.0
     unevenness: float = 0.15
     """The share lost towards the corners, and gained from one side to the other."""
@@ -84,10 +87,12 @@ class Light:
             )
 
     def gain(self, frame: int, random: np.random.Generator) -> float:
+        """Return the brightness for the frame with this number, with its drift and flicker."""
         return self.level * math.exp(
             min(frame * math.log1p(self.drift), 10) + self.flicker * random.standard_normal()
         )
 
     def spread(self, field: np.ndarray) -> np.ndarray:
+        """Return the relative brightness at each offset from the frame's middle."""
         x, y = field.real, field.imag
         return 1 + self.unevenness * (0.25 - x * x - y * y - 0.4 * x - 0.3 * y)

@@ -229,6 +229,8 @@ class GroundSurface(Part):
 
 @dataclass(frozen=True, kw_only=True)
 class Chessboard(Part):
+    """A calibration target."""
+
     corners: tuple[int, int] = (13, 9)
     """Inner corners, across and down."""
     square: float = 7.5
