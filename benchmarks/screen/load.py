@@ -19,7 +19,7 @@ from playwright.sync_api import sync_playwright
 
 from benchmarks.screen.rig import chromium, signed_in, station
 from benchmarks.station.rig import Web
-from partsight.demo.plate_job import teach_plate_job
+from partsight.demo.jobs import teach_plate_job
 from partsight.images import encode_png
 from partsight.jobs.job import Job
 from partsight.simulator.line import SimulatedLine, plates
@@ -28,12 +28,12 @@ SECONDS = 2.5
 
 
 def cpu_seconds() -> np.ndarray:
-    """Those of the station, and of the browsers."""
+    """Return the CPU seconds of the station, and those of the browsers."""
     used = np.zeros(2)
-    for each in psutil.Process().children(recursive=True):
+    for process in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):
-            if (is_browser := "chromium" in each.name()) or "partsight" in each.cmdline():
-                used[int(is_browser)] += sum(each.cpu_times()[:2])
+            if (is_browser := "chromium" in process.name()) or "partsight" in process.cmdline():
+                used[int(is_browser)] += sum(process.cpu_times()[:2])
     return used
 
 
@@ -41,7 +41,7 @@ def main(folder: Path, rounds: int) -> None:
     with Job.create(folder / "jobs" / "plate") as job:
         teach_plate_job(job)
     (settings := folder / "station.toml").write_text('job = "plate"\n')
-    files = cycle([encode_png(each.image) for each in islice(SimulatedLine(plates(0.1, 5), seed=5), 20)])
+    files = cycle([encode_png(shot.image) for shot in islice(SimulatedLine(plates(0.1, 5), seed=5), 20)])
     with station(settings) as port, sync_playwright() as playwright:
         web, pages = Web(port), [signed_in(chromium(playwright), port) for _ in range(3)]
 

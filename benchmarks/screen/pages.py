@@ -43,7 +43,7 @@ ROUNDS = 3
 def prepare(folder: Path, examples: int, parts: int) -> None:
     with Job.create(folder / "jobs" / "plate") as job:
         shots = islice(SimulatedLine(plates(seed=1), seed=1), examples)
-        job.teach_all([Item(encode_png(each.image), "good") for each in shots], preset="fast")
+        job.teach_all([Item(encode_png(shot.image), "good") for shot in shots], preset="fast")
         result = job.inspect(photograph(faulty_plate("pit")).image).to_dict()
     with closing(Database(folder / "station-data" / "station.sqlite")) as database:
         history, chance, now = History(database), random.Random(0), time.time()
@@ -81,7 +81,7 @@ def time_pages(folder: Path) -> dict[str, float]:
                     old.wait_for_element_state("hidden")
                     page.locator("canvas").first.wait_for()
                     times.setdefault("/history, to 30 days", []).append(time.perf_counter() - began)
-    return {path: statistics.median(each) for path, each in times.items()}
+    return {path: statistics.median(seconds) for path, seconds in times.items()}
 
 
 def main(folder: Path) -> None:

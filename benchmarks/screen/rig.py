@@ -15,7 +15,7 @@ _QUIET = ["--disable-background-networking", "--disable-component-update", "--di
 
 @contextmanager
 def station(settings: Path) -> Iterator[int]:
-    """Gives its port."""
+    """Run a station, and yield its port."""
     with launch(settings) as process:
         try:
             assert process.stdout

@@ -84,7 +84,7 @@ def main(folder: Path, scratch: Path) -> None:
                 press(page, "Sign out")
                 shoot(page, folder / "empty-sign-in")
                 page.close()
-            link = next(each for each in demo.stdout or () if "link=" in each).split()[-1]
+            link = next(line for line in demo.stdout or () if "link=" in line).split()[-1]
             port = int(re.findall(r":(\d+)/", link)[0])
             (page := signed_in(browser, port, token="none")).goto(link)
             page.request.put("/api/accounts/operator", data={"role": "operator", "password": link[-20:]})

@@ -1,9 +1,11 @@
 """A station in a process of its own, as NiceGUI allows one to a process, and ways to work its pages."""
 
+import os
 import re
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 import httpx2
 from playwright.sync_api import expect
@@ -18,7 +20,10 @@ AWKWARD = '<b>é/"x"'
 @contextmanager
 def running(*arguments, environment=None, until="Serving"):
     """Gives the first address that the command prints on a line with `until`."""
-    command = [sys.executable, "-m", "partsight", *map(str, arguments)]
+    command = [sys.executable, "-m", "screen.quick_station", *map(str, arguments)]
+    environment = dict(environment or os.environ)
+    paths = [str(Path(__file__).parents[1]), environment.get("PYTHONPATH")]
+    environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
     with subprocess.Popen(command, stdout=subprocess.PIPE, encoding="utf-8", env=environment) as process:
         try:
             line = next((each for each in process.stdout if until in each), "")
@@ -85,5 +90,7 @@ def drop(page, images):
         {"name": f"{index}.png", "mimeType": "image/png", "buffer": encode_png(each)}
         for index, each in enumerate(images)
     ]
+    tiles = page.locator(".captures .tile")
+    expected = tiles.count() + len(images)
     page.locator("input[type=file]").set_input_files(files)
-    expect(page.locator(".tray .tile")).to_have_count(len(images))
+    expect(tiles).to_have_count(expected)

@@ -32,11 +32,14 @@ def queue_doubts(api, seeds):
 
 
 def test_a_correction_changes_that_part_and_a_similar_one_until_it_is_undone(api, engineer):
-    api.inspect(marked(100))
-    expect(engineer.locator(".verdict")).to_contain_text("REJECT")
     assert api.inspect(marked(101))["verdict"] == "fail"
+    expect(engineer.locator(".verdict")).to_contain_text("REJECT")
+    api.inspect(marked(100))
     expect(engineer.locator(".strip .tile")).to_have_count(2)
-    engineer.locator(".strip .tile").last.click()
+    api.inspect(good(40))
+    expect(engineer.locator(".verdict")).to_contain_text("PASS")
+    press(engineer, "Correct this part")  # a moment too late
+    engineer.locator(".sheet .tile:has(.badge.fail)").first.click()
     expect(engineer.locator(".comparison img")).to_have_count(2)
     press(engineer, "This is good")
     expect(now(engineer)).to_contain_text("PASS")
@@ -59,11 +62,14 @@ def test_undo_never_takes_back_a_later_lesson(api, engineer):
 
 def test_an_operators_boxed_defect_applies_at_once_and_its_name_stays_text(api, operator):
     session(operator, f"/part?id={api.inspect(bad())['id']}")
+    press(operator, "This is good")
+    expect(operator.locator(".side")).to_contain_text("waits for an engineer")
     operator.get_by_role("button", name="This is a defect").tap()
     drag(operator, (30, 30, 30, 20))
     operator.get_by_label("Name of the defect").fill(AWKWARD)
     press(operator, "Teach")
     expect(operator.locator(".now")).to_contain_text(AWKWARD)
+    assert api("GET", "/corrections") == []
     example = api("GET", "/examples")[-1]
     assert (example["label"], example["box"]) == (AWKWARD, [30, 30, 30, 20])
     assert api.inspect(bad(101), part_id="<b>`${1}`</script>")["reason"] == AWKWARD
@@ -84,6 +90,10 @@ def test_an_operators_good_waits_for_an_engineer(api, operator, engineer):
     session(operator, f"/part?id={api.inspect(marked(100))['id']}")
     press(operator, "This is good")
     expect(operator.locator(".side")).to_contain_text("waits for an engineer")
+    first = api("GET", "/corrections")
+    press(operator, "This is good")
+    until(lambda: len(waiting := api("GET", "/corrections")) == 1 and waiting != first)
+    correct, operator = operator, operator.context.new_page()
     session(operator, "/review")
     press(operator, "Approve")
     says(operator, "Only an engineer can approve")
@@ -93,6 +103,8 @@ def test_an_operators_good_waits_for_an_engineer(api, operator, engineer):
     says(engineer, "taught 1 good")
     assert api.inspect(marked(101))["verdict"] == "pass"
     assert api("GET", "/revisions")[0]["author"] == "operator, approved by engineer"
+    expect(correct.locator(".side")).to_contain_text("An engineer has dealt with this correction")
+    expect(correct.locator(".picture")).to_contain_text("on the line: unknown defect")
 
 
 def test_an_operator_is_refused_an_engineers_actions(api, operator):
@@ -161,7 +173,9 @@ def test_doubtful_parts_are_reviewed_by_keyboard(api, engineer):
         engineer.keyboard.press(key)
         expect(engineer.locator(".now")).to_contain_text(then)
     engineer.keyboard.press("d")
-    engineer.get_by_label("Name of the defect").press_sequentially("gxd\n")
+    drag(engineer, (30, 30, 30, 20))
+    expect(engineer.get_by_label("Name of the defect")).to_be_focused()
+    engineer.keyboard.type("gxd\n")
     expect(engineer.locator(".nothing")).to_contain_text("Nothing to review")
     assert [each["label"] for each in api("GET", "/examples")] == ["good", "good", "gxd"]
 
@@ -199,12 +213,19 @@ def test_a_new_limit_shows_what_it_changes_before_it_is_applied(api, engineer):
     assert [api.inspect(each)["verdict"] for each in parts] == [
         strict.inspect(each).verdict for each in parts
     ]
+    # Going back is compared with the limit in force, and not with the verdicts that were recorded.
+    session(engineer, "/limit?rate=0.05")
+    expect(engineer.get_by_text(f"{2 * changing} of the last 32 parts")).to_be_visible()
+    expect(engineer.get_by_text(f"{2 * changing} stopped parts would pass")).to_be_visible()
+    api("POST", "/jobs/next")
+    api("POST", "/jobs/next/activate")
+    expect(engineer.get_by_text("No limit to set yet")).to_be_visible()
 
 
 def test_the_history_is_charted_filtered_and_exported(api, operator):
     for seed in range(3):
         api.inspect(good(seed), part_id=f"a&b {seed}")
-    api.inspect(bad())
+    unnamed = api.inspect(bad())["id"]
     api("POST", "/inspect", content=b"no image")
     session(operator, "/history")
     expect(operator.locator(".charts")).to_contain_text("40.0% of 5 parts")
@@ -213,6 +234,10 @@ def test_the_history_is_charted_filtered_and_exported(api, operator):
     expect(operator.locator(".entry")).to_have_count(1)
     address = operator.get_by_role("link", name="CSV").get_attribute("href")
     assert re.findall(r"a&b \d", api.http.get(address).text) == ["a&b 1"]
+    operator.get_by_label("Part ID").fill(str(unnamed))
+    expect(operator.locator(".entry")).to_contain_text([f"Upload {unnamed}"])
+    session(operator, "/history?period=Yesterday")
+    expect(operator.locator(".list")).to_contain_text("No parts match")
 
 
 def test_bad_input_is_named_and_loses_nothing(api, engineer):

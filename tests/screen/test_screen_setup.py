@@ -28,7 +28,7 @@ def test_from_an_empty_station_to_a_first_verdict_in_at_most_ten_clicks(start_st
     expect(page.get_by_role("button", name="Release and run")).to_be_disabled()
     for captured in range(1, 9):
         press(page, "Capture")
-        expect(page.locator(".tray .tile")).to_have_count(captured)
+        expect(page.locator(".captures .tile")).to_have_count(captured)
     session(page, page.url)
     press(page, "Teach 8 images as good")
     expect(page.locator(".readiness")).to_contain_text("never met a bad part")
@@ -55,7 +55,7 @@ def test_all_five_tools_are_drawn_on_the_image(shared_station, open_page):
     for tool, box, outcome in (
         ("Locate", (135, 120, 370, 240), "taught 1 part"),
         ("Surface", (140, 125, 360, 230), "set kind, area"),
-        ("Ignore", (360, 180, 80, 40), "set kind, ignore"),
+        ("Ignore", (360, 180, 80, 40), "set ignore"),
         ("Classify", (240, 170, 100, 100), "Revision 4"),
         ("Measure", (160, 265, 320, 60), "Revision 5"),
     ):
@@ -74,10 +74,10 @@ def test_all_five_tools_are_drawn_on_the_image(shared_station, open_page):
     press(page, "Save")
     says(page, "Revision 7")
     press(page, "Discard this one")
-    expect(page.locator(".tray .tile")).to_have_count(0)
+    expect(page.locator(".captures .tile")).to_have_count(0)
     drop(page, [shot.image for shot in islice(SimulatedLine(plates(seed=1), seed=1), 8)])
     page.get_by_label("Type of these parts").fill("standard")
-    press(page, "Teach 8 images as good")
+    press(page, "Teach 8 images as a type that passes")
     expect(page.locator(".readiness")).to_contain_text("known good parts pass")
     expect(page.locator(".readiness")).to_contain_text("it knows one type only")
     press(page, "Release and run")
@@ -90,7 +90,7 @@ def test_all_five_tools_are_drawn_on_the_image(shared_station, open_page):
         assert job.contents.settings.tasks["surface"].ignore == ((360, 180, 80, 40),)
 
 
-def test_the_demo_signs_in_once_by_its_link_and_marks_a_stale_picture(open_page, tmp_path):
+def test_the_demo_signs_in_once_by_its_link_marks_a_stale_picture_and_has_two_cameras(open_page, tmp_path):
     demo = running("demo", "--out", tmp_path, "--no-browser", until="Open this link")
     with demo as (link, _):
         home = link.partition("/sign-in")[0]
@@ -109,19 +109,48 @@ def test_the_demo_signs_in_once_by_its_link_and_marks_a_stale_picture(open_page,
         press(page, "Unplug camera")
         expect(page.locator(".stale-mark")).to_be_hidden()
 
+        press(page, "New product")
+        press(page, "Two cameras")
+        expect(page.locator(".view-name")).to_have_text(["top", "side"])
+        press(page, "Pause")
+        page.locator(".strip .tile").first.click()
+        press(page, "side")
+        expect(page.locator(".picture image")).to_have_attribute("height", "144")
+        press(page, "This is a defect")
+        page.get_by_label("Name of the defect").press_sequentially("nick\n")
+        says(page, "taught 1 nick")
+        session(page, "/setup")
+        press(page, "Capture")
+        press(page, "Teach 1 image as good")
+        expect(page.locator(".captures .tile")).to_have_count(0)
+        with Job.open(tmp_path / "station/jobs/two cameras") as job:
+            taught = [(example.task, example.label) for example in job.examples[-3:]]
+        assert taught == [("side-surface", "nick"), ("top-surface", "good"), ("side-surface", "good")]
 
-def test_more_examples_of_a_stopped_type_do_not_make_it_pass(api, engineer):
+
+def test_more_examples_or_a_correction_do_not_change_which_types_pass(api, engineer):
     with Job.open(api.jobs / api.job) as job:
-        types = [Item(make(seed), make.__name__) for make in (good, striped) for seed in range(4)]
-        job.teach_all(types, task="type", kind="classify", features="pixels", passing="good")
+        types = [Item(good(seed), "plain") for seed in range(4)]
+        types += [Item(striped(seed), "striped") for seed in range(4)]
+        job.teach_all(types, task="type", kind="classify", features="pixels", passing="plain")
     api("POST", f"/jobs/{api.job}/activate")
     session(engineer, "/setup")
     drop(engineer, [striped(9)])
     engineer.get_by_label("Type of these parts").fill("Striped ")
-    press(engineer, "Teach 1 image as good")
-    says(engineer, "Revision")
+    press(engineer, "Teach 1 image as a type to stop")
+    expect(engineer.locator(".captures .tile")).to_have_count(0)
+    drop(engineer, [good(9)])
+    engineer.get_by_label("Type of these parts").fill("plain")
+    press(engineer, "Teach 1 image as a type that passes")
+    expect(engineer.locator(".captures .tile")).to_have_count(0)
+    part, before = api.inspect(striped(10))["id"], api.revision
+    session(engineer, f"/part?id={part}")
+    engineer.locator(".q-btn-toggle").get_by_text("type").click()
+    engineer.get_by_label("A new type").press_sequentially("good\n")
+    says(engineer, "“good” is no type that passes")
+    assert api.revision == before
     with Job.open(api.jobs / api.job) as job:
-        assert job.contents.settings.tasks["type"].passing == ("good",)
+        assert job.contents.settings.tasks["type"].passing == ("plain",)
 
 
 def test_a_page_of_a_file_is_shown_as_the_example(api, engineer, tmp_path):

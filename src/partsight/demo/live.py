@@ -11,7 +11,7 @@ from nicegui import ui
 
 from partsight.demo.belt import Belt
 from partsight.demo.folder import STATION_FOLDER, clear_folder
-from partsight.demo.plate_job import Say, teach_plate_job
+from partsight.demo.jobs import Say, teach_plate_job, teach_tray_job, teach_two_camera_job
 from partsight.jobs.job import Job
 from partsight.screen.app import add_screen
 from partsight.screen.session import PageSession, Truth
@@ -33,35 +33,61 @@ _CONTROLS = {
     "rings": ("New product", "donut_large", "Rings are not plates. Set them up under New job."),
     "unplugged": ("Unplug camera", "videocam_off", "Without a camera, nothing passes."),
 }
+# The further jobs, each taught when first asked for: its button, its icon, what to try, and its lessons.
+_PRODUCTS = {
+    "tray": ("Tray", "grid_on", "Each place has its own verdict. Tap a tray in the strip.", teach_tray_job),
+    "two cameras": (
+        "Two cameras",
+        "switch_video",
+        "Some flaws show only from the side.",
+        teach_two_camera_job,
+    ),
+}
 
 
 class _Simulation:
-    def __init__(self, belt: Belt) -> None:
-        self._belt = belt
+    def __init__(self, belt: Belt, station: Station) -> None:
+        self._belt, self._station = belt, station
+        self.changing = threading.Lock()  # no part comes while the product and its job disagree
 
-    def truth_of(self, frame: Frame) -> Truth | None:
-        return self._belt.truth_of(frame)
+    def truth_of(self, frame: Frame, place: int | None = None) -> Truth | None:
+        return self._belt.truth_of(frame, place)
 
     def controls(self, session: PageSession) -> None:
         def show() -> None:
-            on = [name for name in _CONTROLS if getattr(self._belt, name)]
-            for name, each in buttons.items():
-                set_class(each, "chosen", name in on)
-            advice.text = _CONTROLS[on[-1]][2] if on else "The line is simulated. Try to upset it."
+            on = [name for name in controls if name == self._belt.product or getattr(self._belt, name, False)]
+            for name, switch in buttons.items():
+                set_class(switch, "chosen", name in on)
+            advice.text = controls[on[-1]][2] if on else "The line is simulated. Try to upset it."
 
         async def flip(name: str) -> None:
-            await session.ask(lambda _: setattr(self._belt, name, not getattr(self._belt, name)))
+            if name in _PRODUCTS:
+                await session.do(
+                    partial(self._change_product, "plate" if self._belt.product == name else name)
+                )
+            else:
+                await session.ask(lambda _: setattr(self._belt, name, not getattr(self._belt, name)))
             show()
 
+        controls = {name: product[:3] for name, product in _PRODUCTS.items()} | _CONTROLS
         buttons = {
-            name: button(words, partial(flip, name), icon) for name, (words, icon, _) in _CONTROLS.items()
+            name: button(words, partial(flip, name), icon) for name, (words, icon, _) in controls.items()
         }
         advice = text("", "advice grow quiet")
         show()
         ui.timer(2, show)
 
+    def _change_product(self, name: str, by: Person) -> None:
+        with self.changing:
+            if name not in self._station.jobs.names():
+                with Job.create(self._station.settings.jobs / name) as job:
+                    _PRODUCTS[name][3](job)
+            self._station.jobs.switch(by, name)
+            self._belt.product = name
+
 
 def run_live(folder: Path, port: int, open_browser: bool, say: Say) -> None:
+    """Teach the plate job, and serve a station with the simulated line until it is stopped."""
     clear_folder(folder)
     home = folder / STATION_FOLDER
     with Job.create(home / "jobs" / "plate") as job:
@@ -71,12 +97,13 @@ def run_live(folder: Path, port: int, open_browser: bool, say: Say) -> None:
     settings = StationSettings(
         data=home / "data", jobs=home / "jobs", job="plate", http=HttpSettings(port=port)
     )
-    station = Station(settings, belt)
-    workers = Workers(station.alarms)
+    station = Station(settings, belt.cameras)
+    workers, simulation = Workers(station.alarms), _Simulation(belt, station)
 
     def bring_part() -> None:
-        if not belt.paused:
-            station.loop.submit(station.loop.new_part("timer")).outcome.result()
+        with simulation.changing:
+            if not belt.paused:
+                station.loop.submit(station.loop.new_part("timer")).outcome.result()
 
     def begin(url: str) -> None:
         workers.repeat("belt", bring_part, pause=_SECONDS_A_PART)
@@ -87,7 +114,7 @@ def run_live(folder: Path, port: int, open_browser: bool, say: Say) -> None:
             # A link of its own leaves the printed one good, and some browsers only return when they close.
             threading.Thread(target=webbrowser.open, args=[link()], daemon=True).start()
 
-    serve(station, say, partial(add_screen, simulation=_Simulation(belt)), begin)
+    serve(station, say, partial(add_screen, simulation=simulation), begin)
 
 
 def _has_desktop() -> bool:

@@ -31,7 +31,7 @@ _PAGES: dict[str, Page] = {
 
 
 def add_screen(app: FastAPI, simulation: Simulation | None = None) -> None:
-    """NiceGUI keeps its pages in globals, so a process can do this once."""
+    """Add the pages to an app. NiceGUI keeps them in globals, so a process can do this only once."""
 
     def add(path: str, page: Page) -> None:
         @ui.page(path, response_timeout=120)

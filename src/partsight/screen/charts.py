@@ -1,5 +1,6 @@
 """The pages' charts, as options for ECharts. It draws on a canvas, so labels stay text."""
 
+import time
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import Any
@@ -11,24 +12,28 @@ from partsight.station.history.totals import Counts
 GREEN, RED, AMBER, BLUE, INK, QUIET = "#4ade80", "#ff6b6b", "#fbbf24", "#6cb6ff", "#e9eef5", "#9aa8ba"
 _LABELS = {"color": QUIET, "fontSize": 13, "hideOverlap": True}
 _AXIS = {"axisLabel": _LABELS, "splitLine": {"lineStyle": {"color": "#2c3644"}}}
+_ARROW = {"symbol": "triangle", "symbolRotate": -90, "symbolSize": 14}
 _MOST_CAUSES = 7
 Options = dict[str, Any]
 
 
 def chart(options: Options) -> ui.echart:
+    """Add a chart in the pages' style."""
     usual = {"animation": False, "backgroundColor": "transparent"}
     margins = {"left": 8, "right": 16, "top": 28, "bottom": 8, "containLabel": True}
     return ui.echart(usual | options | {"grid": margins | options.get("grid", {})}).classes("chart")
 
 
 def trend(steps: Mapping[int, Counts], step: int, drift_alarms: Sequence[float]) -> Options:
-    shares = [[1000 * start, round(100 * (1 - (each.passed_share or 0)), 2)] for start, each in steps.items()]
+    """Return the reject rate over time, with a rule at each drift alarm."""
+    shares = [[_clock(at), round(100 * (1 - (counts.passed_share or 0)), 2)] for at, counts in steps.items()]
     times = [*steps, *drift_alarms]
     return {
+        "useUTC": True,
         "xAxis": {
             "type": "time",
-            "min": 1000 * (min(times) - step),
-            "max": 1000 * (max(times) + step),
+            "min": _clock(min(times) - step),
+            "max": _clock(max(times) + step),
             "minInterval": 60_000,
             "axisLabel": _LABELS,
         },
@@ -39,13 +44,13 @@ def trend(steps: Mapping[int, Counts], step: int, drift_alarms: Sequence[float])
             "color": RED,
             "symbolSize": 6 if len(shares) < 60 else 0,
             "areaStyle": {"opacity": 0.12},
-            "markLine": _rules([(1000 * at, "drift", AMBER, "dashed") for at in drift_alarms]),
+            "markLine": _rules([(_clock(at), "drift", AMBER, "dashed") for at in drift_alarms]),
         },
     }
 
 
 def pareto(causes: Mapping[str, int]) -> Options:
-    """`causes` has the commonest first."""
+    """Return a Pareto chart of causes, which come with the commonest first."""
     bars = list(causes.items())[:_MOST_CAUSES]
     total = sum(causes.values())
     bars += [("all others", rest)] if (rest := total - sum(parts for _, parts in bars)) else []
@@ -73,9 +78,9 @@ def pareto(causes: Mapping[str, int]) -> Options:
 
 
 def scores(rows: Mapping[str, tuple[Sequence[float], str]], limit: float, proposed: float | None) -> Options:
-    """A row of dots for each group. Scores far over the limit stand at the right edge."""
+    """Return a row of dots for each group. Scores far over the limit are arrows at the right edge."""
     edge = round(2.5 * max(limit, proposed or 0) - 1.5 + 0.05, 1)
-    every = [limit, proposed or limit, *(each for values, _ in rows.values() for each in values)]
+    every = [limit, proposed or limit, *(score for values, _ in rows.values() for score in values)]
     rules = [(limit, f"limit {limit:.2f}", INK, "solid")]
     rules += [(proposed, f"new {proposed:.2f}\n\n\n", AMBER, "dashed")] if proposed else []
     dots = [
@@ -86,7 +91,11 @@ def scores(rows: Mapping[str, tuple[Sequence[float], str]], limit: float, propos
             "symbolSize": 11,
             "itemStyle": {"opacity": 0.75},
             # The golden ratio spreads equal scores evenly over the row.
-            "data": [[min(each, edge), row + 0.6 * (index * 0.618 % 1)] for index, each in enumerate(values)],
+            "data": [
+                {"value": [min(score, edge), row + 0.6 * (index * 0.618 % 1)]}
+                | (_ARROW if score > edge else {})
+                for index, score in enumerate(values)
+            ],
         }
         for row, (name, (values, colour)) in enumerate(reversed(list(rows.items())))
     ]
@@ -102,6 +111,11 @@ def scores(rows: Mapping[str, tuple[Sequence[float], str]], limit: float, propos
         "yAxis": {"show": False, "min": -0.2, "max": len(rows) - 0.2},
         "series": [*dots, {"type": "scatter", "markLine": _rules(rules)}],
     }
+
+
+def _clock(seconds: float) -> float:
+    """Return the milliseconds that read as the station's own time when shown in UTC."""
+    return 1000 * (seconds + time.localtime(seconds).tm_gmtoff)
 
 
 def _rules(rules: Sequence[tuple[float, str, str, str]]) -> Options:

@@ -3,7 +3,7 @@
 import base64
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,8 +14,9 @@ from nicegui import ui
 from partsight.errors import PartsightError
 from partsight.images import read_image
 from partsight.render.overlay import marks_in
-from partsight.result import Box, Result
+from partsight.result import MAIN_VIEW, Box, Result
 from partsight.screen.verdicts import plain
+from partsight.screen.widgets import group, text
 from partsight.sense.resampling import corners, resize
 from partsight.station.runtime.frames import Frame
 
@@ -26,19 +27,28 @@ Mark = dict[str, Any]
 
 @dataclass(frozen=True)
 class Shown:
+    """An image as a data URL, with the part of the original that it covers. Marks are in those pixels."""
+
     address: str
-    width: int  # of the original, in whose pixels marks and boxes are
+    left: int
+    top: int
+    width: int
     height: int
 
 
-def shown(frame: Frame | None, side: int = LARGE) -> Shown | None:
-    """None if there is no image, or it cannot be read."""
+def shown(frame: Frame | None, side: int = LARGE, window: Box | None = None) -> Shown | None:
+    """Return a frame, or a window of it, at most `side` pixels long. Return None if it cannot be read."""
     if frame is None:
         return None
     try:
         pixels = read_image(frame)
     except PartsightError:
         return None
+    left = top = 0
+    if window:
+        x, y, across, down = window
+        if (inside := pixels[max(y, 0) : max(y + down, 0), max(x, 0) : max(x + across, 0)]).size:
+            pixels, left, top = inside, max(x, 0), max(y, 0)
     height, width = pixels.shape[:2]
     if (zoom := side / max(height, width)) < 1:
         pixels = resize(pixels, (max(1, round(width * zoom)), max(1, round(height * zoom))))
@@ -46,21 +56,27 @@ def shown(frame: Frame | None, side: int = LARGE) -> Shown | None:
         pixels = cv2.convertScaleAbs(pixels, alpha=255 / max(1, int(pixels.max())))
     stored = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels
     data = cv2.imencode(".jpg", stored, [cv2.IMWRITE_JPEG_QUALITY, 88])[1]
-    return Shown(f"data:image/jpeg;base64,{base64.b64encode(data.tobytes()).decode()}", width, height)
+    return Shown(
+        f"data:image/jpeg;base64,{base64.b64encode(data.tobytes()).decode()}", left, top, width, height
+    )
 
 
 class _Album:
-    """So that each picture is made once, however many browsers show it."""
+    """A cache, so that each picture is made once however many browsers show it."""
 
     def __init__(self) -> None:
         self._kept: OrderedDict[Hashable, Shown] = OrderedDict()
         self._bytes, self._lock = 0, threading.Lock()
 
-    def get(self, key: Hashable, side: int, load: Callable[[], Frame | None]) -> Shown | None:
+    def get(
+        self, name: Hashable, side: int, load: Callable[[], Frame | None], window: Box | None = None
+    ) -> Shown | None:
+        """Return `shown(load(), side, window)`, or the picture that was kept under this name."""
+        key = name, window
         if picture := self._kept.get((key, side)):
             return picture
         try:
-            picture = shown(load(), side)
+            picture = shown(load(), side, window)
         except PartsightError:
             return None
         with self._lock:
@@ -76,6 +92,7 @@ album = _Album()
 
 
 def outline(points: np.ndarray, text: str, tone: str) -> Mark:
+    """Return a closed line through the points. `tone` is a verdict or `guide`."""
     return _mark([points[[*range(len(points)), 0]]], text, tone)
 
 
@@ -83,22 +100,31 @@ def box_mark(box: Box, text: str, tone: str) -> Mark:
     return outline(corners(box), text, tone)
 
 
-def marks_of(result: Result) -> list[Mark]:
-    return [_mark(strokes, plain(text), tone) for strokes, text, tone in marks_in(result)]
+def marks_of(result: Result, view: str) -> list[Mark]:
+    """Return what an overlay would draw on one view."""
+    if view not in ([judged.name for judged in result.views] or [MAIN_VIEW]):
+        return []
+    return [_mark(strokes, plain(text), tone) for strokes, text, tone in marks_in(result, view)]
 
 
 def _mark(strokes: Any, text: str, tone: str) -> Mark:
-    lines = [(each + 0.5).round(1) for each in strokes]
+    lines = [(stroke + 0.5).round(1) for stroke in strokes]
     last = lines[-1]
     at = last[last[:, 1].argmin()] if len(last) > 3 else last.mean(axis=0)
-    return {"lines": [each.ravel().tolist() for each in lines], "text": text, "at": at.tolist(), "tone": tone}
+    return {"lines": [line.ravel().tolist() for line in lines], "text": text, "at": at.tolist(), "tone": tone}
 
 
 class Picture(ui.element, component="static/picture.js"):
     """An image with marks, on which a finger or a mouse can drag a box."""
 
-    def __init__(self, on_box: Callable[[Box], object] | None = None) -> None:
+    def __init__(
+        self,
+        on_box: Callable[[Box], object] | None = None,
+        on_tap: Callable[[int, int], object] | None = None,
+    ) -> None:
         super().__init__()
+        if on_tap:
+            self.on("tap", lambda event: on_tap(*map(int, event.args[:2])))
         if on_box:
             self.on("box", lambda event: on_box(tuple(map(int, event.args[:4]))))  # type: ignore[arg-type]
 
@@ -106,11 +132,38 @@ class Picture(ui.element, component="static/picture.js"):
         self.props.update(picture=vars(picture) if picture else None, marks=marks or [], empty=empty)
 
     def allow_drawing(self, hint: str) -> None:
-        """No hint, no drawing."""
+        """Let the user draw, under this hint. An empty hint ends the drawing."""
         self.props["hint"] = hint
 
 
+class Pictures:
+    """The pictures of all the views of a capture, in one stage."""
+
+    def __init__(self) -> None:
+        self._grid = group("views")
+        self._pictures: dict[str, Picture] = {}
+
+    def show(self, pictures: Mapping[str, Shown | None], result: Result | None, empty: str) -> None:
+        """Show each view under its marks, or the words `empty` where there is no picture."""
+        pictures = pictures or {MAIN_VIEW: None}
+        if list(pictures) != list(self._pictures):
+            self._pictures = {}
+            with self._grid.clear():
+                for view in pictures:
+                    with group("view"):
+                        self._pictures[view] = Picture()
+                        if len(pictures) > 1:
+                            text(view, "view-name")
+        # Two views stand one above the other, at the same width; more share two columns.
+        shares = [picture.height / picture.width if picture else 0.5 for picture in pictures.values()]
+        rows = " ".join(f"{100 * min(max(share, 0.25), 1):.0f}fr" for share in shares)
+        self._grid.style(replace=f"grid-template-rows: {rows}" if len(pictures) < 3 else "--columns: 2")
+        for view, picture in pictures.items():
+            self._pictures[view].show(picture, marks_of(result, view) if result else [], empty)
+
+
 def thumbnail(picture: Shown | None) -> None:
+    """Add a small image, or a sign that there is none."""
     if picture:
         ui.element("img").classes("thumbnail").props.update(src=picture.address, alt="")
     else:

@@ -12,9 +12,10 @@ from partsight.jobs.job import Job
 from partsight.jobs.lessons import Lesson
 from partsight.jobs.snapshot import Snapshot
 from partsight.result import Box
+from partsight.screen.widgets import address_of
 from partsight.station.accounts.access import Person
 from partsight.station.api.guard import SIGN_IN
-from partsight.station.faults import Forbidden
+from partsight.station.faults import Forbidden, StationError
 from partsight.station.history.text import storable
 from partsight.station.jobs.lessons import Taught
 from partsight.station.runtime.frames import Frame
@@ -26,6 +27,8 @@ ChangeBy = Callable[[Job, str], Lesson]  # given the job, and the name of who ch
 
 @dataclass(frozen=True)
 class Truth:
+    """What the simulator put into a frame."""
+
     flaw: str  # empty for a good part
     box: Box | None
 
@@ -33,12 +36,16 @@ class Truth:
 class Simulation(Protocol):
     """What a simulated line adds to the pages."""
 
-    def controls(self, session: "PageSession") -> None: ...
+    def controls(self, session: "PageSession") -> None:
+        """Add the buttons that work the simulation."""
 
-    def truth_of(self, frame: Frame) -> Truth | None: ...
+    def truth_of(self, frame: Frame, place: int | None = None) -> Truth | None:
+        """Return the truth about a frame, or about one place of its tray, if it is known."""
 
 
 class PageSession:
+    """Runs a page's requests as the person who is signed in, and tells them what came of each."""
+
     def __init__(self, station: Station, session: str, simulation: Simulation | None) -> None:
         self.station, self.simulation, self._session = station, simulation, session
         self.client = ui.context.client
@@ -47,19 +54,20 @@ class PageSession:
         self._progress.visible = False
 
     def person(self) -> Person:
-        """Asked anew each time, as a page's socket outlives a sign-out or a change of role."""
+        """Return who is signed in now. A page's socket outlives a sign-out or a change of role."""
         if not (person := self.station.accounts.identify(self._session)):
             raise Forbidden("You have been signed out.")
         return person
 
     def is_signed_in(self) -> bool:
+        """Return whether somebody is still signed in, and go to the sign-in page if not."""
         if self.station.accounts.identify(self._session):
             return True
         self.go(SIGN_IN)
         return False
 
     async def ask(self, question: Callable[[Person], T]) -> T | None:
-        """In a thread, so that no other page waits. None if it failed, which the person is told."""
+        """Run a function in a thread, so that no other page waits. If it fails, say why and return None."""
         try:
             return await run.io_bound(lambda: question(self.person()))
         except PartsightError as error:
@@ -70,7 +78,10 @@ class PageSession:
         return None
 
     async def do(self, action: Callable[[Person], T]) -> T | bool:
-        """False if it failed. A tap during another action is dropped: it might land on the next part."""
+        """Run an action, and return False if it failed.
+
+        A tap during another action is dropped, as it might land on the next part.
+        """
         if self._acting:
             return False
         self._acting = self._progress.visible = True
@@ -81,7 +92,7 @@ class PageSession:
         return False if done is None else True if done[0] is None else done[0]
 
     async def teach(self, action: Callable[[Person], Taught]) -> Taught | None:
-        """As `do`, and says what came of it."""
+        """Run a lesson like `do`, and say what came of it."""
         if not isinstance(taught := await self.do(action), Taught):
             return None
         if lesson := taught.lesson:
@@ -93,11 +104,21 @@ class PageSession:
         return taught
 
     async def change(self, job: str, change: ChangeBy) -> Taught | None:
-        """As `teach`, for what only an engineer may do."""
+        """Run a change that only an engineer may make, like `teach`."""
         teaching = self.station.teaching
         return await self.teach(lambda by: teaching.change(by, lambda opened: change(opened, by.name), job))
 
+    def stay_with(self, job: str) -> None:
+        """Load the page again when the line changes to another job."""
+        ui.timer(1, lambda: None if self.station.jobs.if_active(job) else ui.navigate.reload())
+
+    def require_on_line(self, job: str) -> None:
+        """Refuse a tap that was made on the page of a job which has just left the line."""
+        if not self.station.jobs.if_active(job):
+            raise StationError("The line has changed to another job, so nothing was changed.")
+
     def say(self, text: str, kind: str = "positive") -> None:
+        """Show a message for a few seconds. `kind` is `positive`, `warning` or `negative`."""
         if not self.client.is_deleted:
             with self.client:
                 seconds = 3 if kind == "positive" else 10
@@ -107,7 +128,14 @@ class PageSession:
         with self.client:
             ui.navigate.to(address)
 
+    def remember(self, path: str, **query: object) -> None:
+        """Put the page's state into its address, where a reload or the Back button finds it."""
+        if self.client.has_socket_connection:
+            with self.client:
+                ui.navigate.history.replace(address_of(path, **query))
+
     def snapshot(self, job: str) -> Snapshot:
+        """Return the newest revision of any job."""
         if active := self.station.jobs.if_active(job):
             return active.newest
         with self.station.jobs.opened(job) as opened:
@@ -115,4 +143,5 @@ class PageSession:
 
 
 def sentence(text: str) -> str:
+    """Return the text with a capital letter and a full stop."""
     return text[:1].upper() + text[1:] + ("" if text.endswith(".") else ".")

@@ -1,9 +1,12 @@
 """What every page has: the way to the others, the job, the state of the links, and alarms."""
 
+from functools import partial
+
 from nicegui import ui
 
 from partsight.screen.session import PageSession, sentence
-from partsight.screen.widgets import button, group, link, text
+from partsight.screen.widgets import ask_first, button, group, link, text
+from partsight.station.jobs.catalog import Listing
 from partsight.station.station import StationStatus
 
 PAGES = (
@@ -19,13 +22,15 @@ _LAMPS = {"connected": "check_circle", "lost": "cancel", "none": "remove_circle_
 
 
 class Watchdog(ui.element, component="static/watchdog.js"):
-    pass
+    """Covers the page when the station's beats stop coming."""
 
 
 class Shell:
+    """The frame around a page, whose own content goes into `body`."""
+
     def __init__(self, session: PageSession, path: str) -> None:
         self._session = session
-        self._shown: StationStatus | None = None
+        self._shown: tuple[StationStatus, bool] | None = None
         with group("shell"):
             with ui.element("nav"):
                 for address, name, icon in PAGES:
@@ -58,11 +63,14 @@ class Shell:
             self._watchdog.run_method("beat")
 
     def _show(self, status: StationStatus) -> None:
-        if status == self._shown:
+        is_unreleased = bool(status.job and not self._session.station.releases.get(status.job))
+        if (status, is_unreleased) == self._shown:
             return
-        self._shown = status
+        self._shown = status, is_unreleased
         self._job.text = f"{status.job} · revision {status.revision}" if status.job else "No job"
         with self._lamps.clear():
+            if is_unreleased:
+                text("Not released", "lamp unreleased")
             if status.shadow:
                 text("Shadow mode: the gate is not driven", "lamp shadow")
             for name, state in (("Camera", status.camera), ("PLC", status.plc), ("MQTT", status.mqtt)):
@@ -70,7 +78,7 @@ class Shell:
                     with group(f"lamp {state}"):
                         ui.icon(_LAMPS[state])
                         text({"connected": name, "lost": f"{name} lost", "none": f"No {name}"}[state])
-        problems = [status.problem] * bool(status.job) + [each.text for each in status.alarms]
+        problems = [status.problem] * bool(status.job) + [alarm.text for alarm in status.alarms]
         self._alarm.text = " ".join(dict.fromkeys(map(sentence, filter(None, problems))))
         self._alarm_bar.visible, self._acknowledge.visible = bool(self._alarm.text), bool(status.alarms)
 
@@ -78,16 +86,26 @@ class Shell:
         listings = await self._session.ask(lambda _: self._session.station.jobs.listings())
         with self._dialog.clear(), group("card sheet"):
             text("Change the job on the line", "headline")
-            for each in listings or ():
+            for job in listings or ():
                 with group("spread"):
-                    text(each.name, "grow")
-                    text("not released" if each.released_revision is None else "released", "quiet")
-                    run = button("Running" if each.active else "Run", lambda job=each.name: self._switch(job))  # type: ignore[misc]
-                    run.enabled = not each.active
+                    text(job.name, "grow")
+                    text("not released" if job.released_revision is None else "released", "quiet")
+                    button(
+                        "Running" if job.active else "Run", partial(self._run, job)
+                    ).enabled = not job.active
             if not listings:
                 text("This station has no jobs yet.", "quiet")
             button("Close", self._dialog.close)
         self._dialog.open()
+
+    async def _run(self, job: Listing) -> None:
+        if job.released_revision is not None:
+            await self._switch(job.name)
+            return
+        has_gate = self._session.station.settings.needs_release
+        details = "No part passes until it is." if has_gate else "Nothing shows that it stops bad parts."
+        switch = partial(self._switch, job.name)
+        ask_first(self._dialog, f"{job.name} is not released", details, "Run it anyway", switch)
 
     async def _switch(self, job: str) -> None:
         if await self._session.do(lambda person: self._session.station.jobs.switch(person, job)):

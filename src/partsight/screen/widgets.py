@@ -1,7 +1,7 @@
 """The few pieces that all pages are made of. Text given to them stays text."""
 
 from collections.abc import Callable
-from datetime import datetime
+from datetime import date, datetime, time, timedelta
 from typing import Any
 from urllib.parse import urlencode
 
@@ -15,10 +15,12 @@ SHAPES: dict[str, str] = {"pass": "check_circle", "fail": "dangerous", "review":
 
 
 def group(classes: str = "") -> ui.element:
+    """Return a container with these CSS classes."""
     return ui.element().classes(classes)
 
 
 def set_class(element: ui.element, name: str, wanted: bool) -> None:
+    """Add a CSS class or remove it, sending nothing to the browser if it is so already."""
     if wanted != (name in element.classes):
         element.classes(toggle=name)
 
@@ -37,6 +39,7 @@ def card(title: str = "", classes: str = "") -> ui.element:
 def button(
     words: str, on_click: Callable[[], Any] | None = None, icon: str | None = None, look: str = ""
 ) -> ui.button:
+    """Return a button. `look` holds CSS classes such as `primary`, `good` and `bad`."""
     made = ui.button(words, on_click=on_click, icon=icon, color=None)
     return made.classes(look).props("no-caps unelevated :ripple=false")
 
@@ -54,6 +57,7 @@ def link(address: str, classes: str = "") -> ui.element:
 
 
 def address_of(path: str, **query: object) -> str:
+    """Return a page's address, leaving out the parameters that are empty."""
     return f"{path}?{urlencode({name: value for name, value in query.items() if value})}".rstrip("?")
 
 
@@ -65,6 +69,27 @@ def choice(label: str, options: Any, value: Any, on_change: Callable[[], Any] | 
     return ui.select(options, label=label, value=value, on_change=on_change).props("outlined")
 
 
+def toggle(words: str, options: list[str], value: str, on_change: Callable[[str], Any]) -> None:
+    """Add a row of alternatives, unless there is nothing to choose from."""
+    if len(options) > 1:
+        with group("spread quiet"):
+            text(words, "fixed")
+            ui.toggle(options, value=value, on_change=lambda event: on_change(event.value)).props(
+                "no-caps unelevated"
+            )
+
+
+def ask_first(dialog: ui.dialog, question: str, details: str, yes: str, on_yes: Callable[[], Any]) -> None:
+    """Open a dialog that has to be confirmed before something is done."""
+    with dialog.clear(), group("card sheet"):
+        text(question, "headline")
+        text(details)
+        with group("spread even"):
+            button("Cancel", dialog.close)
+            button(yes, on_yes, look="primary")
+    dialog.open()
+
+
 def badge(verdict: Verdict) -> None:
     with group(f"badge {verdict}"):
         ui.icon(SHAPES[verdict])
@@ -72,6 +97,7 @@ def badge(verdict: Verdict) -> None:
 
 
 def figure(value: str, meaning: str) -> ui.label:
+    """Add a large number with its meaning below it, and return the number's label."""
     with group("figure"):
         number = text(value, "value")
         text(meaning, "quiet")
@@ -79,12 +105,14 @@ def figure(value: str, meaning: str) -> ui.label:
 
 
 def note(words: str, tone: str) -> None:
+    """Add a sentence with an icon. `tone` is a verdict or `info`."""
     with group(f"note {tone}"):
         ui.icon({"pass": "check_circle", "review": "error_outline", "fail": "block"}.get(tone, "info"))
         text(words)
 
 
 def nothing_here(icon: str, title: str, advice: str) -> ui.element:
+    """Fill the page with the reason why it has nothing to show."""
     with group("nothing") as element:
         ui.icon(icon)
         text(title, "headline")
@@ -93,19 +121,27 @@ def nothing_here(icon: str, title: str, advice: str) -> ui.element:
 
 
 def no_job() -> None:
+    """Fill the page with the way to a first job."""
     with nothing_here(
         "precision_manufacturing", "No job is on the line", "Show the station a few good parts."
     ):
         link_button("Set up a product", "/new", "add", "primary")
 
 
-def when(time: float | str) -> str:
-    """In the station's own time zone."""
+def when(stamp: float | str) -> str:
+    """Return seconds since 1970, or ISO 8601 text, as a short time in the station's own time zone."""
+    is_text = isinstance(stamp, str)
     moment = (
-        datetime.fromisoformat(time).astimezone() if isinstance(time, str) else datetime.fromtimestamp(time)
+        datetime.fromisoformat(str(stamp)).astimezone() if is_text else datetime.fromtimestamp(float(stamp))
     )
-    return moment.strftime("%H:%M:%S" if moment.date() == datetime.now().date() else "%Y-%m-%d %H:%M")
+    return moment.strftime("%H:%M:%S" if moment.date() == date.today() else "%Y-%m-%d %H:%M")
+
+
+def midnight(days_ago: int = 0) -> float:
+    """Return when a day began in the station's own time zone, in seconds since 1970."""
+    return datetime.combine(date.today() - timedelta(days_ago), time()).timestamp()
 
 
 def count(number: int, noun: str) -> str:
+    """Return a number with its noun, such as `2 parts`."""
     return f"{number:,} {noun}{'s' * (number != 1)}"

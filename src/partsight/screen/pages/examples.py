@@ -11,9 +11,11 @@ from partsight.jobs.advice.nearest_good_example import pixels_of
 from partsight.jobs.job import Job
 from partsight.jobs.lessons import Item, Lesson
 from partsight.jobs.storage.store import Revision
+from partsight.screen.parts import windows_around
 from partsight.screen.pictures import LARGE, SMALL, Picture, Shown, album, box_mark, thumbnail
 from partsight.screen.session import ChangeBy, PageSession
 from partsight.screen.widgets import (
+    ask_first,
     button,
     card,
     choice,
@@ -35,7 +37,9 @@ _ALL, _SUSPECT = -1, -2
 
 
 async def show(session: PageSession, request: Request) -> None:
+    """Build the page for the job on the line."""
     if active := session.station.jobs.active:
+        session.stay_with(active.name)
         await _Examples(session, active).load()
     else:
         no_job()
@@ -62,7 +66,7 @@ class _Examples:
 
     async def _show_page(self) -> None:
         examples = self._snapshot.contents.examples
-        counts = Counter((each.task, each.label) for each in examples)
+        counts = Counter((example.task, example.label) for example in examples)
         groups = dict(enumerate(counts))
         options = {
             _ALL: f"All {count(len(examples), 'example')}",
@@ -71,19 +75,21 @@ class _Examples:
         options |= {key: f"{task}: {label} ({counts[task, label]})" for key, (task, label) in groups.items()}
         self._filter = self._filter if self._filter in options else _ALL
         wanted = [
-            each
-            for each in sorted(examples, key=lambda each: (each.id not in self._suspects, -each.id))
+            example
+            for example in sorted(
+                examples, key=lambda example: (example.id not in self._suspects, -example.id)
+            )
             if self._filter == _ALL
             or (
-                each.id in self._suspects
+                example.id in self._suspects
                 if self._filter == _SUSPECT
-                else groups[self._filter] == (each.task, each.label)
+                else groups[self._filter] == (example.task, example.label)
             )
         ]
         pages = max(1, -(-len(wanted) // _PER_PAGE))
         self._page = min(self._page, pages - 1)
         listed = wanted[self._page * _PER_PAGE :][:_PER_PAGE]
-        pictures = await run.io_bound(lambda: [self._picture(each, SMALL) for each in listed])
+        pictures = await run.io_bound(lambda: [self._picture(example, SMALL) for example in listed])
         with self._bar.clear():
             which = choice("Show", options, self._filter, lambda: self._turn(which.value, 0))
             button("Newer", lambda: self._turn(self._filter, self._page - 1)).enabled = self._page > 0
@@ -94,6 +100,8 @@ class _Examples:
                 with ui.element("button").classes("tile").on("click", partial(self._open, example), []):
                     thumbnail(picture)
                     text(f"{example.label} · {example.task}", "label")
+                    if example.part is not None:
+                        text(f"place {example.part + 1}", "label quiet")
                     if example.id in self._suspects:
                         text("check this label", "flag")
             if not listed:
@@ -106,9 +114,13 @@ class _Examples:
 
     def _picture(self, example: Example, side: int) -> Shown | None:
         key = "example", example.file, example.page
-        return album.get(key, side, lambda: pixels_of(self._job, self._snapshot, example))
+        window = next(iter(windows_around(self._snapshot, example.centre).values()), None)
+        return album.get(key, side, lambda: pixels_of(self._job, self._snapshot, example), window)
 
     async def _open(self, example: Example) -> None:
+        async def relabel() -> None:
+            await self._change(partial(_relabel, example, label.value))
+
         picture = await run.io_bound(self._picture, example, LARGE)
         with self._dialog.clear(), group("card sheet wide"):
             text(f"{example.label} · {example.task}", "headline")
@@ -116,21 +128,25 @@ class _Examples:
                 f"{example}, taught {when(example.time)}{' by the job itself' * example.self_taught}", "quiet"
             )
             with group("stage preview"):
-                marks = [box_mark(each.box, each.label, "guide") for each in example.regions if each.box]
+                marks = [
+                    box_mark(region.box, region.label, "guide") for region in example.regions if region.box
+                ]
                 Picture().show(picture, marks)
             if why := self._suspects.get(example.id):
                 note(why, "review")
             with group("spread"):
-                label = field("Label", example.label).classes("grow")
-                button(
-                    "Relabel", lambda: self._change(partial(_relabel, example, label.value)), look="primary"
-                )
+                label = field("Label", example.label).classes("grow").on("keydown.enter", relabel, [])
+                button("Relabel", relabel, look="primary")
                 button("Remove", lambda: self._change(lambda job, by: job.forget(example, by=by)), look="bad")
                 button("Close", self._dialog.close)
         self._dialog.open()
 
     async def _change(self, change: ChangeBy) -> None:
-        if await self._session.change(self._active.name, change):
+        def on_the_line(job: Job, by: str) -> Lesson:
+            self._session.require_on_line(self._active.name)
+            return change(job, by)
+
+        if await self._session.change(self._active.name, on_the_line):
             self._dialog.close()
             await self.load()
 
@@ -138,14 +154,14 @@ class _Examples:
         revisions = await run.io_bound(self._job.revisions, self._most_revisions)
         with self._revisions.clear():
             text("Revisions", "title")
-            for each in revisions:
+            for revision in revisions:
                 with group("entry revision"):
-                    text(str(each.number), "number")
+                    text(str(revision.number), "number")
                     with group("grow"):
-                        text(each.summary)
-                        text(f"{each.author} · {when(each.time)}", "quiet")
-                    if each is not revisions[0]:
-                        button("Go back", partial(self._confirm, each))
+                        text(revision.summary)
+                        text(f"{revision.author} · {when(revision.time)}", "quiet")
+                    if revision is not revisions[0]:
+                        button("Go back", partial(self._confirm, revision))
             if revisions[-1].number:
                 button("Earlier revisions", self._show_more)
 
@@ -154,16 +170,15 @@ class _Examples:
         await self._show_revisions()
 
     def _confirm(self, revision: Revision) -> None:
-        with self._dialog.clear(), group("card sheet"):
-            text(f"Go back to revision {revision.number}?", "headline")
-            text("The next part is judged as it would have been then. Later revisions stay in the list.")
-            with group("spread even"):
-                button("Cancel", self._dialog.close)
-                back = partial(self._change, lambda job, by: job.undo(revision.number, by=by))
-                button("Yes, go back", back, look="primary")
-        self._dialog.open()
+        ask_first(
+            self._dialog,
+            f"Go back to revision {revision.number}?",
+            "The next part is judged as it would have been then. Later revisions stay in the list.",
+            "Yes, go back",
+            partial(self._change, lambda job, by: job.undo(revision.number, by=by)),
+        )
 
 
 def _relabel(example: Example, label: str, job: Job, by: str) -> Lesson:
-    item = Item(job.image_of(example), clean_name(label), name=example.name)
+    item = Item(job.image_of(example), clean_name(label), name=example.name, part=example.part)
     return job.teach_all([item], task=example.task, by=by, strict=True)

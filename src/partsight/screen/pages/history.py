@@ -1,6 +1,9 @@
 """The History page: how many parts were stopped, why, where on the part, and which."""
 
+import math
 import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 import cv2
@@ -11,6 +14,7 @@ from nicegui import run, ui
 from partsight.jobs.advice.nearest_good_example import pixels_of, placement_of
 from partsight.jobs.teaching.drawing import first_task
 from partsight.screen import charts
+from partsight.screen.parts import part_name
 from partsight.screen.pictures import Picture, Shown, shown
 from partsight.screen.session import PageSession
 from partsight.screen.verdicts import plain
@@ -26,18 +30,20 @@ from partsight.screen.widgets import (
     group,
     link,
     link_button,
+    midnight,
     nothing_here,
     text,
     when,
 )
 from partsight.sense.resampling import resize
+from partsight.station.faults import NotFound
 from partsight.station.history.parts import Filter
 from partsight.station.history.records import Record, iso_time
 from partsight.station.history.totals import Counts
 from partsight.tasks.labels import is_good
 
 _HOUR, _DAY = 3600, 86400
-# Each period's length, and the step of its trend.
+# The length of each period that ends now, and the step of its trend.
 _PERIODS = {
     "Last hour": (_HOUR, 60),
     "Last 8 hours": (8 * _HOUR, 300),
@@ -46,6 +52,7 @@ _PERIODS = {
     "Last 30 days": (30 * _DAY, 6 * _HOUR),
     "Last year": (365 * _DAY, _DAY),
 }
+_DAYS_AGO, _STEP_IN_A_DAY = {"Today": 0, "Yesterday": 1}, 900
 _PER_PAGE, _MOST_ALARMS, _MAP_SIDE = 25, 12, 480
 
 
@@ -59,38 +66,64 @@ class _Figures:
 
 
 async def show(session: PageSession, request: Request) -> None:
-    await _History(session).load()
+    """Build the page with the filters that are in the address."""
+    await _History(session, request.query_params).load()
+
+
+def _span_of(period: str) -> tuple[float, float, int]:
+    """Return a period's start, its end and the step of its trend, in seconds."""
+    if (days := _DAYS_AGO.get(period)) is not None:
+        return midnight(days), midnight(days - 1), _STEP_IN_A_DAY
+    length, step = _PERIODS[period]
+    return time.time() - length, math.inf, step
 
 
 class _History:
-    def __init__(self, session: PageSession) -> None:
+    def __init__(self, session: PageSession, asked: Mapping[str, str]) -> None:
+        def picker(
+            label: str, options: dict[str, str], usual: str, on_change: Callable[[], object]
+        ) -> ui.select:
+            # An address with any filter in it holds them all, but leaves out the empty ones.
+            value = asked.get(label.lower(), "") if asked else usual
+            return choice(label, options, value if value in options else usual, on_change)
+
+        def search(label: str, key: str) -> ui.input:
+            return (
+                field(label, asked.get(key, "")).props("debounce=400").on_value_change(lambda: self._list())
+            )
+
         self._session, self._station = session, session.station
         self._backdrops: dict[str, np.ndarray | None] = {}
         self._loads = 0
         jobs = {"": "All jobs"} | {name: name for name in self._station.jobs.names()}
-        active = self._station.jobs.active
+        periods = {name: name for name in (*_DAYS_AGO, *_PERIODS)}
+        active, cause = self._station.jobs.active, asked.get("cause", "")
         with group("column-fill fill"):
             with group("filters"):
-                self._job = choice("Job", jobs, active.name if active else "", self.load)
-                self._period = choice("Period", list(_PERIODS), "Last hour", self.load)
-                self._verdict = choice("Verdict", {"": "Any"} | WORDS, "", self._list)
-                self._cause = choice("Cause", {"": "Any"}, "", self.load)
-                self._part = field("Part ID").props("debounce=400").on_value_change(lambda: self._list())
+                self._job = picker("Job", jobs, active.name if active else "", self.load)
+                self._period = picker("Period", periods, "Last hour", self.load)
+                self._verdict = picker("Verdict", {"": "Any"} | WORDS, "", self._list)
+                self._cause = picker("Cause", {cause: plain(cause), "": "Any"}, "", self.load)
+                self._part = search("Part ID", "part")
+                self._serial = search("Serial begins", "serial")
                 self._export = link_button("CSV", "", "download")
             self._charts = group("charts")
             self._parts = card(classes="rest list")
 
     def _filter(self) -> Filter:
-        given = (each.value or None for each in (self._job, self._verdict, self._cause, self._part))
-        return Filter(*given, since=time.time() - _PERIODS[self._period.value][0])  # type: ignore[misc, arg-type]
+        since, until, _ = _span_of(self._period.value)
+        job, verdict, cause = (picked.value or None for picked in (self._job, self._verdict, self._cause))
+        part_id, serial = self._part.value or None, (self._serial.value or "").strip() or None
+        return Filter(job, verdict, cause, part_id, since, until, serial=serial)
 
     async def load(self) -> None:
+        """Draw the charts and list the parts."""
         self._loads = turn = self._loads + 1
-        step = _PERIODS[self._period.value][1]
+        step = _span_of(self._period.value)[2]
         figures = await self._session.ask(lambda _: self._figures(self._filter(), step))
         if not figures or turn != self._loads:
             return
-        causes = {each: plain(each) for each in (*figures.causes, self._cause.value) if each}
+        causes = {cause: plain(cause) for cause in (*figures.causes, self._cause.value) if cause}
         self._cause.set_options({"": "Any"} | causes)
         self._charts.visible = bool(figures.trend)
         with self._charts.clear():
@@ -110,19 +143,27 @@ class _History:
         await self._list()
 
     def _figures(self, filter: Filter, step: int) -> _Figures:
-        totals, job, since = self._station.history.totals, filter.job, filter.since
-        alarms = [
-            each.time
-            for each in self._station.audit.entries(1000, action="alarm")
-            if each.detail.startswith("drift:") and each.time >= since
-        ]
+        totals, job, span = self._station.history.totals, filter.job, (filter.since, filter.until)
         return _Figures(
-            totals.counts(job, since),
-            totals.trend(job, since, step=step),
-            totals.causes(job, since),
-            alarms[:_MOST_ALARMS],
-            self._map(job, totals.defect_map(job, since, label=filter.cause)) if job else None,
+            totals.counts(job, *span),
+            totals.trend(job, *span, step),
+            totals.causes(job, *span),
+            self._drift_alarms(filter)[:_MOST_ALARMS],
+            self._map(job, totals.defect_map(job, *span, filter.cause)) if job else None,
         )
+
+    def _drift_alarms(self, filter: Filter) -> list[float]:
+        """Return the times of the alarms that rang while the filter's job was on the line."""
+        alarms, changeovers = (
+            self._station.audit.entries(1000, action=name) for name in ("alarm", "changeover")
+        )
+        return [
+            alarm.time
+            for alarm in alarms
+            if alarm.detail.startswith("drift:") and filter.since <= alarm.time < filter.until
+            if filter.job
+            in (None, next((change.job for change in changeovers if change.id < alarm.id), None))
+        ]
 
     def _map(self, job: str, grid: np.ndarray) -> Shown | None:
         if job not in self._backdrops:
@@ -136,29 +177,43 @@ class _History:
         return shown((0.6 * np.atleast_3d(part) * (1 - cover) + glow * cover).astype(np.uint8))
 
     def _backdrop(self, name: str) -> np.ndarray | None:
-        """A good example as the surface check sees it, which is what the map's grid lies over."""
+        """Return a good example as the surface check sees it, which is what the map's grid lies over."""
         snapshot = self._session.snapshot(name)
-        task = first_task(snapshot.contents, "defects") or ""
-        if not (
-            good := next((each for each in snapshot.contents.examples_of(task) if is_good(each.label)), None)
-        ):
+        task = first_task(snapshot.contents, "has_limit") or ""
+        goods = (example for example in snapshot.contents.examples_of(task) if is_good(example.label))
+        if not (good := next(goods, None)):
             return None
         with self._station.jobs.reading(name) as job:
             pixels = pixels_of(job, snapshot, good)
-        view = placement_of(snapshot, task, pixels).crop(pixels)
-        height, width = (max(1, round(_MAP_SIDE * each / max(view.shape[:2]))) for each in view.shape[:2])
+        view = placement_of(snapshot, task, pixels, good.centre).crop(pixels)
+        height, width = (max(1, round(_MAP_SIDE * side / max(view.shape[:2]))) for side in view.shape[:2])
         return resize(view, (width, height))
 
     async def _list(self) -> None:
         filter = self._filter()
+        until = iso_time(filter.until) if filter.until < math.inf else None
         self._export.props["href"] = address_of(
-            "/api/parts.csv", **vars(filter) | {"since": iso_time(filter.since), "until": None}
+            "/api/parts.csv", **vars(filter) | {"since": iso_time(filter.since), "until": until}
+        )
+        # The browser's Back button then returns to the same list.
+        names = ("job", "period", "verdict", "cause", "part", "serial")
+        inputs = (self._job, self._period, self._verdict, self._cause, self._part, self._serial)
+        self._session.remember(
+            "/history", **{name: one.value for name, one in zip(names, inputs, strict=True)}
         )
         await self._show_parts(filter, None)
 
+    def _search(self, filter: Filter, before: int | None) -> list[Record]:
+        """A part that came without an ID is listed under its number in the history, so that finds it too."""
+        records = self._station.history.search(filter, _PER_PAGE + 1, before)
+        if not (records or before) and (typed := filter.part_id or "").isdecimal() and len(typed) < 19:
+            with suppress(NotFound):
+                return [record for record in self._station.history.capture(int(typed)) if not record.part_id]
+        return records
+
     async def _show_parts(self, filter: Filter, before: int | None) -> None:
         self._listed = filter
-        records = await run.io_bound(self._station.history.search, filter, _PER_PAGE + 1, before)
+        records = await run.io_bound(self._search, filter, before)
         if filter is not self._listed:
             return
         with self._parts.clear():
@@ -176,8 +231,11 @@ class _History:
 def _entry(record: Record) -> None:
     with link(address_of("/part", id=record.id), "entry"):
         badge(record.verdict)
-        text(when(record.time), "cell")
-        text(f"{'Upload' if record.source == 'upload' else 'Part'} {record.part_id or record.id}", "cell")
+        text(when(record.time), "time")
+        with group("cell"):
+            text(part_name(record))
+            for serial in filter(None, (record.serial, record.second_serial)):
+                text(serial, "quiet")
         text(plain(record.result["reason"]), "grow")
         text(f"{record.job} · revision {record.result['revision']} · {record.cycle_ms:.0f} ms", "quiet")
         ui.icon("chevron_right")

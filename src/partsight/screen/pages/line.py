@@ -1,14 +1,16 @@
-"""The Line page: the newest part, its verdict, and how the day has gone."""
+"""The Line page: the newest capture, its verdict, and how the day has gone."""
 
 import time
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date
 
 from fastapi import Request
 from nicegui import run, ui
 
+from partsight.result import MAIN_VIEW
 from partsight.screen import verdicts
-from partsight.screen.pictures import LARGE, SMALL, Picture, Shown, album, marks_of, thumbnail
+from partsight.screen.parts import by_view, part_name
+from partsight.screen.pictures import LARGE, SMALL, Pictures, Shown, album, thumbnail
 from partsight.screen.session import PageSession
 from partsight.screen.widgets import (
     address_of,
@@ -19,28 +21,40 @@ from partsight.screen.widgets import (
     figure,
     group,
     link,
+    midnight,
     no_job,
     set_class,
     text,
     when,
 )
+from partsight.station.history.records import Record
 from partsight.station.history.totals import Counts
+from partsight.station.runtime.frames import Frame
 from partsight.station.runtime.recorder import Recent
 
 STALE_SECONDS = 10
 _REFRESH_SECONDS = 0.25
 _LEAST_SECONDS_SHOWN = 1.0  # nobody reads faster, and a browser may share the station's cores
+_REACTION_SECONDS = 4  # a tap may be meant for any part that was on the screen this long ago
 _STRIP = 12
 
 
 @dataclass(frozen=True)
-class _View:
-    picture: Shown | None
+class _Update:
+    pictures: dict[str, Shown | None]
     thumbnails: dict[int | None, Shown | None]
     counts: Counts
 
 
+@dataclass(frozen=True)
+class _Seen:
+    since: float
+    record: Record
+    thumbnail: Shown | None
+
+
 async def show(session: PageSession, request: Request) -> None:
+    """Build the page for the job on the line."""
     if active := session.station.jobs.active:
         page = _Line(session, active.name)
         await page.refresh()
@@ -50,25 +64,41 @@ async def show(session: PageSession, request: Request) -> None:
         ui.timer(1, lambda: session.go("/") if session.station.jobs.active else None)
 
 
-def _picture(recent: Recent, side: int) -> Shown | None:
-    return album.get(("part", recent.record.id, recent.record.time), side, lambda: recent.frame)
+def _frames(recent: Recent) -> dict[str, Frame]:
+    views = [view.name for view in recent.result.views]
+    return {} if recent.frame is None else by_view(recent.frame, views)
+
+
+def _picture(recent: Recent, view: str, side: int) -> Shown | None:
+    return album.get(
+        ("part", recent.record.id, recent.record.time, view), side, lambda: _frames(recent)[view]
+    )
+
+
+def _thumbnail(recent: Recent) -> Shown | None:
+    """Return a small picture of the view in which the part was stopped, or else of the first."""
+    frames = _frames(recent)
+    stopping = [task.view or MAIN_VIEW for task in recent.result.tasks if task.verdict != "pass"]
+    return next((_picture(recent, view, SMALL) for view in (*stopping, *frames) if view in frames), None)
 
 
 class _Line:
     def __init__(self, session: PageSession, job: str) -> None:
         self._session, self._station, self._job = session, session.station, job
         self._shown: object = ()
+        self._day = date.today()
         self._next_redraw = 0.0
         self._tiles: dict[int | None, ui.element] = {}
+        self._seen: list[_Seen] = []
         with group("line"):
             with group("stage") as self._stage:
-                self._image = Picture()
+                self._images = Pictures()
                 self._caption = text("", "caption")
                 self._stale = text("", "stale-mark")
             with group("side"):
                 self._verdict = group("verdict-slot")
                 with group("spread even"):
-                    self._correct = button("Correct this part", icon="edit", look="primary")
+                    self._correct = button("Correct this part", self._open_seen, "edit", "primary")
                     if (
                         self._station.feed
                         and self._station.settings.trigger == "http"
@@ -77,86 +107,127 @@ class _Line:
                         button("Inspect now", self._trigger, "photo_camera")
                 self._tasks = card(classes="tasks")
                 with card("Today", "today"), group("figures"):
-                    self._figures = [figure("", each) for each in ("parts", "yield", "stopped", "cycle")]
+                    self._figures = [figure("", name) for name in ("parts", "yield", "stopped", "cycle")]
             self._strip = group("strip")
             if session.simulation:
                 with group("simulation"):
                     session.simulation.controls(session)
+        self._dialog = ui.dialog()
 
     async def _trigger(self) -> None:
         await self._session.do(lambda _: self._station.loop.trigger())
 
     async def refresh(self) -> None:
+        """Show the newest capture, if there is a new one."""
         if time.monotonic() < self._next_redraw or not self._session.is_signed_in():
             return
         if self._station.jobs.current().name != self._job:
             self._session.go("/")
             return
-        recent = [each for each in self._station.recorder.recent if each.record.job == self._job][:_STRIP]
-        if (newest := recent[0].record if recent else None) is not self._shown:
-            self._show(recent, await run.io_bound(self._look, recent))
+        recents = [recent for recent in self._station.recorder.recent if recent.record.job == self._job][
+            :_STRIP
+        ]
+        newest = recents[0].record if recents else None
+        if newest is not self._shown or self._day != date.today():
+            self._day = date.today()
+            self._show(recents, await run.io_bound(self._prepare, recents))
             self._shown, self._next_redraw = newest, time.monotonic() + _LEAST_SECONDS_SHOWN
-        self._mark_staleness(recent[0] if recent else None)
+        self._mark_staleness(recents[0] if recents else None)
 
-    def _look(self, recent: list[Recent]) -> _View:
-        midnight = datetime.now().replace(hour=0, minute=0, second=0, microsecond=0).timestamp()
-        return _View(
-            _picture(recent[0], LARGE) if recent else None,
-            {each.record.id: _picture(each, SMALL) for each in recent if each.record.id not in self._tiles},
-            self._station.history.totals.counts(self._job, midnight),
+    def _prepare(self, recents: list[Recent]) -> _Update:
+        return _Update(
+            {view: _picture(recents[0], view, LARGE) for view in _frames(recents[0])} if recents else {},
+            {
+                recent.record.id: _thumbnail(recent)
+                for recent in recents
+                if recent.record.id not in self._tiles
+            },
+            self._station.history.totals.counts(self._job, midnight()),
         )
 
-    def _show(self, recent: list[Recent], view: _View) -> None:
-        counts = view.counts
+    def _show(self, recents: list[Recent], update: _Update) -> None:
+        counts = update.counts
         values = (
             f"{counts.parts:,}",
             "–" if counts.passed_share is None else f"{counts.passed_share:.1%}",
             f"{counts.parts - counts.verdicts['pass']:,}",
-            f"{recent[0].record.cycle_ms:.0f} ms" if recent else "–",
+            f"{recents[0].record.cycle_ms:.0f} ms" if recents else "–",
         )
         for label, value in zip(self._figures, values, strict=True):
             label.text = value
-        self._correct.enabled = bool(view.picture and recent[0].record.id)
-        self._caption.visible = bool(recent)
-        if not recent:
-            self._image.show(None, empty="Waiting for the first part")
+        self._caption.visible = bool(recents)
+        if recents:
+            self._show_capture(recents[0], update)
+            self._fill_strip(recents, update)
+        else:
+            self._images.show({}, None, "Waiting for a part")
             with self._verdict.clear(), group("verdict waiting"):
                 text("WAITING", "word")
-                text("No part has come yet", "reason")
-            return
-        record, result = recent[0].record, recent[0].result
-        self._image.show(view.picture, marks_of(result), "This part has no image")
-        self._correct.props["href"] = address_of("/part", id=record.id)
-        flaw = self._flaw(recent[0])
-        truth = "" if flaw is None else f" · simulated flaw: {flaw or 'none'}"
-        self._caption.text = f"Part {record.part_id or record.id or ''} · {when(record.time)}{truth}"
+                text("for the next part" if counts.parts else "No part has come today", "reason")
+        self._correct.enabled = bool(self._just_seen())
+
+    def _show_capture(self, recent: Recent, update: _Update) -> None:
+        record, result = recent.record, recent.result
+        self._images.show(update.pictures, result, "This part has no image")
+        if record.id in update.thumbnails:
+            self._seen = [
+                *self._seen[-_STRIP:],
+                _Seen(time.monotonic(), record, update.thumbnails[record.id]),
+            ]
+        flaw = self._flaw(recent)
+        details = (
+            part_name(record, with_place=False),
+            result.serial if result.serial != record.part_id else None,
+            when(record.time),
+            None if flaw is None else f"simulated flaw: {flaw or 'none'}",
+        )
+        self._caption.text = " · ".join(filter(None, details))
         with self._verdict.clear():
             verdicts.banner(result)
         with self._tasks.clear():
+            if record.place:
+                verdicts.places(recent.records)
+                text(f"Place {record.place}", "title")
             verdicts.task_rows(result)
             if not result.tasks:
                 text("Nothing could be inspected.", "quiet")
-        self._fill_strip(recent, view)
 
-    def _fill_strip(self, recent: list[Recent], view: _View) -> None:
+    def _just_seen(self) -> list[_Seen]:
+        """Return the parts with an image that were shown in the last few seconds, the newest first."""
+        newer = sum(seen.since > time.monotonic() - _REACTION_SECONDS for seen in self._seen)
+        return [seen for seen in self._seen[::-1][: newer + 1] if seen.thumbnail and seen.record.id]
+
+    def _open_seen(self) -> None:
+        if len(candidates := self._just_seen()) == 1:
+            self._session.go(address_of("/part", id=candidates[0].record.id))
+        elif candidates:
+            with self._dialog.clear(), group("card sheet wide"):
+                text("The line has moved on. Which part do you mean?", "headline")
+                with group("gallery"):
+                    for seen in candidates:
+                        with _tile(seen.record, seen.thumbnail):
+                            text(part_name(seen.record), "label")
+                button("Cancel", self._dialog.close)
+            self._dialog.open()
+
+    def _fill_strip(self, recents: list[Recent], update: _Update) -> None:
         """Tiles stay, as a tap on one that is being replaced would be lost."""
-        for gone in self._tiles.keys() - {each.record.id for each in recent}:
+        for gone in self._tiles.keys() - {recent.record.id for recent in recents}:
             self._tiles.pop(gone).delete()
-        for each in reversed(recent):
-            if (id := each.record.id) and id not in self._tiles:
-                with self._strip, link(address_of("/part", id=id), "tile") as self._tiles[id]:
-                    thumbnail(view.thumbnails[id])
-                    badge(each.record.verdict)
-                    if (flaw := self._flaw(each)) is not None and bool(flaw) == (
-                        each.record.verdict == "pass"
-                    ):
+        for recent in reversed(recents):
+            if (id := recent.record.id) and id not in self._tiles:
+                with self._strip, _tile(recent.record, update.thumbnails[id]) as self._tiles[id]:
+                    flaw = self._flaw(recent)
+                    if flaw is not None and bool(flaw) == (recent.record.verdict == "pass"):
                         text("missed flaw" if flaw else "was good", "flag")
                 self._tiles[id].move(target_index=0)
 
     def _flaw(self, recent: Recent) -> str | None:
-        simulation = self._session.simulation
-        truth = simulation.truth_of(recent.frame) if simulation and recent.frame is not None else None
-        return truth.flaw if truth else None
+        """Return the simulated flaw, which is empty for a good part, or None if the truth is not known."""
+        if not (simulation := self._session.simulation):
+            return None
+        truths = filter(None, map(simulation.truth_of, _frames(recent).values()))
+        return max((truth.flaw for truth in truths), default=None)
 
     def _mark_staleness(self, newest: Recent | None) -> None:
         camera, why = self._station.camera, ""
@@ -171,3 +242,10 @@ class _Line:
         is_news = bool(newest and newest.frame is None and time.time() - newest.record.time < STALE_SECONDS)
         set_class(self._stage, "stale", bool(why))
         set_class(self._verdict, "stale", bool(why) and not is_news)
+
+
+def _tile(record: Record, picture: Shown | None) -> ui.element:
+    with link(address_of("/part", id=record.id), "tile") as tile:
+        thumbnail(picture)
+        badge(record.verdict)
+    return tile

@@ -7,24 +7,27 @@ from fastapi import Request
 from nicegui import events, run, ui
 
 from partsight.jobs.storage.queue import Doubt
-from partsight.result import Box
+from partsight.result import Result
 from partsight.screen import verdicts
-from partsight.screen.judging import Judging
-from partsight.screen.pictures import SMALL, Picture, Shown, album, box_mark, marks_of, shown, thumbnail
+from partsight.screen.judging import Correction, Judging
+from partsight.screen.parts import JudgedPart, Point, judge_part, windows_around
+from partsight.screen.pictures import SMALL, Picture, Shown, album, box_mark, marks_of, thumbnail
 from partsight.screen.session import PageSession
-from partsight.screen.widgets import button, card, count, group, no_job, nothing_here, text, when
+from partsight.screen.widgets import button, card, count, group, no_job, note, nothing_here, text, when
 from partsight.station.accounts.access import Person
-from partsight.station.faults import StationError
 from partsight.station.jobs.active import ActiveJob
 from partsight.station.jobs.corrections import Pending
 from partsight.station.jobs.lessons import Taught
+from partsight.station.jobs.trays import centre_of
 
 _IN_STRIP = 12
 Waiting = Pending | Doubt
 
 
 async def show(session: PageSession, request: Request) -> None:
+    """Build the page for the job on the line."""
     if active := session.station.jobs.active:
+        session.stay_with(active.name)
         await _Review(session, active).load()
     else:
         no_job()
@@ -36,12 +39,14 @@ class _Review:
         self._waiting: list[Waiting] = []
         self._index = 0
         self._keys: dict[str, Callable[[], object]] = {}
+        self._judging: Judging | None = None
         self._body = group("fill")
         ui.keyboard(self._press, repeating=False, ignore=["input", "textarea"])
         ui.timer(3, lambda: None if self._waiting else self.load(), immediate=False)
 
     async def load(self, index: int | None = None) -> None:
-        self._keys = {}
+        """Show the part at this index of the list, or by default at the same index as before."""
+        self._keys, self._judging = {}, None
         self._waiting = await run.io_bound(self._list)
         if not self._waiting:
             with self._body.clear():
@@ -51,37 +56,55 @@ class _Review:
             return
         self._index = (self._index if index is None else index) % len(self._waiting)
         item, first = self._waiting[self._index], self._index // _IN_STRIP * _IN_STRIP
-        image = await run.io_bound(self._image, item)
-        snapshot = await run.io_bound(
-            self._session.snapshot, item.job if isinstance(item, Pending) else self._active.name
-        )
-        result, picture = await run.io_bound(lambda: (snapshot.inspect(image), shown(image)))
-        tiles = await run.io_bound(lambda: [self._small(each) for each in self._waiting[first:][:_IN_STRIP]])
-        judging = None
+        part = await self._session.ask(lambda _: self._judge(item))
+        tiles = await run.io_bound(lambda: list(map(self._small, self._waiting[first:][:_IN_STRIP])))
         with self._body.clear(), group("line"):
             stage = group("stage")
             with group("side"):
                 with card(f"{self._index + 1} of {count(len(self._waiting), 'part')} to review", "now"):
-                    with verdicts.row(result.verdict, result.reason):
-                        text(when(item.time), "quiet")
-                    verdicts.task_rows(result)
+                    self._describe(item, part)
                 if isinstance(item, Pending):
                     with stage:
-                        asked = [box_mark(item.box, item.label, "review")] if item.box else []
-                        Picture().show(picture, marks_of(result) + asked)
+                        _show_request(item, part)
                     self._offer_approval(item)
                 else:
-                    judging = Judging(self._session, stage, partial(self._resolve, item))
-                    judging.show(snapshot, picture, result, item.task)
-                    self._offer_labels(item, judging)
+                    self._offer_labels(item, part, stage)
             self._show_strip(first, tiles)
         self._keys |= {"arrowright": partial(self._step, 1), "arrowleft": partial(self._step, -1)}
-        if judging:
-            with self._body:
-                ui.timer(0, partial(judging.compare, self._active.name, image, result), once=True)
 
     def _list(self) -> list[Waiting]:
         return [*self._session.station.corrections.waiting(), *self._active.job.queue()]
+
+    def _judge(self, item: Waiting) -> JudgedPart:
+        if isinstance(item, Doubt):  # the queue keeps only the view of its task
+            snapshot, settings = (
+                self._active.newest,
+                self._active.newest.contents.settings.tasks.get(item.task),
+            )
+            view = settings.view_name if settings else snapshot.views[0]
+            return judge_part(snapshot, self._image(item), *self._place_of(item), view)
+        snapshot, frames = self._session.snapshot(item.job), self._session.station.corrections.frames(item.id)
+        only_view = None if isinstance(frames, dict) or item.view not in snapshot.views else item.view
+        return judge_part(snapshot, frames, *self._place_of(item), only_view)
+
+    def _place_of(self, item: Waiting) -> tuple[int | None, Point | None]:
+        """Return the place and the centre of a part in a tray. Both are None for a single part."""
+        if isinstance(item, Pending):
+            return item.place, item.centre
+        part, step = Result.from_dict(item.result).parts[0], self._active.newest.tasks.get(item.task)
+        return (
+            (part.index + 1, centre_of(part)) if step and step.part_index(part) is not None else (None, None)
+        )
+
+    def _describe(self, item: Waiting, part: JudgedPart | None) -> None:
+        if place := self._place_of(item)[0]:
+            text(f"Place {place} of its tray", "headline")
+        if part:
+            with verdicts.row(part.result.verdict, part.result.reason):
+                text(when(item.time), "quiet")
+            verdicts.task_rows(part.result)
+        else:
+            note("This part cannot be judged any more.", "review")
 
     def _image(self, item: Waiting) -> bytes:
         if isinstance(item, Pending):
@@ -89,7 +112,10 @@ class _Review:
         return self._active.job.queued_image(item.id)
 
     def _small(self, item: Waiting) -> Shown | None:
-        return album.get(("waiting", item.id, item.time), SMALL, lambda: self._image(item))
+        is_other_job = isinstance(item, Pending) and item.job != self._active.name
+        windows = {} if is_other_job else windows_around(self._active.newest, self._place_of(item)[1])
+        window = next(iter(windows.values()), None)
+        return album.get(("waiting", item.id, item.time), SMALL, lambda: self._image(item), window)
 
     def _show_strip(self, first: int, tiles: list[Shown | None]) -> None:
         with group("strip"):
@@ -112,12 +138,18 @@ class _Review:
         self._offer_steps("A approve · X decline")
         self._keys = {"a": approve, "x": decline}
 
-    def _offer_labels(self, item: Doubt, judging: Judging) -> None:
+    def _offer_labels(self, item: Doubt, part: JudgedPart | None, stage: ui.element) -> None:
         drop = partial(self._settle, lambda by: self._teaching.dismiss(self._on_this_job(by), item.id))
-        names = [f"{digit} {name}" for digit, name in enumerate(judging.names, 1)]
-        self._offer_steps(" · ".join(["G good", "D defect"] * judging.is_surface + names + ["X drop"]), drop)
-        self._keys = {"g": judging.say_good, "d": judging.ask_name, "escape": judging.offer, "x": drop}
-        self._keys |= {str(digit): partial(judging.say, name) for digit, name in enumerate(judging.names, 1)}
+        self._keys, hints = {"x": drop}, ["X drop"]
+        if part:
+            self._judging = judging = Judging(self._session, stage, partial(self._resolve, item))
+            judging.show(part, item.task)
+            names = {str(digit): name for digit, name in enumerate(judging.names, 1)}
+            hints[:0] = ["G good", "D defect"] * judging.is_surface + list(map(" ".join, names.items()))
+            self._keys |= {"g": judging.say_good, "d": judging.ask_name, "escape": judging.offer}
+            self._keys |= {digit: partial(judging.say, name) for digit, name in names.items()}
+            ui.timer(0, partial(judging.compare, self._active.name), once=True)
+        self._offer_steps(" · ".join(hints), drop)
 
     def _offer_steps(self, keys: str, drop: Callable[[], object] | None = None) -> None:
         with group("spread even"):
@@ -130,8 +162,12 @@ class _Review:
     async def _step(self, by: int) -> None:
         await self.load(self._index + by)
 
-    async def _resolve(self, item: Doubt, label: str, box: Box | None, task: str) -> None:
-        await self._settle(lambda by: self._teaching.resolve(self._on_this_job(by), item.id, label, box))
+    async def _resolve(self, item: Doubt, said: Correction) -> None:
+        await self._settle(
+            lambda by: self._teaching.resolve(
+                self._on_this_job(by), item.id, said.label, said.box, said.regions
+            )
+        )
 
     async def _settle(self, action: Callable[[Person], Taught | None]) -> None:
         if await self._session.teach(lambda by: action(by) or Taught()):
@@ -139,12 +175,23 @@ class _Review:
 
     def _on_this_job(self, by: Person) -> Person:
         """After a changeover, the same number would mean a part in another job's queue."""
-        if self._session.station.jobs.current().name != self._active.name:
-            raise StationError("The line has changed to another job. Open Review again.")
+        self._session.require_on_line(self._active.name)
         return by
 
     def _press(self, event: events.KeyEventArguments) -> object:
-        plain = event.action.keydown and not (
-            event.modifiers.ctrl or event.modifiers.meta or event.modifiers.alt
-        )
-        return action() if plain and (action := self._keys.get(event.key.name.lower())) else None
+        key, held = event.key.name.lower(), event.modifiers
+        is_plain = event.action.keydown and not (held.ctrl or held.meta or held.alt)
+        # A name that is typed before its field has the focus must not act as commands.
+        is_naming = self._judging and self._judging.is_naming and not (key == "escape" or key.isdecimal())
+        return action() if is_plain and not is_naming and (action := self._keys.get(key)) else None
+
+
+def _show_request(item: Pending, part: JudgedPart | None) -> None:
+    """Show the view that a correction is about, with the boxes that its author drew."""
+    if not part:
+        Picture().show(None)
+        return
+    view = item.view if item.view in part.pictures else next(iter(part.pictures))
+    boxes = filter(None, [item.box, *(region.box for region in item.regions)])
+    asked = [box_mark(box, item.label, "review") for box in boxes]
+    Picture().show(part.pictures[view], marks_of(part.result, view) + asked)

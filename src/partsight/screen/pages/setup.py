@@ -11,14 +11,16 @@ from partsight.jobs.advice.nearest_good_example import located, placement_of
 from partsight.jobs.advice.readiness import findings
 from partsight.jobs.snapshot import Snapshot
 from partsight.jobs.teaching.drawing import Tool, draw, master_example
-from partsight.result import Box
+from partsight.result import MAIN_VIEW, Box
 from partsight.screen.batch import BatchForm
+from partsight.screen.parts import inspect_view
 from partsight.screen.pending_images import PendingImages
 from partsight.screen.pictures import Mark, Picture, Shown, marks_of, outline, shown
 from partsight.screen.session import ChangeBy, PageSession, sentence
-from partsight.screen.task_settings import fill_sheet
+from partsight.screen.task_settings import SettingsSheet
 from partsight.screen.widgets import (
     address_of,
+    ask_first,
     button,
     card,
     field,
@@ -33,19 +35,19 @@ from partsight.sense.resampling import corners, transform
 from partsight.station.accounts.access import Person
 from partsight.station.release.evidence import Evidence
 from partsight.tasks.base import Advice
-from partsight.tasks.settings import LearningSettings
 
 _TOOLS: dict[Tool, tuple[str, str]] = {
-    "locate": ("my_location", "Drag a box around the part, or a feature that fixes its place"),
+    "locate": ("my_location", "Drag a box around one part, or a feature that fixes its place"),
     "surface": ("texture", "Drag a box around the area to check for defects"),
     "classify": ("category", "Drag a box around what tells one type from another"),
-    "measure": ("straighten", "Drag a box around the holes to measure"),
+    "measure": ("straighten", "Drag a box around the holes or the part to measure"),
     "ignore": ("block", "Drag a box around an area that may look any way"),
 }
-_TONES = {"proven": "pass", "advice": "review", "missing": "fail"}
+_TONES = {"missing": "fail", "proven": "pass", "advice": "review"}  # in the order in which they are listed
 
 
 async def ask_name(session: PageSession, request: Request) -> None:
+    """Build the page that makes a job."""
     session.person().must_be_engineer("make a job")
 
     async def create() -> None:
@@ -60,6 +62,7 @@ async def ask_name(session: PageSession, request: Request) -> None:
 
 
 async def show(session: PageSession, request: Request) -> None:
+    """Build the page for the `job` in the address, or else for the one on the line."""
     session.person().must_be_engineer("set up a job")
     active = session.station.jobs.active
     if job := request.query_params.get("job") or (active and active.name):
@@ -70,6 +73,7 @@ async def show(session: PageSession, request: Request) -> None:
 
 @dataclass(frozen=True)
 class _Canvas:
+    view: str
     data: bytes
     picture: Shown | None
     marks: list[Mark]
@@ -87,7 +91,7 @@ class _Setup:
                 with group("stage"):
                     self._image = Picture(self._take_box)
                     self._caption = text("", "caption")
-                self._pending = PendingImages(session, job, self._redraw)
+                self._pending = PendingImages(session, job, _views(session, snapshot), self._redraw)
                 self._readiness = card(classes="readiness")
             with group("side"):
                 with card(f"1  Show it parts of {job}"):
@@ -127,8 +131,8 @@ class _Setup:
         with self._readiness.clear():
             text("What is proven, and what to show it next", "title")
             with group("findings"):
-                for each in sorted(found, key=lambda each: ("missing", "proven", "advice").index(each.state)):
-                    note(each.text, _TONES[each.state])
+                for advice in sorted(found, key=lambda advice: list(_TONES).index(advice.state)):
+                    note(advice.text, _TONES[advice.state])
                 for line in evidence.summary if evidence.checks else ():
                     note(line, "info")
         release = self._session.station.releases.get(self._job)
@@ -145,16 +149,14 @@ class _Setup:
         if evidence.has_met_bad_part:
             await self._run(evidence.revision)
             return
-        with self._dialog.clear(), group("card sheet"):
-            text("This job has never met a bad part", "headline")
-            text("Nothing shows that it would stop one. To check that, capture one and press “Defective…”.")
-            text("If you release it as it is, the audit trail will name you.")
-            with group("spread even"):
-                button("Cancel", self._dialog.close)
-                button(
-                    "Release without bad parts", partial(self._run, evidence.revision, True), look="primary"
-                )
-        self._dialog.open()
+        ask_first(
+            self._dialog,
+            "This job has never met a bad part",
+            "Nothing shows that it would stop one. To check that, capture one and press “Defective…”. "
+            "If you release it as it is, the audit trail will name you.",
+            "Release without bad parts",
+            partial(self._run, evidence.revision, True),
+        )
 
     async def _run(self, revision: int, without_bad_parts: bool = False) -> None:
         self._dialog.close()
@@ -175,8 +177,8 @@ class _Setup:
 
     def _hold(self, tool: Tool | None) -> None:
         self._tool = tool
-        for name, each in self._tools.items():
-            set_class(each, "chosen", name == tool)
+        for name, tool_button in self._tools.items():
+            set_class(tool_button, "chosen", name == tool)
 
     async def _redraw(self) -> None:
         self._draws = turn = self._draws + 1
@@ -194,21 +196,23 @@ class _Setup:
             self._image.show(None, empty="Put a good part under the camera and capture it")
 
     def _paint(self) -> _Canvas | None:
-        snapshot, chosen = self._snapshot, self._pending.chosen
-        master = master_example(snapshot.contents)
-        example = master or next(reversed(snapshot.contents.examples), None)
-        if chosen and not (master and self._tool):
-            data, caption = chosen.data, "Not taught yet"
-        elif example:
+        snapshot, chosen, view = self._snapshot, self._pending.chosen, self._pending.view
+        contents, master = snapshot.contents, master_example(snapshot.contents, view)
+        in_view = (
+            example for example in reversed(contents.examples) if contents.view_of(example.task) == view
+        )
+        if chosen and view in chosen.images and not (master and self._tool):
+            data, caption = chosen.images[view], "Not taught yet"
+        elif example := master or next(in_view, None):
             with self._jobs.reading(self._job) as job:
                 data, caption = job.image_of(example), f"Example {example.id}: {example.label}"
         else:
             return None
-        return _Canvas(data, shown(data), _task_marks(snapshot, data), caption)
+        return _Canvas(view, data, shown(data), _task_marks(snapshot, view, data), caption)
 
     async def _take_box(self, box: Box) -> None:
         if (tool := self._tool) and (canvas := self._canvas):
-            await self._apply(lambda job, by: draw(job, tool, canvas.data, box, by))
+            await self._apply(lambda job, by: draw(job, tool, canvas.data, box, by, canvas.view))
 
     async def _apply(self, change: ChangeBy) -> None:
         if await self._session.change(self._job, change):
@@ -219,16 +223,24 @@ class _Setup:
     async def _open_settings(self, name: str) -> None:
         step = self._snapshot.tasks[name]
         description = await run.io_bound(self._snapshot.describe, name)
-        with self._dialog.clear():
-            fill_sheet(step, description, self._apply, self._dialog.close)
-        self._dialog.open()
+        SettingsSheet(self._dialog, step, description, self._apply)
 
 
-def _task_marks(snapshot: Snapshot, data: bytes) -> list[Mark]:
-    """What the job finds in the image, and the framing of each task that judges by looks."""
-    pixels, marks = snapshot.pixels(data), marks_of(snapshot.inspect(data))
+def _views(session: PageSession, snapshot: Snapshot) -> list[str]:
+    """Return the views that the job has, and those that the station's cameras could add."""
+    cameras = list(session.station.feed.views if session.station.feed else session.station.settings.views)
+    if len(cameras) < 2 or (snapshot.tasks and MAIN_VIEW in set(snapshot.views) - set(cameras)):
+        return list(snapshot.views)
+    return list(dict.fromkeys([*(snapshot.views if snapshot.tasks else ()), *cameras]))
+
+
+def _task_marks(snapshot: Snapshot, view: str, data: bytes) -> list[Mark]:
+    """Return what the job finds in the image, and the area of each task that judges a crop of it."""
+    if view not in snapshot.views:
+        return []
+    pixels, marks = snapshot.pixels(data, view=view), marks_of(inspect_view(snapshot, view, data), view)
     for name, step in snapshot.tasks.items():
-        if isinstance(step.settings, LearningSettings):
+        if step.settings.is_cropped and step.settings.view_name == view:
             if not (placed := placement_of(snapshot, name, pixels)).problem:
                 marks.append(outline(transform(placed.to_image, corners((0, 0, *placed.size))), name, "pass"))
             if ignored := getattr(step.settings, "ignore", ()):

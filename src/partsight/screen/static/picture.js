@@ -1,12 +1,13 @@
 // An image with marks, in the image's own pixels. Vue writes every label as text.
 const TEXT = 17; // screen pixels
+const TAP = 5; // screen pixels that a finger may slip without drawing a box
 
 export default {
   template: `
     <div class="picture" :class="{ drawing: hint }">
-      <svg v-if="picture" ref="svg" :viewBox="[0, 0, picture.width, picture.height].join(' ')"
+      <svg v-if="picture" ref="svg" :viewBox="[picture.left, picture.top, picture.width, picture.height].join(' ')"
            @pointerdown="begin" @pointermove="move" @pointerup="end" @pointercancel="drag = null">
-        <image :href="picture.address" :width="picture.width" :height="picture.height"
+        <image :href="picture.address" :x="picture.left" :y="picture.top" :width="picture.width" :height="picture.height"
                preserveAspectRatio="none" decoding="sync" />
         <g v-for="mark in marks" :class="'mark ' + mark.tone">
           <polyline v-for="line in mark.lines" :points="line.join(' ')" />
@@ -19,7 +20,7 @@ export default {
       <div v-if="hint && picture" class="hint">{{ hint }}</div>
     </div>`,
   props: { picture: Object, marks: Array, empty: String, hint: String },
-  emits: ["box"],
+  emits: ["box", "tap"],
   data: () => ({ drag: null, room: [1, 1] }),
   mounted() {
     this.observer = new ResizeObserver(([{ contentRect }]) => (this.room = [contentRect.width, contentRect.height]));
@@ -34,12 +35,13 @@ export default {
     },
     tags() {
       const placed = [];
+      const { left, top } = this.picture;
       for (const { text, at, tone } of this.marks) {
         const width = 0.55 * this.size * text.length;
-        const x = Math.max(2, Math.min(at[0], this.picture.width - width));
+        const x = Math.max(left + 2, Math.min(at[0], left + this.picture.width - width));
         const isFree = (y) =>
           placed.every((tag) => Math.abs(tag.y - y) > this.size || tag.x > x + width || x > tag.x + tag.width);
-        const rows = [0, -1, 1, -2, 2].map((step) => Math.max(this.size, at[1] + (1.2 * step - 0.4) * this.size));
+        const rows = [0, -1, 1, -2, 2].map((step) => Math.max(top + this.size, at[1] + (1.2 * step - 0.4) * this.size));
         placed.push({ text, tone, width, x, y: rows.find(isFree) ?? rows[0] });
       }
       return placed;
@@ -52,8 +54,9 @@ export default {
   methods: {
     pixel(event) {
       const point = new DOMPoint(event.clientX, event.clientY).matrixTransform(this.$refs.svg.getScreenCTM().inverse());
-      const inside = (value, most) => Math.round(Math.max(0, Math.min(most, value)));
-      return [inside(point.x, this.picture.width), inside(point.y, this.picture.height)];
+      const { left, top, width, height } = this.picture;
+      const inside = (value, start, length) => Math.round(Math.max(start, Math.min(start + length, value)));
+      return [inside(point.x, left, width), inside(point.y, top, height)];
     },
     begin(event) {
       if (!this.hint) return;
@@ -64,7 +67,10 @@ export default {
       if (this.drag) this.drag = [this.drag[0], this.pixel(event)];
     },
     end() {
-      if (this.drag && Math.min(this.box[2], this.box[3]) >= 2) this.$emit("box", this.box);
+      if (!this.drag) return;
+      const [, , width, height] = this.box;
+      if (Math.max(width, height) < (TAP / TEXT) * this.size) this.$emit("tap", this.drag[0]);
+      else if (Math.min(width, height) >= 2) this.$emit("box", this.box);
       this.drag = null;
     },
   },

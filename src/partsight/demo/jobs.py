@@ -1,42 +1,46 @@
-"""The demo's job, which has all four kinds of task."""
+"""The demo's jobs: single plates, plates in a tray, and plates under two cameras."""
 
 from collections.abc import Callable
 from itertools import islice
+from typing import Any
 
 from partsight.jobs.job import Job
 from partsight.jobs.lessons import Item
 from partsight.simulator.line import SimulatedLine, plates
 from partsight.simulator.parts import Plate
 from partsight.simulator.scene import Shot, photograph
+from partsight.simulator.tray import TRAY_OPTICS, tray_of_plates
 
 Say = Callable[[str], None]
 _AUTHOR = "demo"
+_QUICK: dict[str, Any] = {"preset": "fast", "false_rejects": 0.01}
 
 
 def teach_plate_job(job: Job, say: Say = lambda line: None) -> None:
-    """A job that finds a simulated plate, tells its type, checks its surface and measures its holes."""
+    """Teach a job to find a simulated plate, tell its type, check its surface and measure its holes."""
     master = photograph(Plate())
-    job.teach(master.image, "plate", kind="locate", by=_AUTHOR)
+    job.teach(master.image, "plate", kind="locate", view="top", by=_AUTHOR)
     say("  locate    the plate, from one image")
     standard = [shot.image for shot in islice(SimulatedLine(plates(seed=1), seed=1), 16)]
     wide = [shot.image for shot in SimulatedLine((Plate(seed=seed, bore=18.0) for seed in range(8)), seed=2)]
-    types = [*(Item(each, "standard") for each in standard), *(Item(each, "wide bore") for each in wide)]
+    types = [Item(image, "standard") for image in standard] + [Item(image, "wide bore") for image in wide]
     x, y, reach = *map(round, master.landmarks["bore"]), round(_pixels(master, 11))
     bore = (x - reach, y - reach, 2 * reach, 2 * reach)
     job.teach_all(
         types,
         kind="classify",
         area=bore,
+        preset="fast",
         by=_AUTHOR,
         passing="standard",
         bins={"standard": 1, "wide bore": 2},
     )
     say("  classify  16 standard plates, and 8 with a wide bore that go to bin 2")
     only_standard = {"type": "standard"}
-    job.teach_all([Item(each, "good") for each in standard], kind="defects", by=_AUTHOR, when=only_standard)
+    job.teach_all([Item(image, "good") for image in standard], kind="defects", by=_AUTHOR, when=only_standard)
     say("  defects   the same 16 good plates, and no bad one")
     holes = {
-        name: {"circle": [round(each, 1) for each in master.landmarks[name]] + [_pixels(master, size)]}
+        name: {"circle": [round(value, 1) for value in master.landmarks[name]] + [_pixels(master, size)]}
         for name, (_, size) in Plate().holes.items()
         if name != "bore"
     }
@@ -56,6 +60,26 @@ def teach_plate_job(job: Job, say: Say = lambda line: None) -> None:
         checks=checks,
     )
     say("  measure   two holes and their spacing, to ±0.2 mm")
+
+
+def teach_tray_job(job: Job, say: Say = lambda line: None) -> None:
+    """Teach a job to check each of the twelve plates in a tray."""
+    master = photograph(tray_of_plates(), optics=TRAY_OPTICS)
+    box = master.places[0].box
+    job.teach(master.image, "plate", kind="locate", box=box, count=12, view="top", by=_AUTHOR)
+    say("  locate    12 plates, from a box around one")
+    job.teach(master.image, "good", kind="defects", by=_AUTHOR, **_QUICK)
+    say("  defects   the 12 good plates in the same image")
+
+
+def teach_two_camera_job(job: Job, say: Say = lambda line: None) -> None:
+    """Teach a job to check a plate from above and from the side."""
+    line = SimulatedLine(islice(plates(seed=2), 10), seed=2)
+    good = [{"top": shot.image, "side": line.shoot_side().image} for shot in line]
+    for view in ("top", "side"):
+        items = [Item(images[view], "good") for images in good]
+        job.teach_all(items, task=f"{view}-surface", kind="defects", view=view, by=_AUTHOR, **_QUICK)
+        say(f"  defects   {len(good)} good plates, in the view {view}")
 
 
 def _pixels(master: Shot, millimetres: float) -> float:
