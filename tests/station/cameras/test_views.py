@@ -7,7 +7,9 @@ import pytest
 from station.station_kit import ENGINEER, PATIENCE, ScriptedCamera, alarms_of, bad, good, until
 
 from partsight import Item, Job
+from partsight.cli import rig
 from partsight.images import encode_png
+from partsight.jobs.snapshot import Snapshot
 from partsight.station.cameras.feed import Feed
 from partsight.station.cameras.settings import CameraSetup, JobSetup
 from partsight.station.faults import Fault, StationError
@@ -218,6 +220,23 @@ def test_the_plcs_trigger_gets_both_files_and_its_serial_outranks_their_name(sta
         drop(f"A{number}_top.png", good(number))
         result = part.outcome.result(PATIENCE).result
         assert (result.verdict, result.serial) == ("pass", serial or "A2")
+
+
+def test_a_code_on_the_part_outranks_the_files_name(start, drop, monkeypatch):
+    inspect = Snapshot.inspect
+    monkeypatch.setattr(
+        Snapshot, "inspect", lambda job, image, serial: inspect(job, image, serial or "a code")
+    )
+    drop("A1.png", good())
+    assert results(start(ONE_FOLDER), 1)[0].serial == "a code"
+
+
+def test_the_command_line_takes_one_view_of_a_station(tmp_path):
+    (path := tmp_path / "s.toml").write_text(TWO.replace('"simulated"', '"usb"') + "index = 3\n")
+    view, settings = rig._camera_table(f"{path}:Side")
+    assert (view, settings.index) == ("side", 3) and rig._camera_table("genicam:07")[1].serial == "07"
+    with pytest.raises(StationError, match="VIEW is one of top, side"):
+        rig._camera_table(str(path))
 
 
 @pytest.mark.parametrize(

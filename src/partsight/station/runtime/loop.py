@@ -22,7 +22,7 @@ from partsight.station.cameras.feed import Feed, Pixels
 from partsight.station.cameras.folder.watched import WatchedFolder
 from partsight.station.cameras.pairing import Pairing
 from partsight.station.cameras.settings import JobSetup
-from partsight.station.cameras.views import about
+from partsight.station.cameras.views import about, is_one_for_one
 from partsight.station.faults import Fault, PartFault, StationError
 from partsight.station.jobs.catalog import Catalog
 from partsight.station.runtime.frames import Frames
@@ -232,7 +232,10 @@ class Loop:
         if part.outcome.done():
             return
         if frames:
-            part.frame = dict(frames) if len(_views_of(part)) > 1 else next(iter(frames.values()))
+            # The job may just have changed, so a frame keeps its view's name unless that is the one wanted.
+            views = _views_of(part)
+            is_only = is_one_for_one(frames, views) or (len(views) == 1 and list(frames) == views)
+            part.frame = next(iter(frames.values())) if is_only else dict(frames)
         if fault:
             self._recorder.fail(part, fault.fault, str(fault))
         else:
