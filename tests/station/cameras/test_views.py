@@ -169,7 +169,7 @@ def test_files_pair_by_name_in_whatever_order_they_come(start, drop, tables, top
     station = start(tables, JOB)
     drop(top.format("SN4"), good(4))
     drop(side.format("SN4"), good(3))
-    frozen = until(lambda: station.history.search(Filter(part_id="sn4")))[0]
+    frozen = until(lambda: station.history.search(Filter(part_id="SN4")))[0]
     assert (frozen.id, frozen.fault, frozen.result["reason"][:6]) == (4, Fault.FROZEN, "side: ")
 
 

@@ -101,7 +101,8 @@ class FileTrigger:
                 lacked.remove(view)
                 return None
             is_reused = began is not None and time.monotonic() - began < self._folder.timeout
-            capture = self._waiting[name] = self._begin(arrival, view, views, name, _NAME_REUSED * is_reused)
+            id, problem = serial_from_name(arrival.name, view) or name, _NAME_REUSED if is_reused else ""
+            capture = self._waiting[name] = self._begin(arrival, view, views, id, problem)
         if not capture.missing:
             self._stop_waiting(name)
         return capture
