@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import cv2
+import numpy as np
 
 from partsight.images import encode_png, read_image
 from partsight.jobs.job import Job
@@ -41,37 +42,52 @@ FOLDER = FOLDER.replace("[line]", '[line]\ntrigger = "plc"')
 
 
 def plate_files(count: int, seed: int, faulty: bool = False, optics: Optics = SMALL) -> list[bytes]:
-    scratched = (faulty_plate("scratch", seed * 1000 + each) for each in range(count))
+    """Return PNG files of simulated plates, which are all good or all scratched."""
+    scratched = (faulty_plate("scratch", seed * 1000 + number) for number in range(count))
     line = SimulatedLine(scratched if faulty else plates(0, seed), optics=optics, seed=seed)
     return [encode_png(shot.image) for shot in itertools.islice(line, count)]
+
+
+def surface(seed: int, flawed: bool = False) -> bytes:
+    """Return a PNG file so small that the job is cheap, and the station is what gets worked."""
+    pixels = cv2.GaussianBlur(np.random.default_rng(seed).normal(128, 30, (96, 96)), (0, 0), 1)
+    if flawed:
+        pixels[seed % 70 :][:12, 30:50] = 220
+    return encode_png(pixels.astype(np.uint8))
 
 
 def prepare(
     folder: Path, good: list[bytes], bad: list[bytes], film: list[bytes] | None, **settings: Any
 ) -> Path:
-    """Without a `film`, the camera is a `FolderCamera`."""
+    """Teach and release a job, and return its station.toml. Without a `film`, a `FolderCamera` is used."""
     with Job.create(folder / "jobs" / "plate") as job:
         job.teach_all(
-            [Item(each, "good") for each in good] + [Item(each, "flaw") for each in bad], **settings
+            [Item(image, "good") for image in good] + [Item(image, "flaw") for image in bad], **settings
         )
     if film:
         return film_station(folder, film)
     (folder / "incoming").mkdir()
-    return _released(folder, FOLDER)
+    return released(folder, FOLDER)
 
 
 def film_station(folder: Path, film: list[bytes]) -> Path:
-    """A station.toml with the job `plate` released, and a lossless video of `film` as its camera."""
+    """Return a station.toml with the job `plate` released, and a video of `film` as its camera."""
+    write_video(folder / "film.avi", film)
+    return released(folder, MODBUS)
+
+
+def write_video(path: Path, film: list[bytes]) -> None:
+    """Write grey image files as the frames of a lossless video."""
     size = read_image(film[0]).shape[::-1]
-    video = cv2.VideoWriter(str(folder / "film.avi"), cv2.VideoWriter.fourcc(*"Y800"), 25, size, False)
+    video = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"Y800"), 25, size, False)
     frames = {data: read_image(data) for data in set(film)}
     for data in film:
         video.write(frames[data])
     video.release()
-    return _released(folder, MODBUS)
 
 
-def _released(folder: Path, settings: str) -> Path:
+def released(folder: Path, settings: str) -> Path:
+    """Write a station.toml, release the job `plate` in it, and return its path."""
     (path := folder / "station.toml").write_text(settings)
     command = [
         sys.executable,
@@ -88,13 +104,14 @@ def _released(folder: Path, settings: str) -> Path:
 
 
 def launch(settings: Path) -> subprocess.Popen[str]:
+    """Start `partsight run` on a free port."""
     command = [sys.executable, "-m", "partsight", "run", str(settings), "--port", "0"]
     environment = os.environ | {"PARTSIGHT_TOKEN": TOKEN}
     return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment)
 
 
 def ports_of(process: subprocess.Popen[str]) -> tuple[int, int]:
-    """HTTP's and Modbus's, once the station is up."""
+    """Return the HTTP and Modbus ports, once the station is up."""
     assert process.stdout
     http, modbus = (int(process.stdout.readline().rpartition(":")[2]) for _ in range(2))
     return http, modbus
@@ -118,6 +135,8 @@ class FolderCamera:
 
 
 class Web:
+    """A client of the HTTP API that keeps its connection open."""
+
     def __init__(self, port: int) -> None:
         self._connection = HTTPConnection("127.0.0.1", port, timeout=120)
 
@@ -137,7 +156,7 @@ class Web:
 
 
 class Plc:
-    """Bare Modbus frames, so that the client costs next to nothing on the station's cores."""
+    """A PLC that sends bare Modbus frames, so that it costs next to nothing on the station's cores."""
 
     def __init__(self, port: int, poll: float = 0.002, camera: FolderCamera | None = None) -> None:
         self._poll, self._camera = poll, camera
@@ -148,7 +167,7 @@ class Plc:
         self._ask(struct.pack(">BHHBHHI", 16, 0, 4, 8, control, self._beats, part_id))
 
     def wait_for(self, bit: int) -> tuple[int, int]:
-        """The part ID and the verdict, once this status bit is set."""
+        """Return the part ID and the verdict, once this status bit is set."""
         while True:
             time.sleep(self._poll)
             status, part_id, verdict = struct.unpack(">2xH14xIH", self._ask(struct.pack(">BHH", 3, 100, 11)))

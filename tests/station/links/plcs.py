@@ -122,16 +122,15 @@ class ModbusPlc(Plc):
 
     def send(self, now):
         values = self.word(), now.heartbeat, now.part_id, now.job_number, now.serial.encode("latin-1")
-        words = struct.unpack(">37H", struct.pack(">HHIH64s", *values))
-        assert not self.client.write_registers(0, list(words)).isError()
+        self.write_registers(struct.pack(">HHIH64s", *values))
 
     def read(self, whole=False):
-        data = self._registers(100, 86 if whole else 4)
+        data = self.read_registers(100, 86 if whole else 4)
         status = status_of(*struct.unpack_from(">4H", data))
         if not whole:
             return status
         *numbers, serial = struct.unpack_from(">I4HI19f64s", data, 16)
-        verdicts, bins = (struct.unpack(">I103H", self._registers(start, 105)) for start in (197, 397))
+        verdicts, bins = (struct.unpack(">I103H", self.read_registers(start, 105)) for start in (197, 397))
         assert verdicts[:3] == bins[:3] and verdicts[0] == numbers[0]
         serial = serial.rstrip(b"\0").decode("latin-1")
         return status | result_of(numbers, serial, *verdicts[1:3], verdicts[3:], bins[3:])
@@ -141,7 +140,10 @@ class ModbusPlc(Plc):
             self.client.close()
         super().close()
 
-    def _registers(self, start, count):
+    def write_registers(self, data):
+        assert not self.client.write_registers(0, list(struct.unpack(">37H", data))).isError()
+
+    def read_registers(self, start, count):
         return struct.pack(f">{count}H", *self.client.read_holding_registers(start, count=count).registers)
 
 
