@@ -1,35 +1,29 @@
 """Trigger to result over Modbus, and POST /api/inspect, against `Job.inspect` on the same simulated parts.
 
 python -m benchmarks.station.latency [default|fast] [PARTS]
+python -m benchmarks.station.latency parts [default|fast] [TURNS]
 
 The three take turns, so that other load falls on them alike. The camera is a video of the same parts.
+With `parts`, it compares one part with a tray of 12 and with two views.
 """
 
 import sys
 import tempfile
 import threading
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.station.rig import Plc, Web, launch, plate_files, ports_of, prepare
+from benchmarks.station.captures import compare_captures
+from benchmarks.station.rig import Plc, Web, launch, plate_files, ports_of, prepare, timed
 from partsight.jobs.job import Job
 from partsight.simulator.optics import Optics
 
-PAUSE = 0.02  # between parts, as on a line
 LESSON_EVERY = 2.0
 
 
-def timed(work: Callable[..., object], *arguments: object) -> float:
-    time.sleep(PAUSE)
-    began = time.perf_counter()
-    work(*arguments)
-    return 1000 * (time.perf_counter() - began)
-
-
 def measure(job: Job, http_port: int, modbus_port: int, files: list[bytes], parts: int) -> None:
+    """Print the times by each route, first on a quiet station and then while lessons arrive."""
     web, plc, fresh = Web(http_port), Plc(modbus_port), plate_files(60, 5, False, Optics())
 
     def through_station(number: int) -> tuple[float, float]:
@@ -74,6 +68,10 @@ def main(preset: str, parts: int, folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    given = [word for word in sys.argv[1:] if word != "parts"]
+    run, defaults = (
+        (compare_captures, ["default", "15"]) if "parts" in sys.argv else (main, ["default", "60"])
+    )
+    preset, count = [*given, *defaults[len(given) :]]
     with tempfile.TemporaryDirectory() as temporary:
-        arguments = [*sys.argv[1:], *["default", "60"][len(sys.argv) - 1 :]]
-        main(arguments[0], int(arguments[1]), Path(temporary))
+        run(preset, int(count), Path(temporary))

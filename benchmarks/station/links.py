@@ -22,7 +22,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.station.rig import surface
+from benchmarks.station.soak import surface
 from benchmarks.station.stand_ins import BareLogixPlc, BareModbusPlc
 from partsight.images import read_image
 from partsight.jobs.job import Job
@@ -131,7 +131,7 @@ class Line:
             time.sleep(0.01)
 
     def wait(self, **wanted: bool) -> None:
-        while not wanted.items() <= self.plc.read().items():
+        while not self.plc.shows(**wanted):
             if self.plc.cable.is_cut:
                 raise ConnectionError
             time.sleep(POLL)

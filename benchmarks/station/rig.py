@@ -8,12 +8,12 @@ import struct
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 
 import cv2
-import numpy as np
 
 from partsight.images import encode_png, read_image
 from partsight.jobs.job import Job
@@ -23,6 +23,7 @@ from partsight.simulator.optics import Optics
 
 SMALL = Optics(width=240, height=180, pixels_per_mm=2.2)
 TOKEN = "benchmark"
+PAUSE = 0.02  # seconds
 MODBUS = """job = "plate"
 [camera]
 kind = "video"
@@ -48,12 +49,12 @@ def plate_files(count: int, seed: int, faulty: bool = False, optics: Optics = SM
     return [encode_png(shot.image) for shot in itertools.islice(line, count)]
 
 
-def surface(seed: int, flawed: bool = False) -> bytes:
-    """Return a PNG file so small that the job is cheap, and the station is what gets worked."""
-    pixels = cv2.GaussianBlur(np.random.default_rng(seed).normal(128, 30, (96, 96)), (0, 0), 1)
-    if flawed:
-        pixels[seed % 70 :][:12, 30:50] = 220
-    return encode_png(pixels.astype(np.uint8))
+def timed(work: Callable[..., object], *arguments: object) -> float:
+    """Return the milliseconds that a call takes, after a pause such as a line leaves between parts."""
+    time.sleep(PAUSE)
+    began = time.perf_counter()
+    work(*arguments)
+    return 1000 * (time.perf_counter() - began)
 
 
 def prepare(
@@ -140,12 +141,23 @@ class Web:
     def __init__(self, port: int) -> None:
         self._connection = HTTPConnection("127.0.0.1", port, timeout=120)
 
-    def call(self, method: str, path: str, body: bytes | None = None) -> Any:
-        self._connection.request(method, path, body, {"Authorization": f"Bearer {TOKEN}"})
+    def call(self, method: str, path: str, body: bytes | None = None, content_type: str | None = None) -> Any:
+        headers = {"Authorization": f"Bearer {TOKEN}"} | (
+            {"Content-Type": content_type} if content_type else {}
+        )
+        self._connection.request(method, path, body, headers)
         reply = self._connection.getresponse()
         data = reply.read()
         assert reply.status == 200, data
         return json.loads(data)
+
+    def inspect_views(self, files: dict[str, bytes]) -> None:
+        """Send a form with a file for each view, which has to be judged."""
+        head = '--boundary\r\nContent-Disposition: form-data; name="{0}"; filename="{0}.png"\r\n\r\n'
+        form = b"".join(head.format(view).encode() + data + b"\r\n" for view, data in files.items())
+        content_type = "multipart/form-data; boundary=boundary"
+        result = self.call("POST", "/api/inspect", form + b"--boundary--\r\n", content_type)
+        assert result["verdict"] != "error", result["reason"]
 
     def all_parts(self) -> list[dict[str, Any]]:
         parts: list[dict[str, Any]] = []

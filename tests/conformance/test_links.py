@@ -76,7 +76,7 @@ class Line:
         self.station, self.camera, self.plc = station, camera, plc
 
     def wait(self, **wanted):
-        until(lambda: wanted.items() <= self.plc.read().items())
+        until(lambda: self.plc.shows(**wanted))
 
     def start_afresh(self):
         self.camera.frame = good()

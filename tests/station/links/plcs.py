@@ -1,7 +1,7 @@
 """The PLC's side of each link, written from the manual, and a cable that can be cut. All on loopback.
 
-Each has `table()` for station.toml, `connect(port)`, `write(**commands)`, `read()` and `close()`.
-`read` returns the status; with `whole`, it adds the result. The benchmarks use these too.
+Each has `table()` for station.toml, `connect(port)`, `write(**commands)`, `shows(**status)` and `close()`.
+`read()` returns the status; with `whole`, it adds the result. The benchmarks use these too.
 """
 
 import mmap
@@ -86,6 +86,9 @@ class Plc:
     def write(self, **commands):
         self.commands |= commands | {"heartbeat": self.commands["heartbeat"] % 30000 + 1}
         self.send(SimpleNamespace(**self.commands))
+
+    def shows(self, **wanted):
+        return wanted.items() <= self.read().items()
 
     def close(self):
         self.cable.close()
@@ -183,6 +186,9 @@ class OpcUaPlc(Plc):
         numbers, verdicts, bins = (status.pop(name) for name in ("result", "place_verdicts", "place_bins"))
         assert verdicts[:3] == bins[:3] and verdicts[0] == numbers[0]
         return status | result_of(numbers, status["serial"], *verdicts[1:3], verdicts[3:], bins[3:])
+
+    def shows(self, **wanted):
+        return self.client.read_values(self._nodes("Status", wanted)) == [*wanted.values()]
 
     def close(self):
         self._disconnect()

@@ -108,6 +108,15 @@ def test_a_backlog_keeps_within_the_receive_maximum_of_the_broker(start, start_b
     assert station.mqtt._window == limit and until(lambda: not alarm_text(station))
 
 
+def test_results_that_the_broker_refuses_keep_waiting(start, start_broker, tmp_path):
+    (rules := tmp_path / "rules").write_text("topic readwrite partsight/status\n")
+    broker = start_broker(f"acl_file {rules}\n")
+    station = start(f'[mqtt]\nhost = "127.0.0.1"\nport = {broker.port}\n')
+    station.loop.inspect(GOOD_FILE)
+    until(lambda: "refuses results: Not authorized" in alarm_text(station))
+    assert station.mqtt.waiting == 1
+
+
 def test_a_broker_can_ask_for_a_certificate_and_a_client_id(start, start_broker, tmp_path):
     certificate, key = own_certificate(tmp_path, "127.0.0.1")
     mine, my_key = tmp_path / "client.crt", tmp_path / "client.key"

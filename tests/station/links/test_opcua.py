@@ -55,6 +55,12 @@ def test_opc_ua_runs_a_cycle_for_its_one_user(start_linked, camera, tmp_path):
             assert triggered <= result.SourceTimestamp <= result.ServerTimestamp <= datetime.now(UTC)
             await node("Commands.ResultAck").write_value(True)
             assert await node("Status.Result").read_value() == [0] * 25
+            await node("Commands.ResultAck").write_value(False)
+            await node("Commands.Trigger").write_value(False)
+            with pytest.raises(ua.UaError):
+                await node("Commands.Serial").write_value(b"not text")
+            await node("Commands.Trigger").write_value(True)
+            assert (await node("Status.Result").read_value())[1] == 4
             with pytest.raises(ua.UaError):
                 await node("Status.Ready").write_value(True)
 

@@ -92,15 +92,13 @@ class OpcUaLink(LinkServer):
         await self._show()
 
     async def _take(self, event: Any, _: object) -> None:
-        values = {
-            self._commands[write.NodeId]: write.Value.Value.Value
-            for write, outcome in zip(event.request_params.NodesToWrite, event.response_params, strict=True)
-            if outcome.is_good()
-            and write.NodeId in self._commands
-            and write.AttributeId == ua.AttributeIds.Value
-        }
-        # Whatever is written as the serial is passed on, so that the part is refused if it is no text.
-        values = {name: value for name, value in values.items() if isinstance(value, int) or name == "serial"}
+        values = {}
+        for write, outcome in zip(event.request_params.NodesToWrite, event.response_params, strict=True):
+            if write.AttributeId == ua.AttributeIds.Value and (name := self._commands.get(write.NodeId)):
+                value = write.Value.Value.Value
+                # A serial of the wrong type is passed on, so that its part does not get the last one's.
+                if name == "serial" or (outcome.is_good() and isinstance(value, int)):
+                    values[name] = value
         if event.is_external and values:
             self._handshake.write(**values)
             await self._show()  # before the reply, so that no read after an acknowledge sees the old result

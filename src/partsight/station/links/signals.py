@@ -11,6 +11,7 @@ from functools import cache
 from typing import Annotated, Any, NamedTuple, get_args
 
 from partsight.pipeline.capture import LONGEST_SERIAL
+from partsight.result import PartResult
 from partsight.station.runtime.recorder import Inspected
 from partsight.tasks.kinds import values_of
 
@@ -78,7 +79,7 @@ class Report:
         )
         if record.shadow or result.verdict == "error":
             return report
-        worst = next(part for part in result.parts if part.verdict == result.verdict)
+        worst = PartResult.of(result.tasks)
         if pose := next((task.pose for task in worst.tasks if task.pose), None):
             report = replace(report, x=pose.x, y=pose.y, angle=pose.angle)
         known = {name: value for name, value in values_of(worst).items() if value is not None}
