@@ -9,8 +9,10 @@ import sys
 
 import pytest
 from station.station_kit import ENGINEER, PATIENCE, until
+from station.tray_kit import teach_trays, tray
 
 from partsight.errors import PartsightError
+from partsight.images import read_image
 from partsight.jobs.job import Job
 from partsight.simulator.line import ARC_OPTICS, SimulatedLine, rings
 from partsight.station.cameras.settings import JobSetup
@@ -47,6 +49,16 @@ def test_modbus_takes_only_commands_and_only_from_its_peers(start_linked, connec
     port = start_linked(links='[modbus]\nhost = "127.0.0.1"\nport = 0\npeers = ["192.0.2.1"]\n').links[0].port
     with socket.create_connection(("127.0.0.1", port), PATIENCE) as stranger:
         assert stranger.recv(10) == b""
+
+
+def test_the_plc_reads_each_place_of_an_inspected_tray(start_linked, connect, camera, taught_once, job_path):
+    shutil.copytree(taught_once(teach_trays), job_path.with_name("trays"))
+    camera.frame = read_image(tray(1, empty=[1]))
+    plc = connect(station := start_linked(top='job = "trays"\n', released=False))
+    station.jobs.release(ENGINEER, "trays", station.jobs.active.newest.revision, without_bad_parts=True)
+    plc.write(1, 7)
+    assert plc.wait_for("result_valid")["verdict"] == 2
+    assert plc.client.read_holding_registers(197, count=8).registers == [0, 7, 2, 3, 1, 2, 1, 0]
 
 
 def test_a_trigger_left_high_over_a_restart_does_not_pass(start_linked):

@@ -15,6 +15,7 @@ from cryptography.hazmat.primitives.serialization import Encoding
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from partsight.cache import replace_file
+from partsight.permissions import make_private_file
 
 CERTIFICATE_FILE, KEY_FILE = "opcua-certificate.der", "opcua-key.pem"
 _VALID_FROM = datetime(1970, 1, 1, tzinfo=UTC)  # a PLC whose clock was never set is decades behind
@@ -45,7 +46,7 @@ def ensure_certificate(folder: Path, host: str) -> str:
 def _create(path: Path, key: Path, uri: str, hosts: list[x509.GeneralName]) -> None:
     path.unlink(missing_ok=True)  # so that a crash cannot leave it beside a new key
     secret = cert_gen.generate_private_key()
-    key.touch(mode=0o600)
+    make_private_file(key)
     key.write_bytes(cert_gen.dump_private_key_as_pem(secret))
     # The library knows the extensions that OPC UA asks for, but always dates a certificate from now.
     draft = cert_gen.generate_self_signed_app_certificate(
