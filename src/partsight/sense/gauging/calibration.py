@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from partsight.sense.gauging.circles import Circle, circle_through
 from partsight.sense.gauging.lines import Line, line_through
+from partsight.sense.gauging.profiles import as_complex
 from partsight.sense.grey import require_grey
 
 _WORST_FIT = 1.0  # pixels
@@ -18,7 +19,7 @@ _LENGTHS = {"plane": (8,), "lens": (0, 5), "frame": (0, 2)}
 
 @dataclass(frozen=True)
 class Calibration:
-    """Millimetres run as pixels do, x to the right and y down, so angles keep their sense."""
+    """A map from pixels to millimetres. Both have x to the right and y down, so angles keep their sense."""
 
     plane: tuple[float, ...]
     """The homography from corrected pixels to millimetres, by rows, without its final 1."""
@@ -40,7 +41,7 @@ class Calibration:
 
     @classmethod
     def from_length(cls, pixels: float, millimetres: float) -> "Calibration":
-        """From one known length. It is right for a camera that looks squarely through a good lens."""
+        """Return a plain scale, which is right for a camera that looks squarely through a good lens."""
         if not (0 < pixels < math.inf and 0 < millimetres < math.inf):
             raise ValueError("a known length must be above 0, in pixels and in millimetres")
         scale = float(millimetres / pixels)
@@ -48,7 +49,7 @@ class Calibration:
 
     @classmethod
     def from_chessboard(cls, image: np.ndarray, corners: tuple[int, int], square_mm: float) -> "Calibration":
-        """From a board with `corners` inner corners across and down, lying where the part's face will."""
+        """Return the fit to a board with these inner corners across and down, at the part's height."""
         require_grey(image)
         if min(corners) < 4 or not 0 < square_mm < math.inf:
             raise ValueError("a chessboard needs at least 4×4 inner corners, and squares of more than 0 mm")
@@ -63,7 +64,7 @@ class Calibration:
         return cls(tuple(plane.tolist()), tuple(lens.tolist()), image.shape[::-1], error)
 
     def as_settings(self) -> dict[str, Any]:
-        """Plain numbers for a TOML table. `Calibration(**settings)` restores it."""
+        """Return plain numbers for a TOML table. `Calibration(**settings)` restores it."""
         return {
             name: list(value) if isinstance(value, tuple) else value
             for name, value in asdict(self).items()
@@ -71,6 +72,7 @@ class Calibration:
         }
 
     def check_frame(self, image: np.ndarray) -> None:
+        """Raise a ValueError if the image has another size than the chessboard's had."""
         if self.frame and self.frame != image.shape[1::-1]:
             raise ValueError(
                 f"the calibration is for frames of {self.frame[0]}×{self.frame[1]} px,"
@@ -78,15 +80,16 @@ class Calibration:
             )
 
     def to_mm(self, points: ArrayLike) -> np.ndarray:
-        """One (x, y) point or an array of them."""
+        """Return one (x, y) point, or an array of them, in millimetres."""
         return _to_plane(np.asarray(points, float), np.array(self.plane), np.array(self.lens))
 
     def circle(self, circle: Circle) -> Circle:
-        """Fitted anew in millimetres: a tilted camera sees a circle as an ellipse with another centre."""
-        return circle_through(self.to_mm(circle.points) @ np.array([1, 1j]), circle.coverage, circle.polarity)
+        """Return the circle fitted anew in millimetres, since a tilted camera shifts its centre."""
+        return circle_through(as_complex(self.to_mm(circle.points)), circle.coverage, circle.polarity)
 
     def line(self, line: Line) -> Line:
-        return line_through(self.to_mm(line.points) @ np.array([1, 1j]), line.coverage, line.polarity)
+        """Return the line fitted anew in millimetres."""
+        return line_through(as_complex(self.to_mm(line.points)), line.coverage, line.polarity)
 
 
 def _to_plane(points: np.ndarray, plane: np.ndarray, lens: np.ndarray) -> np.ndarray:
@@ -100,7 +103,7 @@ def _to_plane(points: np.ndarray, plane: np.ndarray, lens: np.ndarray) -> np.nda
 
 
 def _board_points(image: np.ndarray, corners: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
-    """The corners in pixels, and in squares along the board's axes that lie nearest the image's."""
+    """Return the corners in pixels, and in squares along the board's axes nearest to the image's."""
     found, pixels = cv2.findChessboardCornersSB(
         image, corners, flags=cv2.CALIB_CB_EXHAUSTIVE | cv2.CALIB_CB_ACCURACY
     )

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 import cv2
 import numpy as np
 
-from partsight.sense.gauging.edges import Polarity, as_complex, consensus, probe_edges, signs
+from partsight.sense.gauging.edges import Polarity, checked_point, consensus, probe_edges, signs
+from partsight.sense.gauging.profiles import as_complex, as_pairs
 from partsight.sense.grey import require_grey
 
 SMALLEST_DIAMETER = 6.0
@@ -15,6 +16,8 @@ _MOST_PROBES = 360
 
 @dataclass(frozen=True)
 class Circle:
+    """A circle that was fitted to edge points."""
+
     x: float
     y: float
     diameter: float
@@ -34,7 +37,7 @@ class Circle:
 
 
 def fit_circle(points: np.ndarray) -> tuple[complex, float]:
-    """The least-squares centre and radius for points x + iy."""
+    """Return the least-squares centre and radius for points x + iy."""
     middle = points.mean()
     around = points - middle
     terms = np.column_stack([2 * around.real, 2 * around.imag, np.ones(len(points))])
@@ -44,10 +47,15 @@ def fit_circle(points: np.ndarray) -> tuple[complex, float]:
 
 
 def circle_through(points: np.ndarray, coverage: float, polarity: Polarity) -> Circle:
+    """Return the circle that fits points x + iy best."""
     centre, radius = fit_circle(points)
     roughness = float(np.abs(points - centre).std())
-    pairs = np.column_stack([points.real, points.imag])
-    return Circle(centre.real, centre.imag, 2 * radius, roughness, coverage, polarity, pairs)
+    return Circle(centre.real, centre.imag, 2 * radius, roughness, coverage, polarity, as_pairs(points))
+
+
+def default_reach(diameter: float) -> float:
+    """Return how far a circle's edge is sought: 15% of the diameter, from 4 to 20 pixels."""
+    return float(np.clip(0.15 * diameter, 4, 20))
 
 
 def find_circle(
@@ -57,15 +65,12 @@ def find_circle(
     reach: float | None = None,
     polarity: Polarity = "either",
 ) -> Circle | None:
-    """The circle whose edge lies within `reach` pixels of the expected one, or None if there is none.
-
-    The reach is by default 15% of the diameter, from 4 to 20 pixels.
-    """
+    """Return the circle whose edge lies within `reach` pixels of the expected one, if there is one."""
     require_grey(image)
-    expected = as_complex(centre)
+    expected = checked_point(centre)
     if not SMALLEST_DIAMETER <= diameter < math.inf:
         raise ValueError(f"a circle must be at least {SMALLEST_DIAMETER:g} px across, not {diameter}")
-    reach = float(np.clip(0.15 * diameter, 4, 20)) if reach is None else reach
+    reach = default_reach(diameter) if reach is None else reach
     if not 0 < reach < math.inf:
         raise ValueError(f"the reach must be above 0, not {reach}")
     found = []
@@ -80,7 +85,7 @@ def find_circle(
 
 
 def detect_circles(image: np.ndarray, smallest: float = 10.0) -> list[Circle]:
-    """The clear circles in an image, largest first: the things that could be measured."""
+    """Return the clear circles in an image, largest first."""
     require_grey(image)
     smooth: np.ndarray = cv2.GaussianBlur(image, (0, 0), 1.2)
     circles: list[Circle] = []
@@ -91,7 +96,7 @@ def detect_circles(image: np.ndarray, smallest: float = 10.0) -> list[Circle]:
         )[0]:
             if len(contour) < 2.5 * smallest:
                 continue
-            points = contour[:, 0] @ np.array([1, 1j])
+            points = as_complex(contour[:, 0])
             centre, radius = fit_circle(points)
             if np.median(np.abs(np.abs(points - centre) - radius)) > 0.04 * radius + 0.3:
                 continue
@@ -114,7 +119,7 @@ def _known(centre: complex, diameter: float, circles: list[Circle]) -> bool:
 
 
 def _slack(radius: float) -> float:
-    """How far from round a circle may look, as it does to a tilted camera."""
+    """Return how far from round a circle may look, as it does to a tilted camera."""
     return 0.5 + 0.02 * radius
 
 

@@ -9,24 +9,27 @@ Point = tuple[float, float]
 
 
 def distance(first: Point | None, second: Point | None) -> float | None:
+    """Return the distance between two points."""
     return None if first is None or second is None else math.dist(first, second)
 
 
 def direction(start: Point | None, end: Point | None) -> float | None:
-    """Degrees anticlockwise on screen from three o'clock."""
+    """Return the way from one point to another, in degrees anticlockwise on screen from three o'clock."""
     if start is None or end is None or math.dist(start, end) == 0:
         return None
     return math.degrees(math.atan2(start[1] - end[1], end[0] - start[0]))
 
 
 def angle_at(first: Point | None, vertex: Point | None, second: Point | None) -> float | None:
-    """The angle between two arms, from 0° to 180°."""
+    """Return the angle between two arms, from 0° to 180°."""
     one, other = direction(vertex, first), direction(vertex, second)
     return None if one is None or other is None else abs(wrap_angle(other - one))
 
 
 @dataclass(frozen=True)
 class Tolerance:
+    """A nominal value, and how far below and above it a value may lie."""
+
     nominal: float
     minus: float
     plus: float
@@ -40,7 +43,7 @@ class Tolerance:
             )
 
     def admits(self, value: float | None) -> bool:
-        """What was not measured is never in tolerance."""
+        """Return whether a value is in tolerance. One that was not measured never is."""
         if value is None or not math.isfinite(value):
             return False
         if self.period:

@@ -8,6 +8,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
+from partsight.sense.gauging.profiles import STEP, peak_shape, peaks
 from partsight.sense.grey import noise_level
 
 Polarity = Literal["rising", "falling", "either"]
@@ -15,7 +16,6 @@ Polarity = Literal["rising", "falling", "either"]
 
 LEAST_COVERAGE = 0.6
 _SMOOTHING = 0.8
-_STEP = 0.5
 _MARGIN = 5
 _FAINTEST_SLOPE = 1.0  # grey levels a pixel
 _SLOPE_OVER_NOISE = 0.7
@@ -33,13 +33,15 @@ class Edges:
 
 
 def signs(polarity: Polarity) -> tuple[int, ...]:
+    """Return the signs of the slopes that a polarity allows."""
     choices = {"rising": (1,), "falling": (-1,), "either": (1, -1)}
     if polarity not in choices:
         raise ValueError(f"the polarity must be rising, falling or either, not {polarity!r}")
     return choices[polarity]
 
 
-def as_complex(point: tuple[float, float]) -> complex:
+def checked_point(point: tuple[float, float]) -> complex:
+    """Return a caller's (x, y) as x + iy, or raise a ValueError."""
     if len(point) != 2 or not all(math.isfinite(value) for value in point):
         raise ValueError(f"a point must be two finite numbers, not {point}")
     return complex(*point)
@@ -48,10 +50,10 @@ def as_complex(point: tuple[float, float]) -> complex:
 def probe_edges(
     image: np.ndarray, middles: np.ndarray, directions: np.ndarray, reach: float, sign: int
 ) -> Edges:
-    """Look `reach` pixels each way from each middle, along its unit direction."""
+    """Return the edges within `reach` pixels of each middle, along its unit direction."""
     from scipy.ndimage import map_coordinates
 
-    steps = np.arange(-math.ceil(reach / _STEP) - 2, math.ceil(reach / _STEP) + 3) * _STEP
+    steps = np.arange(-math.ceil(reach / STEP) - 2, math.ceil(reach / STEP) + 3) * STEP
     at = middles[:, None] + directions[:, None] * steps
     height, width = image.shape
     in_frame = (at.real >= 2) & (at.imag >= 2) & (at.real <= width - 3) & (at.imag <= height - 3)
@@ -65,26 +67,20 @@ def probe_edges(
     profiles = map_coordinates(
         smooth, [at.imag - top, at.real - left], order=3, prefilter=False, mode="nearest"
     )
-    slopes = np.where(in_frame, sign * np.gradient(profiles, _STEP, axis=1), np.nan)
-    before, here, after = slopes[:, 1:-3], slopes[:, 2:-2], slopes[:, 3:-1]
-    peaks = np.where((here > before) & (here >= after) & (np.minimum(before, after) > 0), here, 0)
-    index = peaks.argmax(axis=1)
+    slopes = np.where(in_frame, sign * np.gradient(profiles, STEP, axis=1), np.nan)
+    heights = peaks(slopes[:, 1:-1])
     floor = max(_FAINTEST_SLOPE, _SLOPE_OVER_NOISE * noise_level(window))
-    probe = np.flatnonzero(peaks.max(axis=1) > floor)
-    index = index[probe]
-    # The slope across a blurred step is a Gaussian, whose logarithm is a parabola.
-    low, top_value, high = (np.log(values[probe, index].astype(float)) for values in (before, here, after))
-    bend = np.maximum(2 * top_value - low - high, 1e-6)
-    along = steps[index + 2] + _STEP * (high - low) / (2 * bend)
-    variances = _STEP**2 / bend
-    contrasts = np.exp(top_value) * np.sqrt(2 * np.pi * variances)
+    probe = np.flatnonzero(heights.max(axis=1) > floor)
+    index = heights.argmax(axis=1)[probe] + 1
+    past, variances = peak_shape(slopes, probe, index)
+    along, contrasts = steps[index] + past, slopes[probe, index] * np.sqrt(2 * np.pi * variances)
     return Edges(middles[probe] + directions[probe] * along, variances, len(middles), contrasts)
 
 
 def consensus(
     edges: Edges, misfit: Callable[[np.ndarray], np.ndarray], needs: int, slack: float
 ) -> np.ndarray | None:
-    """Which edges lie on one shape, or None if too few do.
+    """Return which edges lie on one shape, or None if too few do.
 
     `misfit` fits the shape to the edges at some indices, and returns every edge's distance from it.
     """

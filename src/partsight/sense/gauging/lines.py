@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from partsight.sense.gauging.edges import Polarity, as_complex, consensus, probe_edges, signs
+from partsight.sense.gauging.edges import Polarity, checked_point, consensus, probe_edges, signs
+from partsight.sense.gauging.profiles import as_pairs
 from partsight.sense.grey import require_grey
 from partsight.sense.pose import Pose
 
@@ -15,6 +16,8 @@ _MOST_PROBES = 200
 
 @dataclass(frozen=True)
 class Line:
+    """A straight edge that was fitted to edge points."""
+
     x: float
     y: float
     """The middle of the stretch that was found."""
@@ -32,17 +35,16 @@ class Line:
         return self.x, self.y
 
     def distance_to(self, point: tuple[float, float]) -> float:
-        """Square to the line. To another line's centre, this is a width."""
-        return abs(((as_complex(point) - complex(self.x, self.y)) / Pose(0, 0, self.angle).turn).imag)
+        """Return the distance of a point, measured square to the line."""
+        return abs(((checked_point(point) - complex(self.x, self.y)) / Pose(0, 0, self.angle).turn).imag)
 
 
 def line_through(points: np.ndarray, coverage: float, polarity: Polarity) -> Line:
+    """Return the line that fits points x + iy best."""
     middle, heading = _fit(points)
     pose = Pose.from_complex(middle, heading)
     roughness = float(((points - middle) / heading).imag.std())
-    return Line(
-        pose.x, pose.y, pose.angle, roughness, coverage, polarity, np.column_stack([points.real, points.imag])
-    )
+    return Line(pose.x, pose.y, pose.angle, roughness, coverage, polarity, as_pairs(points))
 
 
 def find_line(
@@ -52,12 +54,12 @@ def find_line(
     reach: float = 8.0,
     polarity: Polarity = "either",
 ) -> Line | None:
-    """The straight edge within `reach` pixels of the one expected, or None if there is none.
+    """Return the straight edge within `reach` pixels of the one expected, or None if there is none.
 
     `rising` means brighter on the right of someone walking from `start` to `end`.
     """
     require_grey(image)
-    first, last = as_complex(start), as_complex(end)
+    first, last = checked_point(start), checked_point(end)
     length = abs(last - first)
     if length < _SHORTEST or not 0 < reach < math.inf:
         raise ValueError(f"a line must be at least {_SHORTEST:g} px long, and its reach above 0")
