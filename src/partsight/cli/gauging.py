@@ -30,7 +30,7 @@ def calibrate(
     from partsight.jobs.teaching.calibrating import chessboard_calibration, measure_task, pixels_of
 
     if (
-        sum(each is not None for each in (chessboard, check, pixels)) != 1
+        sum(given is not None for given in (chessboard, check, pixels)) != 1
         or mm <= 0
         or (pixels is not None and pixels <= 0)
     ):
@@ -43,7 +43,9 @@ def calibrate(
         name = measure_task(opened, task)
         values: dict[str, Any] = {"mm_per_pixel": None, "calibration": None}
         if chessboard:
-            values["calibration"] = chessboard_calibration(opened, chessboard, (int(across), int(down)), mm)
+            values["calibration"] = chessboard_calibration(
+                opened, name, chessboard, (int(across), int(down)), mm
+            )
         else:
             values["mm_per_pixel"] = mm / (pixels or pixels_of(opened, name, check or ""))
         return opened.configure(name, **values)

@@ -35,7 +35,7 @@ def gauge(plate_job):
 
 
 def measured(job, image):
-    return {each.name: each for each in task_of(job.inspect(image), "size").measurements}
+    return {check.name: check for check in task_of(job.inspect(image), "size").measurements}
 
 
 def test_distances_diameters_and_angles_follow_the_part(gauge):
@@ -128,8 +128,8 @@ def test_only_good_examples_set_the_nominal_values(plate_job):
 
 def test_a_ring_is_measured_past_its_notch(job):
     job.teach(picture(Ring()), kind="locate")
-    job.teach(picture(Ring()), kind="measure", mm_per_pixel=1 / SCALE, tolerance=0.1)
-    values = [each.value for each in measured(job, picture(Ring(seed=1), 100, 2j)).values()]
+    job.teach(picture(Ring()), kind="measure", propose="circles", mm_per_pixel=1 / SCALE, tolerance=0.1)
+    values = [check.value for check in measured(job, picture(Ring(seed=1), 100, 2j)).values()]
     assert sorted(values) == pytest.approx([0, 58, 72], abs=0.05)
     assert job.inspect(picture(Ring(seed=1, inner=58.3), 100)).verdict == "fail"
 

@@ -6,21 +6,22 @@ from partsight.errors import JobError
 from partsight.images import ImageSource, to_grey
 from partsight.jobs.job import Job
 from partsight.sense.gauging import Calibration
-from partsight.tasks.measure.task import MeasureTask
 
 
 def measure_task(job: Job, name: str | None) -> str:
+    """Return the name of the one task that can be calibrated, among those that `name` allows."""
     tasks = job.contents.settings.tasks
-    names = [each for each, task in tasks.items() if task.kind == "measure" and name in (None, each)]
+    names = [own for own, task in tasks.items() if hasattr(task, "calibration") and name in (None, own)]
     if len(names) != 1:
         raise JobError("Name one measure task with --task; `partsight teach --kind measure` makes one.")
     return names[0]
 
 
 def chessboard_calibration(
-    job: Job, image: ImageSource, corners: tuple[int, int], square_mm: float
+    job: Job, task: str, image: ImageSource, corners: tuple[int, int], square_mm: float
 ) -> dict[str, Any]:
-    grey = to_grey(job.snapshot().pixels(image))
+    """Return the task's `calibration` key, from a chessboard in the task's view."""
+    grey = to_grey(job.snapshot().pixels(image, None, job.contents.view_of(task)))
     try:
         return Calibration.from_chessboard(grey, corners, square_mm).as_settings()
     except ValueError as error:
@@ -28,12 +29,9 @@ def chessboard_calibration(
 
 
 def pixels_of(job: Job, task: str, check: str) -> float:
-    """The length that a check has on the task's examples."""
-    in_pixels = (
-        job.rehearse(lambda each: each.configure(task, mm_per_pixel=None, calibration=None)).tasks[task].task
-    )
-    assert isinstance(in_pixels, MeasureTask)
-    lengths = [name for name, each in in_pixels.settings.checks.items() if each.distance or each.diameter]
-    if check not in lengths or not (value := in_pixels.taught_value(check)):
+    """Return the length in pixels that a check has on the task's examples."""
+    in_pixels = job.rehearse(lambda draft: draft.configure(task, mm_per_pixel=None, calibration=None))
+    lengths = getattr(in_pixels.tasks[task].task, "taught_lengths", {})
+    if check not in lengths:
         raise JobError(f"--check takes a length that was measured on a taught part: {', '.join(lengths)}.")
-    return value
+    return lengths[check]

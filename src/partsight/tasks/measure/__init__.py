@@ -1,1 +1,1 @@
-"""The `measure` task: distances, angles and diameters against their tolerances."""
+"""The `measure` task: sizes, angles and colours against their tolerances."""

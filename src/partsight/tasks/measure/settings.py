@@ -3,65 +3,126 @@
 import math
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from partsight.sense.gauging import Calibration, Polarity
+from partsight.sense.gauging.silhouettes import Alignment
 from partsight.tasks.labels import is_good
 from partsight.tasks.settings import Strict, TaskSettings
 
-QUANTITIES = ("distance", "diameter", "angle", "x", "y")
+QUANTITIES = ("distance", "diameter", "angle", "x", "y", "length", "width", "area", "colour")
+_SHAPES = ("circle", "line", "caliper", "outline", "outermost")
+# The landmarks that each quantity can be taken of, if not of all.
+_TAKEN_OF = {
+    "diameter": ("circle",),
+    "length": ("outline", "caliper"),
+    "width": ("outline", "caliper"),
+    "area": ("outline",),
+    "colour": ("box", "outline"),
+}
+Pixels = Annotated[int, Field(ge=-100_000, le=100_000)]
+Chroma = Annotated[float, Field(ge=-200, le=200)]
+Coordinate = Annotated[float, Field(ge=-100_000, le=100_000)]
+Ends = tuple[Coordinate, Coordinate, Coordinate, Coordinate]  # x and y of both
+Proposed = Annotated[
+    tuple[Literal["circles", "length", "width", "area", "colour"], ...],
+    BeforeValidator(
+        lambda value: value.replace(",", " ").casefold().split() if isinstance(value, str) else value
+    ),
+    Field(min_length=1),
+]
 
 
 class Landmark(Strict):
+    """Something to find in each frame. Its coordinates are pixels of the image taught to the locate task."""
+
     circle: tuple[float, float, Annotated[float, Field(ge=6, le=20_000)]] | None = None  # x, y, diameter
-    line: tuple[float, float, float, float] | None = None  # x and y of both ends
+    line: Ends | None = None
+    caliper: Ends | None = None
+    outline: Alignment | None = None
+    outermost: float | None = None  # degrees anticlockwise from three o'clock
+    # An area by itself, or where to search for an outline. It may reach past the taught image's corner.
+    box: tuple[Pixels, Pixels, Annotated[Pixels, Field(gt=0)], Annotated[Pixels, Field(gt=0)]] | None = None
     reach: Annotated[float, Field(ge=2, le=500)] | None = None
+    thickness: Annotated[float, Field(ge=1, le=2000)] = 10
     polarity: Polarity = "either"
+
+    @property
+    def shape(self) -> str:
+        """The key that says what it is."""
+        return next((shape for shape in _SHAPES if getattr(self, shape) is not None), "box")
 
     @model_validator(mode="after")
     def _has_one_shape(self) -> Self:
-        if (self.circle is None) == (self.line is None):
-            raise ValueError("a landmark has either circle = [X, Y, DIAMETER] or line = [X1, Y1, X2, Y2]")
-        if self.line and not 14 <= math.dist(self.line[:2], self.line[2:]) <= 20_000:
-            raise ValueError("a line's ends must be from 14 to 20,000 px apart")
+        shapes = sum(getattr(self, shape) is not None for shape in _SHAPES)
+        if shapes + bool(self.box and self.shape not in ("outline", "outermost")) != 1:
+            raise ValueError(f"a landmark has exactly one of {', '.join(_SHAPES)} and box")
+        ends = self.line or self.caliper
+        if ends and not 14 <= math.dist(ends[:2], ends[2:]) <= (20_000 if self.line else 10_000):
+            raise ValueError(
+                f"a {self.shape}'s ends must be from 14 to {20 if self.line else 10},000 px apart"
+            )
         return self
 
 
 class Check(Strict):
+    """One quantity of some landmarks, and the limits that it has to keep."""
+
     distance: tuple[str, str] | None = None
     diameter: str | None = None
     angle: Annotated[tuple[str, ...], Field(min_length=2, max_length=3)] | None = None
     x: str | None = None
     y: str | None = None
+    length: str | None = None
+    width: str | None = None
+    area: str | None = None
+    colour: str | None = None
     nominal: float | None = None
+    lab: tuple[Annotated[float, Field(ge=0, le=100)], Chroma, Chroma] | None = (
+        None  # a colour's nominal value
+    )
     tolerance: NonNegativeFloat | None = None
     minus: NonNegativeFloat | None = None
     plus: NonNegativeFloat | None = None
 
     @property
     def quantity(self) -> str:
-        return next(each for each in QUANTITIES if getattr(self, each) is not None)
+        """The key that says what it measures."""
+        return next(quantity for quantity in QUANTITIES if getattr(self, quantity) is not None)
 
     @property
     def landmarks(self) -> tuple[str, ...]:
+        """The names of the landmarks that it needs."""
         named = getattr(self, self.quantity)
         return (named,) if isinstance(named, str) else named
 
+    @property
+    def tolerance_key(self) -> str:
+        """The task's key that gives its tolerance, unless it has its own."""
+        return f"{self.quantity}_tolerance" if self.quantity in ("angle", "area", "colour") else "tolerance"
+
     @model_validator(mode="after")
     def _has_one_quantity(self) -> Self:
-        if sum(getattr(self, each) is not None for each in QUANTITIES) != 1:
+        if sum(getattr(self, quantity) is not None for quantity in QUANTITIES) != 1:
             raise ValueError(f"a check has exactly one of {', '.join(QUANTITIES)}")
         if len(set(self.landmarks)) < len(self.landmarks):
             raise ValueError("a check cannot name the same landmark twice")
+        if (self.nominal is not None or self.minus is not None) if self.colour is not None else self.lab:
+            raise ValueError("lab = [L, A, B] is for a colour, which takes it in place of nominal and minus")
         return self
 
 
 class MeasureSettings(TaskSettings):
+    """The table of a `measure` task."""
+
     kind: Literal["measure"] = "measure"
     landmarks: dict[str, Landmark] = Field(default_factory=dict)
     checks: dict[str, Check] = Field(default_factory=dict)
     tolerance: NonNegativeFloat | None = None
     angle_tolerance: NonNegativeFloat | None = None
+    area_tolerance: NonNegativeFloat | None = None
+    colour_tolerance: NonNegativeFloat | None = None
+    propose: Proposed = ("circles", "length", "width")  # what the first lesson makes checks of
     mm_per_pixel: PositiveFloat | None = None
     calibration: Calibration | None = None
 
@@ -77,10 +138,11 @@ class MeasureSettings(TaskSettings):
 
     @property
     def has_geometry(self) -> bool:
-        return bool(self.landmarks)
+        return any(landmark.box or not landmark.outline for landmark in self.landmarks.values())
 
     @property
     def to_mm(self) -> Calibration | None:
+        """The way from pixels to millimetres, if the task has one."""
         return Calibration.from_length(1, self.mm_per_pixel) if self.mm_per_pixel else self.calibration
 
     @property
@@ -110,16 +172,18 @@ class MeasureSettings(TaskSettings):
         if self.mm_per_pixel and self.calibration:
             raise ValueError("give mm_per_pixel or a calibration, not both")
         for name, check in self.checks.items():
-            if check.diameter and not (
-                check.diameter in self.landmarks and self.landmarks[check.diameter].circle
-            ):
-                raise ValueError(f"the check {name!r} needs a landmark {check.diameter!r} that is a circle")
+            shapes, landmark = _TAKEN_OF.get(check.quantity), self.landmarks.get(check.landmarks[0])
+            if shapes and not (landmark and landmark.shape in shapes):
+                wanted = " or ".join(f"{'an' if shape == 'outline' else 'a'} {shape}" for shape in shapes)
+                raise ValueError(
+                    f"the check {name!r} needs a landmark {check.landmarks[0]!r} that is {wanted}"
+                )
             if is_good(name):
                 raise ValueError(
                     f"a part that fails a check is labelled with its name, so it cannot be {name!r}"
                 )
             lines = sum(
-                bool(each in self.landmarks and self.landmarks[each].line) for each in check.landmarks
+                bool(mark in self.landmarks and self.landmarks[mark].line) for mark in check.landmarks
             )
             if check.angle and lines and (lines, len(check.angle)) != (2, 2):
                 raise ValueError(f"the angle {name!r} needs two lines, or two or three points")

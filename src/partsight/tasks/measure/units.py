@@ -15,20 +15,22 @@ def converted_limits(old: MeasureSettings, new: MeasureSettings) -> dict[tuple[s
     if bool(old.to_mm) == bool(new.to_mm) or not (calibration := old.to_mm or new.to_mm):
         return {}
     values: dict[tuple[str, ...], float] = {}
-    factors = []
+    factors: dict[str, list[float]] = {"tolerance": [], "area_tolerance": []}
     for name, check in old.checks.items():
-        if check.angle or name not in new.checks:
+        if check.angle or check.colour or name not in new.checks:
             continue
         scale, offset = _scale_at(check, old, calibration)
         factor, offset = (scale, offset) if new.to_mm else (1 / scale, -offset / scale)
-        factors.append(factor)
+        factor **= 2 if check.area else 1
+        factors[check.tolerance_key].append(factor)
         for key in _LENGTHS:
             if (length := getattr(check, key)) is not None:
                 values["checks", name, key] = length * factor + offset * (key == "nominal")
-    if old.tolerance is not None:
-        scale = _local_scale(_middle(calibration), calibration)
-        # A lens's scale differs a little over the frame, and no check may become looser.
-        values["tolerance",] = old.tolerance * min(factors, default=scale if new.to_mm else 1 / scale)
+    usual = _local_scale(_middle(calibration), calibration) ** (1 if new.to_mm else -1)
+    for power, (key, own) in enumerate(factors.items(), 1):
+        if (shared := getattr(old, key)) is not None:
+            # A lens's scale differs a little over the frame, and no check may become looser.
+            values[key,] = shared * min(own, default=usual**power)
     return {key: float(f"{value:.7g}") for key, value in values.items()}
 
 
@@ -45,9 +47,9 @@ def _scale_at(check: Check, settings: MeasureSettings, calibration: Calibration)
 
 
 def _place_of(name: str, settings: MeasureSettings, calibration: Calibration) -> np.ndarray:
-    if not (landmark := settings.landmarks.get(name)):
-        return _middle(calibration)
-    return np.reshape(landmark.line or (landmark.circle or ())[:2], (-1, 2)).mean(axis=0)
+    landmark = settings.landmarks.get(name)
+    points = landmark and (landmark.line or landmark.caliper or (landmark.circle or ())[:2])
+    return np.reshape(points, (-1, 2)).mean(axis=0) if points else _middle(calibration)
 
 
 def _middle(calibration: Calibration) -> np.ndarray:
