@@ -8,7 +8,7 @@ from partsight.learn.counting.peaks import Peaks, find_peaks
 from partsight.sense.dense_features import dense_features
 from partsight.sense.resampling import resize, stretch, transform
 
-_SHARPNESS = 3.0
+_SHARPNESS = 5.0
 
 
 @dataclass(frozen=True)

@@ -32,12 +32,14 @@ def find_peaks(heat: np.ndarray, spacing: float) -> Peaks:
     rows, columns = np.nonzero((fine == cv2.dilate(fine, np.ones((3, 3)))) & (fine > _FAINTEST))
     order = np.argsort(-fine[rows, columns], kind="stable")
     cells, scores = np.column_stack([columns, rows])[order], fine[rows, columns][order]
-    kept = np.ones(len(cells), bool)
-    for higher, lower in sorted(KDTree(cells).query_pairs(2.5 * spacing / _STEP)):
-        if kept[higher] and kept[lower]:
-            between = np.linspace(cells[higher], cells[lower], 9).round().astype(int)
-            is_apart = np.linalg.norm(cells[higher] - cells[lower]) * _STEP >= spacing
-            kept[lower] = is_apart and fine[between[:, 1], between[:, 0]].min() < _DIP * scores[lower]
+    kept, tree = np.ones(len(cells), bool), KDTree(cells)
+    for index, cell in enumerate(cells):
+        if kept[index]:
+            near = np.array(tree.query_ball_point(cell, 2.5 * spacing / _STEP))
+            lower = near[near > index]
+            between = np.linspace(cell, cells[lower], 9).round().astype(int)
+            has_dip = fine[between[..., 1], between[..., 0]].min(axis=0) < _DIP * scores[lower]
+            kept[lower] &= has_dip & (np.linalg.norm(cells[lower] - cell, axis=1) * _STEP >= spacing)
     return Peaks(cells[kept] * float(_STEP), scores[kept])
 
 

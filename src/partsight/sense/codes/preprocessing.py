@@ -9,7 +9,17 @@ import numpy as np
 
 from partsight.result import Box
 from partsight.sense.codes.decoding import LINEAR_FORMATS, Symbol, decode
-from partsight.sense.resampling import box_slices, corners, resize, shift, stretch, transform, turn, warp
+from partsight.sense.resampling import (
+    box_slices,
+    corners,
+    enclosing_box,
+    resize,
+    shift,
+    stretch,
+    transform,
+    turn,
+    warp,
+)
 
 _SMALLEST_SIDE = 12  # pixels; no code fits in less
 _SMALLEST_LEVEL = 12  # a long side of 64 pixels
@@ -66,6 +76,18 @@ def choices(shape: tuple[int, ...], formats: Collection[str]) -> list[Preprocess
             *(Preprocessing(level, inverted=inverted, angle=angle) for angle in angles),
         )
     ]
+
+
+def bar_angle(grey: np.ndarray, points: np.ndarray) -> float:
+    """Return the `angle` that squares up the barcode at these points, or 0 if it is nearly square."""
+    margin = np.array([[-8], [8]])
+    box = enclosing_box(np.array([points.min(axis=0), points.max(axis=0)]) + margin, grey.shape)
+    across, down = (
+        gradient.astype(np.float32) for gradient in cv2.spatialGradient(_blur(grey[box_slices(box)]))
+    )
+    # Squaring a gradient doubles its angle, so that rising and falling edges agree.
+    angle = np.degrees(np.angle(np.sum((across + 1j * down) ** 2))) / 2
+    return float(angle % 90) if 2 < angle % 90 < 88 else 0.0
 
 
 class Window:

@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from partsight.result import Box
-from partsight.sense.codes.decoding import Symbol, decode
-from partsight.sense.codes.preprocessing import Preprocessing, Window, choices, level_of
+from partsight.sense.codes.decoding import LINEAR_FORMATS, Symbol, decode
+from partsight.sense.codes.preprocessing import Preprocessing, Window, bar_angle, choices, level_of
 from partsight.sense.resampling import enclosing_box
 
 # Work is counted in pixels given to the decoder, so that a verdict does not depend on the machine's load.
@@ -45,26 +46,27 @@ class CodeReader:
 
         With `everywhere`, it takes no short cut by the taught place or format, and so sees further codes.
         """
-        found: list[Symbol] = []
+        found = _Findings(
+            grey, min((len(mark.text) for mark in self._marks if mark.format == "itf"), default=0)
+        )
         for way, symbols in self._attempts(grey, everywhere):
-            found += _accepted(symbols, found, grey, way)
-            if len(found) >= count:
+            found.add(symbols, way)
+            if len(found.symbols) >= count:
                 break
-        return found
+        return found.symbols
 
     def study(self, grey: np.ndarray) -> tuple[TaughtMark, ...]:
         """Return every code that can be found in an example, with the ways that read it."""
-        found: list[Symbol] = []
-        first_ways: list[Preprocessing] = []
+        found, marks = _Findings(grey), list[TaughtMark]()
         for pixels in (_FALLBACK_PIXELS, _TEACHING_PIXELS):
             for way, symbols in self._fallbacks(grey, Window(grey), pixels):
-                found += (new := _accepted(symbols, found, grey, way))
-                first_ways += [way] * len(new)
-                if found and pixels == _TEACHING_PIXELS and way.level > first_ways[0].level:
+                found.add(symbols, way)
+                marks += [_studied(symbol, way, grey) for symbol in found.symbols[len(marks) :]]
+                if marks and pixels == _TEACHING_PIXELS:
                     break
-            if found:
+            if marks:
                 break
-        return tuple(_studied(symbol, way, grey) for symbol, way in zip(found, first_ways, strict=True))
+        return tuple(marks)
 
     def _attempts(self, grey: np.ndarray, everywhere: bool) -> Iterator[tuple[Preprocessing, list[Symbol]]]:
         whole, formats = Window(grey), self._formats if everywhere else self.taught_formats
@@ -95,49 +97,70 @@ class CodeReader:
         yield Preprocessing(level_of(grey.shape)), decode(grey, self._formats, thorough=True)
 
 
-def _accepted(
-    symbols: Iterable[Symbol], known: Sequence[Symbol], grey: np.ndarray, way: Preprocessing
-) -> list[Symbol]:
-    """Return those that are new, and sure or confirmed."""
-    new = (symbol for symbol in symbols if not any(_is_same(symbol, other) for other in known))
-    return [symbol for symbol in new if symbol.is_sure or _is_confirmed(symbol, grey, way)]
+class _Findings:
+    """The codes of one frame that can be trusted."""
+
+    def __init__(self, grey: np.ndarray, shortest_itf: int = 0) -> None:
+        self.symbols: list[Symbol] = []
+        self._grey, self._shortest_itf = grey, shortest_itf
+        self._pixels = _FALLBACK_PIXELS + 4 * grey.size  # left for second readings that come to nothing
+
+    def add(self, symbols: Iterable[Symbol], way: Preprocessing) -> None:
+        """Keep those that are new, and sure or confirmed."""
+        for symbol in filter(self._is_new, symbols):
+            sure = symbol if symbol.is_sure else self._confirmed(symbol, way)
+            # A piece of an ITF barcode can be a valid one, so it has to be as long as the examples'.
+            if sure and self._is_new(sure) and (sure.format != "itf" or len(sure.text) >= self._shortest_itf):
+                self.symbols.append(sure)
+
+    def _is_new(self, symbol: Symbol) -> bool:
+        return not any(_is_same(symbol, other) for other in self.symbols)
+
+    def _confirmed(self, symbol: Symbol, way: Preprocessing) -> Symbol | None:
+        """Return the code here on which two readings agree, since a weak checksum lets misreads through."""
+        # A slanted scan may leave a barcode half-way and read only a piece, so it is scanned squarely.
+        angle = bar_angle(self._grey, symbol.corners) if symbol.format in LINEAR_FORMATS else 0.0
+        window = Window(self._grey, _box_around([symbol.corners], self._grey.shape, 1.5 if angle else 0.3))
+        others = dict.fromkeys(
+            Preprocessing(way.level + step, name, inverted, angle)
+            for inverted in (way.inverted, not way.inverted)
+            for step in (0, -1, 1, -2, 2, -4)
+            for name in (way.filter, "no filter", "sharpen")
+        )
+        text, pixels = symbol.text, self._pixels
+        for other in others:
+            cost = window.pixel_count(other) + _LEAST_PIXELS
+            if other == way or other.zoom(self._grey.shape) > 2 or cost > pixels:
+                continue
+            pixels -= cost
+            for again in window.read(other, [symbol.format]):
+                if _overlaps(symbol, again):
+                    if again.text == text:
+                        return again
+                    text = again.text  # after a disagreement, the new text needs a second reading too
+        self._pixels = pixels
+        return None
 
 
 def _is_same(one: Symbol, other: Symbol) -> bool:
-    return (one.text, one.format) == (other.text, other.format) and _distance(one, other) < 0.6
+    """Scans of one linear barcode may cross it at different heights, so nearness has to do."""
+    distance = math.dist(one.corners.mean(axis=0), other.corners.mean(axis=0))
+    return (one.text, one.format) == (other.text, other.format) and distance < 0.6 * _size(one.corners)
 
 
-def _distance(one: Symbol, other: Symbol) -> float:
-    """Return the distance between two codes' centres, as a share of the first one's size."""
-    return math.dist(one.corners.mean(axis=0), other.corners.mean(axis=0)) / _size(one.corners)
+def _overlaps(one: Symbol, other: Symbol) -> bool:
+    """Return whether the first one's centre lies on the second, or the two are the same."""
+    is_inside = cv2.pointPolygonTest(other.corners.astype(np.float32), one.corners.mean(axis=0), False) >= 0
+    return is_inside or _is_same(one, other)
 
 
 def _size(corners: np.ndarray) -> float:
     return max(1.0, float(np.ptp(corners, axis=0).max()))
 
 
-def _is_confirmed(symbol: Symbol, grey: np.ndarray, way: Preprocessing) -> bool:
-    """A weak checksum lets misreads through, so another preprocessing has to give the same text."""
-    window = Window(grey, _box_around([symbol.corners], grey.shape))
-    others = [
-        way._replace(level=way.level + step, filter=name, inverted=inverted)
-        for inverted in (way.inverted, not way.inverted)
-        for step in (0, -1, 1, -2, 2, -4)
-        for name in dict.fromkeys((way.filter, "no filter", "sharpen"))
-    ]
-    for other in others:
-        if other != way and other.zoom(grey.shape) <= 2:
-            again = window.read(other, [symbol.format])
-            if any(_is_same(symbol, second) for second in again):
-                return True
-            if any(_distance(symbol, second) < 0.1 for second in again):
-                return False
-    return False
-
-
-def _box_around(places: Sequence[np.ndarray], shape: tuple[int, ...]) -> Box:
-    """Return a box round these codes, with room for their quiet zones and for some movement."""
-    points = [corners + side * _size(corners) / 2 for corners in places for side in (-1, 1)]
+def _box_around(places: Sequence[np.ndarray], shape: tuple[int, ...], margin: float = 0.5) -> Box:
+    """Return a box round these codes, with a margin of a share of their size for their quiet zones."""
+    points = [corners + side * margin * _size(corners) for corners in places for side in (-1, 1)]
     return enclosing_box(np.vstack(points), shape)
 
 
