@@ -8,7 +8,7 @@ import pytest
 from samples import real_data
 from simulated_things import marked, symbol
 
-from partsight.sense.codes import preprocessing, reader
+from partsight.sense.codes import preprocessing
 from partsight.sense.codes.decoding import FORMATS, decode, gs1_fields
 from partsight.sense.codes.reader import CodeReader
 
@@ -32,8 +32,7 @@ def decoded(monkeypatch):
         sizes.append(grey.size)
         return decode(grey, *arguments, **options)
 
-    for module in (preprocessing, reader):
-        monkeypatch.setattr(module, "decode", counted)
+    monkeypatch.setattr(preprocessing, "decode", counted)
     return sizes
 
 

@@ -102,7 +102,7 @@ class Window:
         """Return about how many pixels the decoder would be given."""
         return self._grey.size * way.zoom(self._frame_shape) ** 2 * (2 if way.angle else 1)
 
-    def read(self, way: Preprocessing, formats: Collection[str]) -> list[Symbol]:
+    def read(self, way: Preprocessing, formats: Collection[str], thorough: bool = False) -> list[Symbol]:
         """Return the codes that this preprocessing shows, in the frame's pixels."""
         width, height = (round(side * way.zoom(self._frame_shape)) for side in self._grey.shape[::-1])
         formats = [name for name in formats if name in LINEAR_FORMATS or not way.angle]
@@ -121,5 +121,5 @@ class Window:
             to_upright = turn(math.radians(way.angle)) @ shift(*turned.min(axis=0))
             width, height = np.ptp(turned, axis=0).astype(int).tolist()
             grey, to_frame = warp(grey, to_upright, (width, height)), to_frame @ to_upright
-        symbols = decode(FILTERS[way.filter](~grey if way.inverted else grey), formats)
+        symbols = decode(FILTERS[way.filter](~grey if way.inverted else grey), formats, thorough)
         return [symbol._replace(corners=transform(to_frame, symbol.corners)) for symbol in symbols]

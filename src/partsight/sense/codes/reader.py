@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from partsight.result import Box
-from partsight.sense.codes.decoding import LINEAR_FORMATS, Symbol, decode
+from partsight.sense.codes.decoding import LINEAR_FORMATS, Symbol
 from partsight.sense.codes.preprocessing import Preprocessing, Window, bar_angle, choices, level_of
 from partsight.sense.resampling import enclosing_box
 
@@ -19,6 +19,7 @@ _TEACHING_PIXELS = 100e6  # for an example in which the usual search finds nothi
 _LEAST_PIXELS = 1e4  # what a call costs, however small its image
 _LARGEST_TRIAL = 0.15e6  # pixels round a taught mark; larger copies are tried only if no smaller one reads
 _SMALL_FRAME = 0.25e6  # pixels; so few are searched whole, which also shows a further code
+_FULL_LEVEL = level_of((2048, 2048))
 _MOST_PREFERRED = 4
 
 
@@ -93,8 +94,10 @@ class CodeReader:
             if (cost := whole.pixel_count(way) + _LEAST_PIXELS) <= pixels:
                 pixels -= cost
                 yield way, whole.read(way, formats)
-        # Whatever zxing-cpp reads by itself is always read.
-        yield Preprocessing(level_of(grey.shape)), decode(grey, self._formats, thorough=True)
+        # Last, all that zxing-cpp does by itself. Taught marks show how far a large frame may shrink for it.
+        finest = max((way.level + 2 for way in self.preferred), default=level_of(grey.shape))
+        way = Preprocessing(min(level_of(grey.shape), max(finest, _FULL_LEVEL)))
+        yield way, whole.read(way, self._formats, thorough=True)
 
 
 class _Findings:

@@ -135,7 +135,7 @@ class CountTask(Task):
     def label_issues(self) -> dict[int, str]:
         counts = self._training.held_out_counts if self._training else ()
         return {
-            example.id: f"It has {len(boxes)} boxes, but the other examples suggest {count}."
+            example.id: f"The other examples suggest {count} things in it, not {len(boxes)}."
             for (example, boxes), count in zip(self._boxes.items(), counts, strict=False)
             if count > len(boxes)
         }
