@@ -11,6 +11,7 @@ from simulated_things import boxed, scene
 
 from partsight import Job
 from partsight.errors import ImageError, JobError
+from partsight.jobs.items import Annotation
 from partsight.learn.counting import training
 from partsight.learn.counting.counter import Counter
 from partsight.learn.counting.peaks import Peaks, find_peaks
@@ -93,6 +94,16 @@ def test_a_wrong_count_is_corrected_by_teaching_the_image_again(job, quick):
     assert len(job.examples[0].regions) == count_in(job, image) == 2
     job.teach(image, "none")
     assert not job.examples[0].regions and job.inspect(image).reason.startswith("no thing has been boxed")
+
+
+@pytest.mark.parametrize("form", ["mask", "polygons"])
+def test_outlines_serve_as_boxes(job, quick, form):
+    image, boxes = scene(1, 3, **SMALL)
+    polygons = [[(x, y), (x + w, y), (x + w, y + h), (x, y + h)] for x, y, w, h in boxes]
+    mask = cv2.fillPoly(np.zeros(image.shape[:2], np.uint8), np.array(polygons), 255)
+    marks = {"mask": mask} if form == "mask" else {"regions": [Annotation(polygon=one) for one in polygons]}
+    assert not job.teach(image, "washer", kind="count", **marks).conflicts
+    assert count_in(job, image) == 3
 
 
 def test_a_lookalike_is_unlearned_from_an_image_with_none(job, quick):

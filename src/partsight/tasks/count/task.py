@@ -149,7 +149,7 @@ class CountTask(Task):
         found += [
             f"{example} has {lost} of its boxes outside the task's area."
             for example, boxes in self._boxes.items()
-            if (lost := len(example.regions) - len(boxes))
+            if (lost := len(example.regions) - len(boxes)) > 0
         ]
         if training := self._training:
             found += [
@@ -192,11 +192,15 @@ class CountTask(Task):
         for marked in example.by_region() if example.regions else ():
             mask = self.source.region(marked)
             assert mask is not None
-            box = cv2.boundingRect(mask)
-            # A pose turns the box, which keeps its size.
-            size = marked.box[2:] if marked.box else box[2:]
-            if box[2] and 2 * box[2] * box[3] >= size[0] * size[1]:
-                boxes.append([*np.add(box[:2], np.subtract(box[2:], size) / 2), *size])
+            x, y, *extent = cv2.boundingRect(mask)
+            if not extent[0]:
+                continue
+            if marked.mask and not marked.regions[0].polygon:  # one mask may hold all the things
+                blobs = cv2.connectedComponentsWithStats((mask > 0).view(np.uint8))[2]
+                boxes += blobs[1:, :4].tolist()
+            elif 2 * np.prod(extent) >= np.prod(size := marked.box[2:] if marked.box else extent):
+                # A pose turns the box, which keeps its size.
+                boxes.append([*np.subtract(extent, size) / 2 + (x, y), *size])
         return np.array(boxes, float).reshape(-1, 4), width * height
 
     def _train(self, zoom: float) -> Training:
