@@ -58,6 +58,7 @@ def cluster():
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_USAGE_STATS_REPORT_URL": "",
             "HF_HUB_OFFLINE": "1",
+            "PARTSIGHT_ARITHMETIC": "another CPU",
             "HOME": home,
             "RAY_TMPDIR": home,
             "PATH": os.environ["PATH"],

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from samples import good, save
 
+from partsight import Job
 from partsight.errors import PartsightError
 from partsight.learn.patches.encoding import KEY_ZERO
 from partsight.sense.backbones import networks
@@ -67,3 +68,11 @@ def test_built_graphs_are_kept_and_a_damaged_one_is_built_again(taught, tmp_path
     third = inspect(taught, image, **places)
     assert ["onnx.helper" in done.stderr for done in (first, second, third)] == [True, False, True]
     assert len({done.stdout.partition('"tasks"')[2] for done in (first, second, third)}) == 1
+
+
+def test_another_arithmetic_gives_another_state_hash_at_the_same_revision(taught, monkeypatch):
+    here = taught.inspect(good(50))
+    monkeypatch.setenv("PARTSIGHT_ARITHMETIC", "another CPU")
+    with Job.open(taught.path) as moved:
+        there = moved.inspect(good(50))
+    assert there.state != here.state and (there.revision, there.verdict) == (here.revision, here.verdict)

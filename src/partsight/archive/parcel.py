@@ -13,10 +13,10 @@ from typing import Any, Self
 
 import ray
 from filelock import FileLock
-from huggingface_hub import try_to_load_from_cache
 
 from partsight.jobs.storage.store import FILE_NAME, Store
-from partsight.sense.backbones.weights import FOLDER_VARIABLE, PINS, file_name
+from partsight.sense.backbones.runtime import ARITHMETIC_VARIABLE, arithmetic
+from partsight.sense.backbones.weights import FOLDER_VARIABLE, PINS, file_name, path_on_this_pc
 
 _PIECE_BYTES = 2**24
 
@@ -27,6 +27,7 @@ class Parcel:
 
     name: str
     pieces: dict[str, list[Any]]  # for each file, references to its bytes
+    arithmetic: str  # the driver's, under which a node with another CPU finds the learned states
 
     @classmethod
     def of(cls, job: Path) -> Self:
@@ -40,7 +41,7 @@ class Parcel:
             with suppress(FileNotFoundError):  # a lesson has just replaced it
                 pieces[f"job/{state.relative_to(job).as_posix()}"] = _put(state)
         pieces |= {f"weights/{name}": _put(path) for name, path in _weights_at_hand()}
-        return cls(f"partsight-{uuid.uuid4().hex}", pieces)
+        return cls(f"partsight-{uuid.uuid4().hex}", pieces, arithmetic())
 
     def unpack(self) -> Path:
         """Write the files once a node, point this process at the weights, and return the job's folder."""
@@ -54,6 +55,7 @@ class Parcel:
                         file.writelines(map(ray.get, pieces))
                 (folder / "whole").touch()
         os.environ[FOLDER_VARIABLE] = str(folder / "weights")
+        os.environ[ARITHMETIC_VARIABLE] = self.arithmetic
         return folder / "job"
 
     def remove(self) -> None:
@@ -71,12 +73,6 @@ def _put(path: Path) -> list[Any]:
 
 def _weights_at_hand() -> Iterator[tuple[str, Path]]:
     """Without a download: opening the job has already fetched those that it needs."""
-    folder = os.environ.get(FOLDER_VARIABLE)
-    for name, pin in PINS.items():
-        path = (
-            Path(folder, file_name(name))
-            if folder
-            else try_to_load_from_cache(pin.repository, "model.safetensors", revision=pin.revision)
-        )
-        if isinstance(path, str | Path) and Path(path).is_file():
-            yield file_name(name), Path(path)
+    for name in PINS:
+        if (path := path_on_this_pc(name)) and path.is_file():
+            yield file_name(name), path

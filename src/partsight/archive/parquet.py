@@ -158,7 +158,7 @@ class ResultFolder:
             )
         if state != self._order.state:
             raise PartsightError(
-                f"{self._folder} holds results of another job, or of another version of Partsight. "
+                f"{self._folder} holds results of another job, version of Partsight or kind of CPU. "
                 "Name another folder."
             )
 

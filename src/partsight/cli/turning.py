@@ -22,7 +22,11 @@ if TYPE_CHECKING:
 
 CameraName = Annotated[
     str,
-    option("--camera", "CAMERA", "usb[:INDEX], basler[:SERIAL], rtsp://..., STATION.toml, simulated:PART."),
+    option(
+        "--camera",
+        "CAMERA",
+        "usb[:INDEX], basler[:SERIAL], genicam[:SERIAL], rtsp://..., STATION.toml[:VIEW], simulated:PART.",
+    ),
 ]
 StageCommand = Annotated[
     str | None, option("--stage", "COMMAND", "Turns the part by {degrees}. Without it, you turn it by hand.")

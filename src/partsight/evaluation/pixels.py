@@ -31,8 +31,8 @@ class PixelTally:
         bins = np.abs(scores).view(np.int32) >> _DROPPED_BITS
         inside = np.bincount(bins[truth], minlength=_BINS)
         self._counts += [np.bincount(bins.ravel(), minlength=_BINS) - inside, inside]
-        self._intersection += np.count_nonzero(found & truth)
-        self._union += np.count_nonzero(found | truth)
+        self._intersection += int(np.count_nonzero(found & truth))
+        self._union += int(np.count_nonzero(found | truth))
         self._images += 1
 
     def scores(self) -> PixelScores | None:

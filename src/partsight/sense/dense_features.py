@@ -39,7 +39,7 @@ def _spans(length: int) -> Iterator[tuple[slice, slice]]:
 def _of_tile(pixels: np.ndarray) -> np.ndarray:
     height, width = pixels.shape[:2]
     padded = cv2.copyMakeBorder(pixels, 0, -height % 16, 0, -width % 16, cv2.BORDER_REPLICATE)
-    maps = EfficientNet()._maps(padded, padded.shape[0] // 16, padded.shape[1] // 16, _STAGES)
+    maps = EfficientNet().maps(padded, padded.shape[0] // 16, padded.shape[1] // 16, _STAGES)
     fine, middle, coarse = (np.ascontiguousarray(channels.transpose(1, 2, 0)) for channels in maps)
     layers = [cv2.pyrDown(fine), middle, cv2.pyrUp(coarse)]
     return np.concatenate(layers, axis=2)[: -(-height // STRIDE), : -(-width // STRIDE)]

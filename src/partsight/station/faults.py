@@ -76,7 +76,7 @@ _TEXTS = {
     Fault.STOPPING: "the station is stopping",
     Fault.WRONG_TRIGGER: "the station does not take its triggers from the PLC",
     Fault.FROZEN: "the camera is frozen: it gave the same image twice running",
-    Fault.LOST: "a file was lost, or could not be matched to its part",
+    Fault.LOST: "a file or frame was lost, or could not be matched to its part",
 }
 
 

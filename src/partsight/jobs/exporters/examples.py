@@ -90,7 +90,7 @@ def _part_alone(job: Job, example: Example, pixels: np.ndarray) -> np.ndarray:
     """Return a tray's image with all but one part painted over, since a file has only one label."""
     snapshot = job.snapshot()
     frame = located(snapshot, example.task, pixels_of(job, snapshot, example), example.centre)
-    others = np.full(pixels.shape[:2], 255, np.uint8)
+    others: np.ndarray = np.full(pixels.shape[:2], 255, np.uint8)
     for name, to_image in frame.placed.items():
         leader = snapshot.tasks[name].task
         assert isinstance(leader, Leader)

@@ -12,7 +12,7 @@ from partsight.errors import JobError, PartsightError
 from partsight.images import read_image, without_idle_colour
 from partsight.jobs.storage.store import Store
 from partsight.pipeline.routes import PythonRule
-from partsight.sense.backbones.runtime import backbone_provider
+from partsight.sense.backbones.runtime import arithmetic, backbone_provider
 from partsight.sense.brightness import Scale
 from partsight.sense.resampling import box_slices
 from partsight.tasks.base import Example, Frame, MarkedRegion, digest
@@ -48,7 +48,7 @@ class StoredExamples:
     def __init__(self, cache: JobCache, task: str, scale: Scale) -> None:
         self._cache, self._task, self._scale = cache, task, scale
         self._states = Cache(cache.folder / f"task-{digest(task)[:8]}", most_files=_MOST_STATES)
-        self.key = digest(ALGORITHM, backbone_provider(), tuple(scale))
+        self.key = digest(ALGORITHM, backbone_provider(), arithmetic(), tuple(scale))
 
     def frame(self, example: Example) -> Frame:
         decoded = self._cache.decoded

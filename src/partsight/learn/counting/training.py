@@ -190,7 +190,7 @@ class _Regression:
         drawn = np.zeros(len(chances), bool)
         drawn[
             self._rng.choice(
-                len(chances), min(count, np.count_nonzero(chances)), False, chances / chances.sum()
+                len(chances), min(count, int(np.count_nonzero(chances))), False, chances / chances.sum()
             )
         ] = True
         by_sample = list(

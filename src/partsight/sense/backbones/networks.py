@@ -21,7 +21,7 @@ class EfficientNet:
 
     def vector(self, pixels: np.ndarray) -> np.ndarray:
         """Return the mean and deviation of each channel over the whole image."""
-        maps = self._maps(pixels, *grid_shape(pixels.shape, 144), stages=(1, 2, 4))
+        maps = self.maps(pixels, *grid_shape(pixels.shape, 144), stages=(1, 2, 4))
         return np.concatenate([_mean_and_deviation(stage.reshape(len(stage), -1)) for stage in maps])
 
     def cells(self, pixels: np.ndarray, rows: int, columns: int) -> np.ndarray:
@@ -30,10 +30,11 @@ class EfficientNet:
 
     def stages(self, pixels: np.ndarray, rows: int, columns: int, stages: tuple[int, ...]) -> np.ndarray:
         """Return the outputs of these stages side by side, as a (rows, columns, channels) array."""
-        maps = (stage.transpose(1, 2, 0) for stage in self._maps(pixels, rows, columns, stages))
+        maps = (stage.transpose(1, 2, 0) for stage in self.maps(pixels, rows, columns, stages))
         return np.concatenate([cv2.resize(stage, (columns, rows)) for stage in maps], axis=2)
 
-    def _maps(self, pixels: np.ndarray, rows: int, columns: int, stages: tuple[int, ...]) -> list[np.ndarray]:
+    def maps(self, pixels: np.ndarray, rows: int, columns: int, stages: tuple[int, ...]) -> list[np.ndarray]:
+        """Return the output of each of these stages, as a (channels, rows, columns) array of its own size."""
         network = session("efficientnet", "efficientnet-b0", stages, provider=backbone_provider())
         return _run(network, resize(pixels, (16 * columns, 16 * rows)))
 

@@ -155,7 +155,7 @@ def _firings(tile: np.ndarray, count: int, pixels: np.ndarray, thresholds: np.nd
     for first in range(0, len(pixels), _BLOCK):
         last = min(first + _BLOCK, len(pixels))
         if size + room > len(firings):
-            firings = np.concatenate((firings, firings))  # type: ignore[assignment]
+            firings = np.concatenate((firings, firings))
         _test_block(tile, pixels[first:last], thresholds[first:last], on, words)
         size += _list_firings(words[: last - first], used, first, firings[size:])
     return firings[:size]
