@@ -28,6 +28,7 @@ _LEAST_COVERAGE = 0.8
 _RIVAL = 0.25  # of the part's area; anything smaller beside it is dirt
 _LEAST_BAND = 0.1  # pixels
 _NO_PART = "no part stands out from a plain background"
+_SEVERAL = "several parts are in view"
 _NO_EDGE = "the part has no sharp edge all round"
 
 
@@ -51,13 +52,14 @@ def find_silhouette(pixels: np.ndarray, within: np.ndarray | None = None) -> Sil
     silhouette = None
     with suppress(NoOutline):
         silhouette = None if rivals else _trace(pixels, rough, _MARGIN)
-    if not silhouette or (silhouette.cut.any() and not rough.cut_off):
-        silhouette = _trace(
-            pixels, rough, math.inf
-        )  # a dim stretch of the part may lie outside the rough outline
+    try:
+        if not silhouette or (silhouette.cut.any() and not rough.cut_off):
+            silhouette = _trace(pixels, rough, math.inf)  # a dim stretch may lie outside the rough outline
+    except NoOutline as error:
+        raise NoOutline(_SEVERAL if rivals else str(error)) from None
     polygon = as_pairs(silhouette.points).astype(np.float32)
     if any(cv2.pointPolygonTest(polygon, rival.centre.tolist(), False) < 0 for rival in rivals):
-        raise NoOutline("several parts are in view")
+        raise NoOutline(_SEVERAL)
     return replace(silhouette, points=silhouette.points + complex(*low))
 
 

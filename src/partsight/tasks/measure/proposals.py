@@ -9,6 +9,7 @@ import numpy as np
 
 from partsight.result import Box
 from partsight.sense.gauging import detect_circles
+from partsight.sense.gauging.profiles import as_pairs
 from partsight.sense.gauging.tracing import NoOutline, find_silhouette
 from partsight.sense.outline import find_outlines
 from partsight.sense.resampling import corners, transform
@@ -39,7 +40,9 @@ def propose(settings: MeasureSettings, frame: Frame, box: Box | None) -> tuple[T
         checks["colour"] = {"colour": "patch"}
     try:
         if wanted:
-            landmarks["outline"] = _outline(frame.pixels, to_taught, roomy)
+            landmarks["outline"] = _outline(
+                frame.pixels, to_taught, roomy, bool(located and located.symmetry == 1)
+            )
     except NoOutline as error:
         return landmarks, checks, str(error)
     return landmarks, checks | {quantity: {quantity: "outline"} for quantity in wanted}, ""
@@ -52,7 +55,9 @@ def only(landmarks: Tables, checks: Tables, kept: Collection[str]) -> dict[str, 
     return {"landmarks": {name: mark for name, mark in landmarks.items() if name in used}, "checks": checks}
 
 
-def _outline(pixels: np.ndarray, to_taught: np.ndarray, within: np.ndarray | None) -> dict[str, Any]:
+def _outline(
+    pixels: np.ndarray, to_taught: np.ndarray, within: np.ndarray | None, has_pose: bool
+) -> dict[str, Any]:
     silhouette = find_silhouette(pixels, within)
     if silhouette.cut.any():
         raise NoOutline("the part is cut off by the edge of the image or of the box")
@@ -60,11 +65,23 @@ def _outline(pixels: np.ndarray, to_taught: np.ndarray, within: np.ndarray | Non
         return {"outline": silhouette.alignment, "box": _taught_box(within, to_taught, inner=False)}
     if sum(outline.area for outline in find_outlines(pixels)[1:]) > silhouette.area / 3:
         raise NoOutline("other things are in view beside the part")
-    return {"outline": silhouette.alignment}
+    if not has_pose:
+        return {"outline": silhouette.alignment}
+    # A box that follows the pose ties the outline to the located part, whatever else comes into view.
+    points, room = (
+        as_pairs(silhouette.points),
+        _ROOM * 2 * float(abs(silhouette.points - silhouette.centre).max()),
+    )
+    x, y, width, height = _taught_box(points, to_taught, inner=False)
+    margin = round(room * math.hypot(*to_taught[:2, 0]))
+    return {
+        "outline": silhouette.alignment,
+        "box": [x - margin, y - margin, width + 2 * margin, height + 2 * margin],
+    }
 
 
 def _taught_box(points: np.ndarray, to_taught: np.ndarray, inner: bool) -> list[int]:
-    """Return the upright box around four corners in the taught image, or with `inner` one inside them."""
+    """Return the upright box around points in the taught image, or with `inner` one inside four corners."""
     points = transform(to_taught, points)
     centre, half = points.mean(axis=0), np.ptp(points, axis=0) / 2
     if inner:
