@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from partsight.sense.pattern import ROUND, Locator
-from partsight.sense.pattern.voting import Voters
+from partsight.sense.pattern.voting import VotingTemplates
 from partsight.sense.pose import Pose, wrap_angle
 from partsight.simulator.optics import Light, Optics
 from partsight.simulator.parts import Block, GroundSurface, Plate, Ring
@@ -278,7 +278,7 @@ def pale(seed):
     return (205 + 12 * texture / texture.std()).astype(np.uint8)
 
 
-def test_a_pattern_that_is_mostly_burnt_out_is_found_by_what_is_left():
+def test_a_pattern_that_is_mostly_saturated_is_found_by_what_is_left():
     locator, frame = Locator.teach([pale(0)], (50, 50, 140, 140)), noisy(turned(pale(0), 40), 1.41)
     assert (frame == 255).mean() > 0.9
     assert_at(locator.find(frame).best, pose_when_turned(locator, frame, 40), 0.3, 0.3)
@@ -286,16 +286,18 @@ def test_a_pattern_that_is_mostly_burnt_out_is_found_by_what_is_left():
     assert locator.find(noisy(pale(1), 1.41)).best is None
 
 
-def test_a_white_cover_is_not_excused_as_burnt():
+def test_a_white_cover_is_not_excused_as_saturation():
     locator, frame = Locator.teach([pale(0)], (50, 50, 140, 140)), pale(0)
     frame[:, 75:] = 255
     assert locator.find(frame).best is None
 
 
 def test_the_right_vote_is_followed_from_far_down_the_list(monkeypatch):
-    locator, shot, propose = plate_locator(), shoot(Plate(seed=1), 0j, 50), Voters.propose
+    locator, shot, propose = plate_locator(), shoot(Plate(seed=1), 0j, 50), VotingTemplates.propose
     decoys = np.tile([0j, 1], (80, 1))
     monkeypatch.setattr(
-        Voters, "propose", lambda self, frame, count: np.vstack([decoys, propose(self, frame, count)])[:count]
+        VotingTemplates,
+        "propose",
+        lambda self, frame, **options: np.vstack([decoys, propose(self, frame, **options)]),
     )
     assert_at(locator.find(shot.image).best, shot.pose)

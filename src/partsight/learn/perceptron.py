@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit, uint64
 
 from partsight.sense.lira.codes import Codes
-from partsight.sense.lira.simd import accumulate, load, read_only, repeat, store
+from partsight.sense.simd import accumulate, load, read_only, repeat, store
 
 UNKNOWN = -1
 _LANES = 8  # classes summed at once

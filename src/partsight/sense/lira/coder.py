@@ -15,7 +15,7 @@ from numba import int64, njit, uint8, uint32, uint64
 from partsight.sense.lira.codes import Codes
 from partsight.sense.lira.distortions import Distortion, distort
 from partsight.sense.lira.mask import Mask, check_images
-from partsight.sense.lira.simd import (
+from partsight.sense.simd import (
     aligned_bytes,
     excess,
     least,

@@ -19,7 +19,7 @@ from partsight.sense.lira.bands import (
     residues,
 )
 from partsight.sense.lira.planes import BANDS, CUTS, TYPICAL, Region, firing_rates
-from partsight.sense.lira.simd import read_only
+from partsight.sense.simd import read_only
 
 Pooling = Literal["none", "mirrors", "turns"]
 

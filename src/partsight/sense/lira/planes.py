@@ -9,7 +9,7 @@ import numpy as np
 from numba import float32, int32, njit, uint8, uint64
 
 from partsight.sense.lira.bands import BORDER, REACH
-from partsight.sense.lira.simd import (
+from partsight.sense.simd import (
     CACHE_LINE,
     above,
     accumulate,

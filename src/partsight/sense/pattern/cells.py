@@ -5,6 +5,7 @@ costs only the cells under it. Poses are rows of (centre, turn) in full-size pix
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -17,6 +18,7 @@ _SMOOTHING = cv2.getGaussianKernel(5, 0.8, cv2.CV_32F)
 _NOISE_GRADIENT = 0.26
 _FAINTEST_GRADIENT = 0.1
 _FAVOUR = 10
+_EXPLAINED = 0.7
 _EDGE_REACH = 4.0  # full-size pixels over which an edge's direction is averaged
 _EVERY_WAY = np.empty((0, 0), np.complex64)
 
@@ -34,6 +36,11 @@ def gradients(image: np.ndarray) -> list[np.ndarray]:
     return [cv2.Sobel(image, cv2.CV_32F, dx, 1 - dx, scale=1 / 8) for dx in (1, 0)]
 
 
+def unexplained(correlations: np.ndarray, explained: np.ndarray | float) -> np.ndarray:
+    """Return the correlations, with 0 for each cell that would match about as well without its part."""
+    return np.where(explained > _EXPLAINED * correlations, 0, correlations)
+
+
 @dataclass(frozen=True)
 class Cells:
     level: int
@@ -43,6 +50,11 @@ class Cells:
     weights: np.ndarray
     radius: float
     along: np.ndarray  # cell × point: the one direction in which gradients are compared, or empty for all
+
+    @cached_property
+    def centres(self) -> np.ndarray:
+        """Each cell's offset from the pattern's centre, in full-size pixels."""
+        return self.points.mean(axis=1) * 2**self.level
 
     def fit(
         self,
@@ -57,8 +69,8 @@ class Cells:
 
         to_full_size = np.array([2.0**self.level, 1.0])
         moved = np.ascontiguousarray(poses / to_full_size, np.complex128)
-        model = (self.points, self.basis, self.curvature, self.weights, self.along)
-        correlations = fit_poses(pyramid[self.level], *model, moved, self.radius, steps, softness, scales)
+        arrays = (self.points, self.basis, self.curvature, self.weights, self.along)
+        correlations = fit_poses(pyramid[self.level], *arrays, moved, self.radius, steps, softness, scales)
         return moved * to_full_size, correlations
 
     def score(self, pyramid: list[np.ndarray], poses: np.ndarray) -> np.ndarray:
@@ -74,24 +86,32 @@ class Cells:
             return (likelihoods**_FAVOUR @ self.weights) ** (1 / _FAVOUR)
         return likelihoods @ self.weights
 
-    def support(self, pyramid: list[np.ndarray], pose: np.ndarray, free_to_turn: bool = False) -> float:
-        """How well the matching cells pin the pose in its worst direction, from 0 to 1.
+    def support(
+        self,
+        pyramid: list[np.ndarray],
+        pose: np.ndarray,
+        free_to_turn: bool = False,
+        explained: np.ndarray | float = 0.0,
+    ) -> float:
+        """Return how well the matching cells pin the pose in its worst direction, from 0 to 1.
 
         Chance matches lie along one edge or arc, and so leave some motion unchecked. Each cell may
         slip by a pixel, as features do from piece to piece, but only a close match counts for much.
+        `explained` is the correlation that other parts in the frame account for; see `unexplained`.
         """
         slips = 2**self.level * np.array([0, 1, 1j, -1, -1j])
-        correlations = self.fit(pyramid, pose + slips[:, None] * [1, 0])[1].max(axis=0)
+        correlations = unexplained(
+            self.fit(pyramid, pose + slips[:, None] * [1, 0])[1].max(axis=0), explained
+        )
         motions = 3 if free_to_turn else 4
         curvature = self.curvature[:, :motions, :motions].astype(float)
         shares = self.weights / (curvature[:, 0, 0] + curvature[:, 1, 1] + 1e-9)
-        taught = np.tensordot(shares, curvature, 1) + 1e-6 * np.eye(motions)
-        seen = np.tensordot(shares * np.maximum(correlations, 0) ** 4, curvature, 1)
+        taught = curvature.T @ shares + 1e-6 * np.eye(motions)
+        seen = curvature.T @ (shares * np.maximum(correlations, 0) ** 4)
         return float(np.sqrt(np.clip(np.linalg.eigvals(np.linalg.solve(taught, seen)).real.min(), 0, 1)))
 
-    def contrast(self, pyramid: list[np.ndarray], mask: np.ndarray | None = None) -> float:
-        """The sharpest detail on this level, wherever it is."""
-        inside = None if mask is None else np.ascontiguousarray(mask[:: 2**self.level, :: 2**self.level])
+    def contrast(self, pyramid: list[np.ndarray], inside: np.ndarray) -> float:
+        """Return the sharpest detail on this level, inside a mask of the level's size."""
         return cv2.norm(cv2.Laplacian(pyramid[self.level], cv2.CV_32F, ksize=3), cv2.NORM_INF, inside)
 
     def subset(self, chosen: np.ndarray, weights: np.ndarray) -> "Cells":

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from partsight.sense.pattern.cells import Cells
-from partsight.sense.pattern.poses import SAME_POSE
-from partsight.sense.pattern.view import View
+from partsight.sense.pattern.cells import Cells, unexplained
+from partsight.sense.pattern.model import PatternModel
+from partsight.sense.pattern.poses import NO_POSES, SAME_POSE
 
 
 @dataclass(frozen=True)
@@ -25,22 +25,23 @@ UTMOST = replace(THOROUGH, nudged=True)
 
 
 def descend(
-    view: View,
+    model: PatternModel,
     pyramid: list[np.ndarray],
     poses: np.ndarray,
     levels: list[Cells],
     effort: Effort,
-    count: int = 1,
+    parts: np.ndarray = NO_POSES,
 ) -> np.ndarray:
-    """The finalists for `count` copies, best first."""
-    favour_best = view.lookalikes.favour_best
+    """Return the finalists, best first. What the `parts` found so far explain does not count for a pose."""
+    favour_best = model.similarity.favour_best
     for index, cells in enumerate(levels):
         steps = 8 if index == len(levels) - 1 else effort.steps
-        poses, correlations = cells.fit(pyramid, poses, steps, view.scales, 0.03 if favour_best else 0.2)
+        poses, correlations = cells.fit(pyramid, poses, steps, model.scales, 0.03 if favour_best else 0.2)
+        if len(parts):
+            correlations = unexplained(correlations, model.explained(cells, poses, parts))
         evidence = cells.evidence(correlations, favour_best)
-        # Only a single part has a leader to compare with: further copies may be much fainter.
-        hopeful = np.count_nonzero(evidence >= (count == 1) * effort.cut * evidence.max(initial=0))
+        hopeful = np.count_nonzero(evidence >= effort.cut * evidence.max(initial=0))
         poses = poses[np.argsort(-evidence, kind="stable")[:hopeful]]
-        room = (effort.finalists + 2 * (count - 1)) * 4 ** max(len(levels) - index - 2, 0)
-        poses = poses[view.ruler.distinct(poses, SAME_POSE / 2 * 2**cells.level)][:room]
+        room = effort.finalists * 4 ** max(len(levels) - index - 2, 0)
+        poses = poses[model.metric.distinct(poses, SAME_POSE / 2 * 2**cells.level)][:room]
     return poses

@@ -3,83 +3,75 @@
 import numpy as np
 from numba import njit
 
-VOTES_PER_BYTE = 8
-_TILE = 2048
+from partsight.sense.pattern.spline import spline_gradient
+from partsight.sense.simd import above, accumulate, both, greatest, load, repeat, store
+
+LANES = 128  # positions that are tallied at once
+_VOTES_PER_BYTE = 8
 _LONGEST_STEP = 1.0
 _SETTLED = 0.004
-_BLOCK = 64
-_THREE, _SIX, _TWELFTH = np.float32(3), np.float32(6), np.float32(1 / 12)
 
 
 @njit(cache=True, nogil=True)
 def best_votes(responses: np.ndarray, offsets: np.ndarray, positions: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each position, the largest sum of `responses` over one row of `offsets`, and which row it was."""
-    best = np.full(positions, -32768, np.int16)
-    winner = np.zeros(positions, np.int16)
-    total = np.empty(_TILE, np.int16)
-    for start in range(0, positions, _TILE):
-        # Unsigned indices spare the test for negative ones, which would stop the loops vectorising.
-        first = np.uint64(start)
-        length = np.uint64(min(_TILE, positions - start))
+    """Return for each position the largest sum of `responses` over one row of `offsets`, and that row.
+
+    It reads up to `LANES` bytes past the last position.
+    """
+    best = np.zeros(positions + LANES, np.uint16)
+    winner = np.zeros(positions + LANES, np.uint16)
+    for start in range(0, positions, LANES):
+        window = responses[start:]
         for row in range(len(offsets)):
-            total[:] = 0
-            for k in range(0, offsets.shape[1], VOTES_PER_BYTE):
-                a, b = first + offsets[row, k], first + offsets[row, k + 1]
-                c, d = first + offsets[row, k + 2], first + offsets[row, k + 3]
-                e, f = first + offsets[row, k + 4], first + offsets[row, k + 5]
-                g, h = first + offsets[row, k + 6], first + offsets[row, k + 7]
-                for i in range(length):
-                    half = responses[a + i] + responses[b + i] + responses[c + i] + responses[d + i]
-                    rest = responses[e + i] + responses[f + i] + responses[g + i] + responses[h + i]
-                    total[i] += np.int8(half + rest)
-            for i in range(length):
-                winner[first + i] = np.int16(row) if total[i] > best[first + i] else winner[first + i]
-                best[first + i] = max(total[i], best[first + i])
-    return best, winner
+            total = repeat(np.uint16(0), LANES)
+            for group in range(offsets.shape[1] // _VOTES_PER_BYTE):
+                partial = repeat(np.uint8(0), LANES)
+                for k in range(_VOTES_PER_BYTE):
+                    offset = offsets[row, np.uint64(group * _VOTES_PER_BYTE + k)]
+                    partial = accumulate(partial, load(window, offset, LANES))
+                total = accumulate(total, partial)
+            leader = load(best, start, LANES)
+            store(best, start, greatest(leader, total))
+            turn = both(above(total, leader), repeat(np.uint16(row), LANES))
+            store(winner, start, greatest(load(winner, start, LANES), turn))
+    return best[:positions], winner[:positions]
 
 
-@njit(inline="always", fastmath=True)
-def _spline(t: np.float32, a: np.float32, b: np.float32, c: np.float32, d: np.float32) -> tuple:
-    """Six times the value, and twice the slope, of the cubic B-spline over four pixels."""
-    linear, square, cubic = c - a, a + c - (b + b), d - a + _THREE * (b - c)
-    value = square + _SIX * b + t * (_THREE * (linear + t * square) + t * t * cubic)
-    return value, linear + t * (square + square + t * cubic)
+@njit(cache=True, nogil=True)
+def recount(
+    responses: np.ndarray, offsets: np.ndarray, positions: np.ndarray, rows: np.ndarray
+) -> np.ndarray:
+    """Return the sum of `responses` at each of the positions, over its own row of `offsets`."""
+    totals = np.zeros(len(positions), np.uint16)
+    for index, position in enumerate(positions):
+        total = 0
+        for offset in offsets[rows[index]]:
+            total += responses[np.uint64(position) + offset]
+        totals[index] = total
+    return totals
 
 
 @njit(cache=True, nogil=True, fastmath=True)
 def sample_gradients(
     image: np.ndarray, points: np.ndarray, centre: complex, turn: complex, out: np.ndarray
 ) -> None:
-    """The gradient at centre + turn × point. A B-spline blurs alike at every sub-pixel phase, so has no bias.
-
-    Pixels are fetched in one loop and combined in another, which can then be vectorised.
-    """
+    """Write the gradient at centre + turn × point into `out`, or 0 where that is outside the image."""
     height, width = image.shape
-    pixels, pairs = image.ravel(), out.view(np.float32)
-    block = np.empty((18, _BLOCK), np.float32)
-    for start in range(0, len(points), _BLOCK):
-        length = min(_BLOCK, len(points) - start)
-        for k in range(length):
-            at = centre + turn * points[np.uint64(start + k)]
-            if 1 <= at.real < width - 2 and 1 <= at.imag < height - 2:
-                column, row = int(at.real), int(at.imag)
-                block[16, k], block[17, k] = at.real - column, at.imag - row
-                for j in range(4):
-                    for i in range(4):
-                        block[4 * j + i, k] = pixels[np.uint64((row + j - 1) * width + column + i - 1)]
-            else:
-                for j in range(18):
-                    block[j, k] = 0
-        for k in range(length):
-            across, down = block[16, k], block[17, k]
-            value0, slope0 = _spline(across, block[0, k], block[1, k], block[2, k], block[3, k])
-            value1, slope1 = _spline(across, block[4, k], block[5, k], block[6, k], block[7, k])
-            value2, slope2 = _spline(across, block[8, k], block[9, k], block[10, k], block[11, k])
-            value3, slope3 = _spline(across, block[12, k], block[13, k], block[14, k], block[15, k])
-            pairs[np.uint64(2 * (start + k))] = _spline(down, slope0, slope1, slope2, slope3)[0] * _TWELFTH
-            pairs[np.uint64(2 * (start + k) + 1)] = (
-                _spline(down, value0, value1, value2, value3)[1] * _TWELFTH
-            )
+    pixels, pairs, places = image.ravel(), out.view(np.float32), points.view(np.float64)
+    starts, phases = np.empty(len(points), np.int32), np.empty((2, len(points)), np.float32)
+    # The addresses have a loop of their own, which can then be vectorised.
+    for k in range(len(points)):
+        u, v = places[np.uint64(2 * k)], places[np.uint64(2 * k + 1)]
+        x, y = centre.real + turn.real * u - turn.imag * v, centre.imag + turn.imag * u + turn.real * v
+        column, row = np.floor(x), np.floor(y)
+        inside = (x >= 1) & (x < width - 2) & (y >= 1) & (y < height - 2)
+        starts[k] = np.int32((row - 1) * width + column - 1 if inside else -1.0)
+        phases[0, k], phases[1, k] = x - column, y - row
+    for k in range(len(points)):
+        dx = dy = np.float32(0)
+        if starts[k] >= 0:
+            dx, dy = spline_gradient(pixels, starts[k], width, phases[0, k], phases[1, k])
+        pairs[np.uint64(2 * k)], pairs[np.uint64(2 * k + 1)] = dx, dy
 
 
 @njit(inline="always", fastmath=True)
@@ -131,12 +123,15 @@ def fit_poses(
                     for k in range(size):
                         way = along[cell, k] * back.conjugate()
                         sampled[cell, k] = way * (sampled[cell, k] * way.conjugate()).real
-                mean = np.complex64(0)
+                across = down = np.float32(0)
                 for k in range(size):
-                    mean += sampled[cell, k]
-                mean *= np.float32(1 / size)
+                    across += seen[cell, 2 * k]
+                    down += seen[cell, 2 * k + 1]
+                across, down = across * np.float32(1 / size), down * np.float32(1 / size)
                 for k in range(size):
-                    sampled[cell, k] = (sampled[cell, k] - mean) * back
+                    x, y = seen[cell, 2 * k] - across, seen[cell, 2 * k + 1] - down
+                    seen[cell, 2 * k] = x * back.real - y * back.imag
+                    seen[cell, 2 * k + 1] = x * back.imag + y * back.real
                 energy = match = dx = dy = grow = spin = np.float32(0)
                 for k in range(2 * size):
                     value = seen[cell, k]

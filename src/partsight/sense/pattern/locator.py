@@ -8,11 +8,12 @@ import numpy as np
 from partsight.result import Box
 from partsight.sense.grey import require_grey
 from partsight.sense.pattern.cells import build_pyramid
+from partsight.sense.pattern.crowd import search
 from partsight.sense.pattern.disambiguation import Candidate
+from partsight.sense.pattern.model import PatternModel
 from partsight.sense.pattern.saturation import through_saturation
-from partsight.sense.pattern.search import finish, search
+from partsight.sense.pattern.search import finish
 from partsight.sense.pattern.templates import box_centre, teach_state
-from partsight.sense.pattern.view import View
 from partsight.sense.pose import Pose
 
 _HIGH_LIMIT = 0.47
@@ -53,7 +54,9 @@ class Locator:
         self._state = {name: np.array(values) for name, values in state.items()}
         mask, centre = self._state["mask"], complex(*self._state["centre"])
         noise, scale_range = float(self._state["noise"]), float(self._state["scale_range"])
-        self._views = [View(patch, mask, centre, noise, scale_range) for patch in self._state["patches"]]
+        self._models = [
+            PatternModel(patch, mask, centre, noise, scale_range) for patch in self._state["patches"]
+        ]
 
     @classmethod
     def teach(
@@ -89,21 +92,21 @@ class Locator:
     @property
     def symmetry(self) -> int:
         """The symmetry at a glance. A notch or mark may still settle the angle: see `Match.symmetry`."""
-        return self._views[0].symmetry.order
+        return self._models[0].symmetry.order
 
     @property
     def advice(self) -> str:
         """What would make the lesson more dependable, or nothing if it is sound."""
-        if self._views[0].lookalikes.deceptive:
+        if self._models[0].similarity.ambiguous:
             return "the pattern looks much the same a little way along, so its pose may be left in doubt"
-        if self._views[0].min_score >= _HIGH_LIMIT:
+        if self._models[0].min_score >= _HIGH_LIMIT:
             return "the box holds few features, so it has to match closely; a larger one is more tolerant"
         return ""
 
     @property
     def min_score(self) -> float:
         """The default limit, which is higher for a pattern with few features."""
-        return max(view.min_score for view in self._views)
+        return max(model.min_score for model in self._models)
 
     def find(self, image: np.ndarray, count: int = 1, min_score: float | None = None) -> Finding:
         """Up to `count` copies of the pattern, best first."""
@@ -113,33 +116,39 @@ class Locator:
             raise ValueError(f"the number of copies to find must be at least 1, not {count}")
         if not 0 < limit <= 1:
             raise ValueError(f"the least score must be above 0 and at most 1, not {limit}")
-        pyramid = build_pyramid(image, self._views[0].depth)
-        found = [
-            through_saturation(view, pyramid, candidate, count, limit)
-            for view in self._views
-            for candidate in search(view, pyramid, count, limit)
+        pyramid = build_pyramid(image, self._models[0].depth)
+        found = [(place, model) for model in self._models for place in search(model, pyramid, count, limit)]
+        found += [
+            pair for place, model in found for pair in through_saturation(model, pyramid, place, count, limit)
         ]
         found.sort(key=lambda pair: -pair[0].score)
         matches: list[Match] = []
-        taken: list[Candidate] = []
-        reason, unplaced = "", 0
-        for candidate, view in found:
-            if len(taken) == count or any(view.ruler.overlaps(candidate.pose, other.pose) for other in taken):
-                continue
-            taken.append(candidate)
-            if candidate.score < limit:
-                reason = (
-                    reason or f"the pattern was not found (score {candidate.score:.2f}, needs {limit:.2f})"
-                )
-            elif not candidate.clear:
-                reason = reason or "the pattern fits about equally well in more than one pose"
-                unplaced += not view.lookalikes.deceptive  # one that runs on also fits further along itself
-            elif view.mirror.fits_better(pyramid, candidate.pose):
-                reason = reason or "the pattern is mirrored, as if the part were turned over"
+        reasons, unplaced = [], 0
+        for place, model in _one_a_part(found)[:count]:
+            where = f" at {place.pose[0].real:.0f}, {place.pose[0].imag:.0f}" if count > 1 else ""
+            if place.score < limit:
+                reasons.append(f"{_not_found(matches)} (score {place.score:.2f}, needs {limit:.2f})")
+            elif not place.clear:
+                reasons.append(f"the pattern{where} fits about equally well in more than one pose")
+                unplaced += not model.similarity.runs_on  # one that runs on also fits further along itself
+            elif model.mirror.fits_better(pyramid, place.pose):
+                reasons.append(f"the pattern{where} is mirrored, as if the part were turned over")
                 unplaced += 1
             else:
-                pose, symmetry = finish(view, pyramid, candidate)
-                matches.append(Match(Pose.from_complex(*pose), candidate.score, symmetry))
-        if len(matches) < count:
-            reason = reason or "the pattern was not found"
+                pose, symmetry = finish(model, pyramid, place)
+                matches.append(Match(Pose.from_complex(*pose), place.score, symmetry))
+        reason = "" if len(matches) == count else next(iter(reasons), _not_found(matches))
         return Finding(tuple(matches), max(found[0][0].score, 0.0) if found else 0.0, reason, unplaced)
+
+
+def _one_a_part(found: list[tuple[Candidate, PatternModel]]) -> list[tuple[Candidate, PatternModel]]:
+    """Where several models find one part, keep the first. One model's places are different parts already."""
+    kept: list[tuple[Candidate, PatternModel]] = []
+    for place, model in found:
+        if not any(by is not model and model.metric.overlaps(place.pose, other.pose) for other, by in kept):
+            kept.append((place, model))
+    return kept
+
+
+def _not_found(matches: Sequence[Match]) -> str:
+    return "no further copy was found" if matches else "the pattern was not found"

@@ -6,7 +6,7 @@ import numpy as np
 
 from partsight.sense.pattern.cells import Cells, build_pyramid, cut_cells
 from partsight.sense.pattern.poses import compose, inverse
-from partsight.sense.pattern.voting import Voters
+from partsight.sense.pattern.voting import VotingTemplates
 
 _CLOSE_FIT = 0.7
 _CLEAR_LEAD = 0.15
@@ -34,12 +34,17 @@ class Mirror:
 
 
 def study_mirror(
-    patch: np.ndarray, mask: np.ndarray, centre: complex, noise: float, voters: Voters, levels: list[Cells]
+    patch: np.ndarray,
+    mask: np.ndarray,
+    centre: complex,
+    noise: float,
+    templates: VotingTemplates,
+    levels: list[Cells],
 ) -> Mirror:
     """Search the taught patch, upside down, with the pattern's own `levels`, coarsest first."""
-    pyramid = build_pyramid(patch[::-1].copy(), round(np.log2(voters.shrink)))
+    pyramid = build_pyramid(patch[::-1].copy(), round(np.log2(templates.shrink)))
     centre, whole = centre.conjugate() + 1j * (len(patch) - 1), levels[-1]
-    poses = voters.propose(pyramid, 2, sectors=24)
+    poses = templates.propose(pyramid, 2, sectors=24)
     for cells in levels:
         poses, correlations = cells.fit(pyramid, poses, 4)
         scores = correlations @ cells.weights

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+NO_POSES = np.empty((0, 2), complex)
 SAME_POSE = 2.0  # pixels of the level at hand
 _OVERLAP = 1.6  # in deviations of the mask, which is a little under half a side of a box
 
@@ -31,7 +32,7 @@ def continued(move: np.ndarray, times: float, steps: int) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Ruler:
+class PoseMetric:
     """How far apart two poses of one pattern are. Turns that its symmetry hides do not count."""
 
     inverse_spread: np.ndarray  # of the mask

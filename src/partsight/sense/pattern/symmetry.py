@@ -83,10 +83,10 @@ class Symmetry:
 
 
 def find_symmetry(
-    pyramid: list[np.ndarray], home: np.ndarray, twins: np.ndarray, whole: Cells, detail: Cells
+    pyramid: list[np.ndarray], home: np.ndarray, lookalikes: np.ndarray, whole: Cells, detail: Cells
 ) -> Symmetry:
-    """`twins` are the poses, relative to `home` and best first, at which the pattern resembles itself."""
-    turned = twins[np.abs(np.angle(twins[:, 1])) > np.pi / 3][:5]
+    """Return the symmetry that explains the `lookalikes`: moves from `home` that still fit, best first."""
+    turned = lookalikes[np.abs(np.angle(lookalikes[:, 1])) > np.pi / 3][:5]
     if not len(turned):
         return Symmetry()
     pivots = turned[:, 0] / (1 - turned[:, 1])

@@ -9,19 +9,20 @@ import numpy as np
 from partsight.result import Box
 from partsight.sense.grey import noise_level, require_grey
 from partsight.sense.pattern.cells import build_pyramid
-from partsight.sense.pattern.search import finish, search
-from partsight.sense.pattern.view import View
+from partsight.sense.pattern.crowd import search
+from partsight.sense.pattern.model import PatternModel
+from partsight.sense.pattern.search import finish
 from partsight.sense.pose import Pose
 
 _SMALLEST_SIDE = 12
-_MOST_VIEWS = 4
+_MOST_MODELS = 4
 _SAME_APPEARANCE = 0.55
 _ALIGNABLE = 0.3
 
 
 @dataclass
 class _Group:
-    view: View
+    model: PatternModel
     patches: list[np.ndarray] = field(default_factory=list)
 
 
@@ -46,18 +47,18 @@ def teach_state(
     noise = noise_level(first)
     patches, skipped = [first], []
     if len(images) > 1:
-        groups = [_Group(View(first, inside, centre, noise, scale_range), [first])]
+        groups = [_Group(PatternModel(first, inside, centre, noise, scale_range), [first])]
         for index, image in enumerate(images[1:], 1):
             score, group, pose = _best_alignment(groups, image)
             if score < _ALIGNABLE:
                 skipped.append(index)
                 continue
             patch = _aligned(image, pose, centre, first, inside)
-            if score >= _SAME_APPEARANCE or len(groups) == _MOST_VIEWS:
+            if score >= _SAME_APPEARANCE or len(groups) == _MOST_MODELS:
                 group.patches.append(patch)
                 continue
             try:
-                groups.append(_Group(View(patch, inside, centre, noise, scale_range), [patch]))
+                groups.append(_Group(PatternModel(patch, inside, centre, noise, scale_range), [patch]))
             except ValueError:
                 skipped.append(index)
         patches = [np.mean(group.patches, axis=0) for group in groups]
@@ -105,16 +106,16 @@ def _surroundings(box: Box, shape: tuple[int, ...]) -> tuple[tuple[slice, slice]
 
 
 def _best_alignment(groups: list[_Group], image: np.ndarray) -> tuple[float, _Group, np.ndarray]:
-    pyramid = build_pyramid(image, groups[0].view.depth)
+    pyramid = build_pyramid(image, groups[0].model.depth)
     found = [
-        (candidate, group) for group in groups for candidate in search(group.view, pyramid, 1, _ALIGNABLE)
+        (candidate, group) for group in groups for candidate in search(group.model, pyramid, 1, _ALIGNABLE)
     ]
     # A pose that barely beats another would blur the pattern with a misplaced copy.
     clear = [(candidate, group) for candidate, group in found if candidate.clear]
     if not clear:
         return 0.0, groups[0], np.empty(0)
     best, group = max(clear, key=lambda pair: pair[0].score)
-    return best.score, group, finish(group.view, pyramid, best)[0]
+    return best.score, group, finish(group.model, pyramid, best)[0]
 
 
 def _aligned(

@@ -11,14 +11,16 @@ from partsight.sense.pose import Pose
 
 _DIRECTIONS = 16
 _VOTERS = 128
-_FULL_VOTE = 15  # eight of them fit a signed byte
+_FULL_VOTE = 15  # for or against; eight votes fit a byte
+_SCREENING = 4
+_RECOUNTED = 0.125  # of the positions
 _TURN_STEP = 1.1  # shrunk pixels that a typical voter moves from one angle to the next
 _SCALE_STEP = 0.08
 _COMPASS = np.exp(2j * np.pi * np.arange(_DIRECTIONS) / _DIRECTIONS).astype(np.complex64)
 
 
 @dataclass(frozen=True)
-class Voters:
+class VotingTemplates:
     """For each turn of the pattern, its strongest points and the direction of the gradient at each."""
 
     shrink: float
@@ -29,45 +31,60 @@ class Voters:
     directions: np.ndarray
     reach: int
 
-    def propose(self, pyramid: list[np.ndarray], count: int, sectors: int = 1) -> np.ndarray:
-        """The `count` best poses in each of `sectors` ranges of angle."""
-        from partsight.sense.pattern.kernels import best_votes
+    def propose(
+        self, pyramid: list[np.ndarray], count: int | None = None, sectors: int = 1, screened: bool = False
+    ) -> np.ndarray:
+        """Return the `count` best poses in each of `sectors` ranges of angle, best first.
+
+        If `screened`, a quarter of the points choose each position's turn, and all vote only on the best.
+        """
+        from partsight.sense.pattern.kernels import best_votes, recount
 
         image, _, ratio = _direction_field(pyramid, self.shrink, self.evened)
         height, width = (int((side - 1) / ratio) + 1 for side in image.shape[:2])
         responses = self._responses(_resample(image, Pose(0, 0, 0, ratio), (0, 0), (width, height)))
-        plane, stride = responses[0].size, responses.shape[2]
+        plane, stride, flat = responses[0].size, responses.shape[2], responses.ravel()
         offsets = (self.directions * plane + self.rows * stride + self.columns).astype(np.uint64)
         poses = []
         for chosen in np.array_split(np.arange(len(offsets)), sectors):
-            votes, winner = best_votes(responses.ravel(), offsets[chosen], height * stride)
+            votes, winner = best_votes(
+                flat, offsets[chosen, :: _SCREENING if screened else 1], height * stride
+            )
+            if screened:
+                leading = np.flatnonzero(votes >= np.quantile(votes[::7], 1 - _RECOUNTED))
+                votes[leading] = recount(flat, offsets[chosen], leading, winner[leading])
             tally = np.ascontiguousarray(votes.reshape(height, stride)[:, :width])
-            row, column = np.nonzero((tally == cv2.dilate(tally, np.ones((3, 3), np.uint8))) & (tally > 0))
-            best = np.argsort(-tally[row, column], kind="stable")[:count]
+            is_peak = tally == cv2.dilate(tally, np.ones((3, 3), np.uint8))
+            row, column = np.nonzero(is_peak & (tally > _FULL_VOTE * _VOTERS))
+            best = np.argsort(~tally[row, column], kind="stable")[:count]
             row, column = row[best], column[best]
             turns = self.turns[chosen[winner[row * stride + column]]]
             poses.append(np.column_stack([(column + 1j * row) * self.shrink, turns]))
         return np.concatenate(poses)
 
     def _responses(self, image: np.ndarray) -> np.ndarray:
-        """How well the gradient agrees with each direction. One margin serves as both ends of a row."""
+        """Return how well the gradient agrees with each direction, from 0 to twice `_FULL_VOTE`.
+
+        One margin serves as both ends of a row. Spare rows at the end let the kernel read ahead.
+        """
+        from partsight.sense.pattern.kernels import LANES
+
         field = _as_complex(image)
         strength = np.abs(field)
         field *= _FULL_VOTE / (strength + 0.25 * cv2.blur(strength, (5, 5)) + 0.02)
         height, width = field.shape
-        responses = np.zeros((_DIRECTIONS, height + 2 * self.reach + 2, width + self.reach), np.int8)
-        half = _DIRECTIONS // 2
+        rows = height + 2 * self.reach + 3 + LANES // (width + self.reach)
+        responses = np.full((_DIRECTIONS, rows, width + self.reach), _FULL_VOTE, np.uint8)
+        inside, half = responses[:, self.reach : self.reach + height, self.reach :], _DIRECTIONS // 2
         agreement = (
             _COMPASS[:half].view(np.float32).reshape(half, 2) @ field.view(np.float32).reshape(-1, 2).T
         )
-        responses[:half, self.reach : self.reach + height, self.reach :] = np.rint(agreement).reshape(
-            half, height, width
-        )
-        responses[half:] = -responses[:half]
+        inside[:half] = cv2.convertScaleAbs(agreement, beta=_FULL_VOTE).reshape(half, height, width)
+        inside[half:] = 2 * _FULL_VOTE - inside[:half]
         return responses
 
 
-def choose_voters(
+def make_voting_templates(
     pyramid: list[np.ndarray],
     mask: np.ndarray,
     centre: complex,
@@ -75,7 +92,7 @@ def choose_voters(
     evened: bool,
     radius: float,
     scale_range: float,
-) -> Voters:
+) -> VotingTemplates:
     """`radius` is the typical distance of the pattern's features from `centre`."""
     image, strengths, ratio = _direction_field(pyramid, shrink, evened)
     rows, columns = np.nonzero(mask[::2, ::2])
@@ -105,7 +122,7 @@ def choose_voters(
             directions.append(np.angle(field.ravel()[best]))
     compass = np.rint(np.array(directions) * _DIRECTIONS / (2 * np.pi)).astype(int) % _DIRECTIONS
     rows, columns = np.divmod(np.array(chosen), size[0])
-    return Voters(shrink, evened, np.array(turns), rows, columns, compass, reach)
+    return VotingTemplates(shrink, evened, np.array(turns), rows, columns, compass, reach)
 
 
 def _direction_field(

@@ -118,6 +118,7 @@ def _lane_by_lane(operation: Callable[[Any, Vector, Any], Any]) -> Any:
 both = _lane_by_lane(lambda builder, vector, args: builder.and_(*args))
 either = _lane_by_lane(lambda builder, vector, args: builder.or_(*args))
 least = _lane_by_lane(lambda builder, vector, args: _call(builder, "umin", vector, args))
+greatest = _lane_by_lane(lambda builder, vector, args: _call(builder, "umax", vector, args))
 # How far left is above right, and 0 where it is not: an unsigned compare that every CPU has.
 excess = _lane_by_lane(lambda builder, vector, args: _call(builder, "usub.sat", vector, args))
 # All ones where left is above right.

@@ -5,83 +5,88 @@ from dataclasses import dataclass
 import numpy as np
 
 from partsight.sense.pattern.cells import Cells
-from partsight.sense.pattern.poses import SAME_POSE, Ruler, compose, continued, inverse
+from partsight.sense.pattern.poses import SAME_POSE, PoseMetric, compose, continued, inverse
 from partsight.sense.pattern.symmetry import ALIKE
-from partsight.sense.pattern.voting import Voters
+from partsight.sense.pattern.voting import VotingTemplates
 
 _SLIDE = 3  # pixels of the cells' level
 _UNCHANGED = 0.97
 _FAINT_DIFFERENCE = 0.45
 _MOSTLY_ALIKE = 0.35
-_TELLING_MARGIN = 0.22
+_DECIDING_MARGIN = 0.22
 _LEAST_SCORE = 0.4
 _AMPLE_CELLS = 80
 _AMPLE_SIZE = 80  # pixels
-_TWIN_SCORE = 0.35
-_MOST_TWINS = 8
-_SLID_TWIN = 16  # pixels of the scoring level
+_LOOKALIKE_SCORE = 0.35
+_MOST_LOOKALIKES = 8
+_SLID_LOOKALIKE = 16  # pixels of the scoring level
 _UNMOVED = np.array([0j, 1])
 
 
 @dataclass(frozen=True)
-class Lookalikes:
-    deceptive: bool  # a pose that is no symmetric turn looks much like the right one
-    from_twins: np.ndarray  # the moves from each mistaken pose to the right one
+class SelfSimilarity:
+    ambiguous: bool  # a pose that is no symmetric turn looks much like the right one
+    runs_on: bool  # and such poses lead away, as along an arc, and do not just turn the part where it lies
+    from_lookalikes: np.ndarray  # the moves from each mistaken pose to the right one
     valley: np.ndarray  # stops along the path on which the pattern changes least
-    judge: Cells  # the cells that tell those poses apart
-    least_telling: float  # what the judge must score to rule them out
+    deciding_cells: Cells  # the cells that tell those poses apart
+    least_deciding: float  # what those cells must score to rule them out
     favour_best: bool
 
     def evidence(self, pyramid: list[np.ndarray], poses: np.ndarray) -> np.ndarray:
-        return self.judge.evidence(self.judge.fit(pyramid, poses)[1], self.favour_best)
+        return self.deciding_cells.evidence(self.deciding_cells.fit(pyramid, poses)[1], self.favour_best)
 
 
-def find_twins(
-    pyramid: list[np.ndarray], home: np.ndarray, voters: Voters, levels: list[Cells]
+def find_lookalikes(
+    pyramid: list[np.ndarray], home: np.ndarray, templates: VotingTemplates, levels: list[Cells]
 ) -> tuple[np.ndarray, np.ndarray]:
     """The moves from `home` after which the taught image still fits, best first, and their scores."""
-    poses = voters.propose(pyramid, 4, sectors=24)
+    poses = templates.propose(pyramid, 4, sectors=24)
     for cells in levels:
         if cells is levels[-1]:
             # Votes have no peak along a ridge, so poses slid along the plainest way are added.
-            slid = continued(_weakest_motion(cells), _SLID_TWIN, 6)[[0, 1, -2, -1]]
+            slid = continued(_weakest_motion(cells), _SLID_LOOKALIKE, 6)[[0, 1, -2, -1]]
             poses = np.vstack([poses, compose(home, slid)])
         poses, correlations = cells.fit(pyramid, poses, 6)
         scores = correlations @ cells.weights
-        poses, scores = poses[scores > _TWIN_SCORE], scores[scores > _TWIN_SCORE]
+        poses, scores = poses[scores > _LOOKALIKE_SCORE], scores[scores > _LOOKALIKE_SCORE]
     order = np.argsort(-scores, kind="stable")
     return poses[order] - [home[0], 0], scores[order]
 
 
-def study_lookalikes(
+def study_self_similarity(
     pyramid: list[np.ndarray],
     home: np.ndarray,
-    twins: np.ndarray,
+    lookalikes: np.ndarray,
     scores: np.ndarray,
     levels: list[Cells],
     detail: Cells,
-    ruler: Ruler,
+    metric: PoseMetric,
     size: float,
-) -> Lookalikes:
-    """From the `twins` that the pattern's symmetry does not explain."""
+) -> SelfSimilarity:
+    """From the `lookalikes` that the pattern's symmetry does not explain."""
     whole = levels[-1]
     same = SAME_POSE * 2**whole.level
     others = (
-        ruler.distinct(twins, same) & (ruler.apart(twins, _UNMOVED) > same) & ruler.overlaps(twins, _UNMOVED)
+        metric.distinct(lookalikes, same)
+        & (metric.apart(lookalikes, _UNMOVED) > same)
+        & metric.overlaps(lookalikes, _UNMOVED)
     )
-    twins, scores = twins[others][:_MOST_TWINS], scores[others][:_MOST_TWINS]
+    lookalikes, scores = lookalikes[others][:_MOST_LOOKALIKES], scores[others][:_MOST_LOOKALIKES]
     # Along stripes, a cover's edge can hold the fit a few pixels from the truth.
-    slips = continued(_weakest_motion(whole), _SLID_TWIN / 3, 4)
-    slips = slips[whole.score(pyramid, compose(home, slips)) > _TWIN_SCORE]
-    if deceptive := bool(len(twins) and scores[0] >= ALIKE):
-        judge, least_telling = _telling_cells(detail, pyramid, home, twins[scores >= ALIKE])
-        move, reach, steps = twins[0], 5.0, 256
+    slips = continued(_weakest_motion(whole), _SLID_LOOKALIKE / 3, 4)
+    slips = slips[whole.score(pyramid, compose(home, slips)) > _LOOKALIKE_SCORE]
+    if ambiguous := bool(len(lookalikes) and scores[0] >= ALIKE):
+        deciding, least_deciding = _deciding_cells(detail, pyramid, home, lookalikes[scores >= ALIKE])
+        move, reach, steps = lookalikes[0], 5.0, 256
     else:
-        judge, least_telling = whole, -1.0
+        deciding, least_deciding = whole, -1.0
         move, reach, steps = _weakest_motion(levels[-2:][0]), 1.2, 128
-    valley = continued(move, reach * size / (abs(move[0]) + ruler.radius * abs(move[1] - 1)), steps)
-    from_twins = np.vstack([inverse(twins), slips])
-    return Lookalikes(deceptive, from_twins, valley, judge, least_telling, deceptive and judge is detail)
+    valley = continued(move, reach * size / (abs(move[0]) + metric.radius * abs(move[1] - 1)), steps)
+    from_lookalikes = np.vstack([inverse(lookalikes), slips])
+    runs_on = ambiguous and not metric.overlaps(valley, _UNMOVED).all()
+    favour_best = ambiguous and deciding is detail
+    return SelfSimilarity(ambiguous, runs_on, from_lookalikes, valley, deciding, least_deciding, favour_best)
 
 
 def _weakest_motion(cells: Cells) -> np.ndarray:
@@ -110,16 +115,16 @@ def least_score(
     return min(_LEAST_SCORE * scarcity**0.25 + smallness * (0.2 + 0.6 * max(slid - 0.45, 0.0)), 0.85)
 
 
-def _telling_cells(
-    cells: Cells, pyramid: list[np.ndarray], home: np.ndarray, twins: np.ndarray
+def _deciding_cells(
+    cells: Cells, pyramid: list[np.ndarray], home: np.ndarray, lookalikes: np.ndarray
 ) -> tuple[Cells, float]:
-    """The cells, weighted by how they differ in `twins`, and what they must score to rule those out."""
-    correlations = cells.fit(pyramid, compose(home, np.vstack([twins, inverse(twins)])), 2)[1]
-    # Not the mean, since some twins carry a cell off the taught patch.
+    """The cells, weighted by how they differ in `lookalikes`, and what they must score to rule those out."""
+    correlations = cells.fit(pyramid, compose(home, np.vstack([lookalikes, inverse(lookalikes)])), 2)[1]
+    # Not the mean, since some lookalikes carry a cell off the taught patch.
     usual = np.quantile(correlations, 0.75, axis=0)
-    telling = cells.subset(np.arange(len(usual)), cells.weights * (1.02 - np.clip(usual, 0, 1)))
-    mistaken = float(usual @ telling.weights)
+    deciding = cells.subset(np.arange(len(usual)), cells.weights * (1.02 - np.clip(usual, 0, 1)))
+    mistaken = float(usual @ deciding.weights)
     # Faint or widespread differences are best judged by all the cells, of which a cover hides few.
     if mistaken > _FAINT_DIFFERENCE or float((usual > 0.95) @ cells.weights) < _MOSTLY_ALIKE:
         return cells, -1.0
-    return telling, mistaken + _TELLING_MARGIN
+    return deciding, mistaken + _DECIDING_MARGIN
