@@ -48,16 +48,16 @@ def poses(folder: Path, options: argparse.Namespace) -> None:
         for index in rng.choice(len(paths), options.patterns, replace=False):
             image, job = read_grey(paths[index]), folder / f"{name}-{index}"
             box = busy_box(image, 150, rng)
-            others = [each[rng.integers(len(each))] for each in strangers]
+            others = [pool[rng.integers(len(pool))] for pool in strangers]
             try:
                 teach_box(job, paths[index], box)
             except JobError as error:
                 print(f"refused in {name}: {error}")
                 continue
             false_finds += [bool(task["pose"]) for task in last_tasks(job, *others)]
-            hard = [{"cover": read_grey(each), "scale_range": 0.1, "most_hidden": 0.3} for each in others]
+            hard = [{"cover": read_grey(path), "scale_range": 0.1, "most_hidden": 0.3} for path in others]
             for errors, changes in ((plain, [{}] * 2), (covered, hard)):
-                scenes, truths = zip(*(moved(image, box, rng, **each) for each in changes), strict=True)
+                scenes, truths = zip(*(moved(image, box, rng, **change) for change in changes), strict=True)
                 for task, truth in zip(last_tasks(job, *saved(folder, scenes)), truths, strict=True):
                     errors.append(pose_error(Pose(**task["pose"]), truth) if task["pose"] else (np.nan,) * 2)
     print("median error {:.3f} px {:.3f}°".format(*np.nanmedian(plain, axis=0)))
@@ -68,7 +68,7 @@ def poses(folder: Path, options: argparse.Namespace) -> None:
 
 
 def screws(folder: Path, options: argparse.Namespace) -> None:
-    """Other teachers than those of locating/screws.py, against the test half."""
+    """Seek the heads of the test screws, with other teachers than those of locating/screws.py."""
     tested = image_paths("screw", "test")
     truths = [outline_pose(read_grey(path)) for path in tested]
     for teacher in image_paths("screw", "teach")[10:20]:
@@ -100,13 +100,13 @@ def search(folder: Path, options: argparse.Namespace) -> None:
     teach_box(folder / "notch", folder / "rings/arc.png", (64, 88, 64, 64))
     command = ("align", folder / "notch", "--camera", "simulated:ring-arc", "--arc", 36, "--json", "--seed")
     outcomes = [json.loads(partsight(*command, seed)) for seed in range(1, 201)]
-    looks = [each["looks"] for each in outcomes]
-    centred = sum(each["centred"] for each in outcomes)
+    looks = [outcome["looks"] for outcome in outcomes]
+    centred = sum(outcome["centred"] for outcome in outcomes)
     print(f"centred {centred} of 200; looks: mean {np.mean(looks):.1f}, most {max(looks)}")
 
 
 def main() -> None:
-    trials = {each.__name__: each for each in (poses, screws, spacing, search)}
+    trials = {trial.__name__: trial for trial in (poses, screws, spacing, search)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trial", choices=trials)
     parser.add_argument("--patterns", type=int, default=20, help="boxes taught from each set")

@@ -21,7 +21,7 @@ class Trial(NamedTuple):
 
 
 def washed_out(image: np.ndarray, box: Box, scene: np.ndarray, truth: Pose) -> bool:
-    """Whether the gain has turned a further quarter of the box pure white."""
+    """Return whether the gain has turned a further quarter of the box pure white."""
     x, y, width, height = box
     matrix = truth.matrix(((width - 1) / 2, (height - 1) / 2))
     seen = cv2.warpAffine(scene, matrix, (width, height), flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP)

@@ -25,7 +25,7 @@ def read_grey(path: Path) -> np.ndarray:
 
 
 def busy_box(image: np.ndarray, side: int, rng: np.random.Generator) -> Box:
-    """The most varied of five random boxes, so that few fall on bare background."""
+    """Return the most varied of five random boxes, so that few fall on bare background."""
     width, height = (min(side, length) for length in image.shape[::-1])
     corners = rng.integers(0, [image.shape[1] - width + 1, image.shape[0] - height + 1], (5, 2)).tolist()
     x, y = max(corners, key=lambda at: image[at[1] : at[1] + height, at[0] : at[0] + width].std())
@@ -42,7 +42,7 @@ def moved(
     scale_range: float = 0.0,
     most_hidden: float = 1.0,
 ) -> tuple[np.ndarray, Pose]:
-    """The image at a random pose, gain and noise, with a fifth of the box under a piece of `cover`."""
+    """Return the image at a random pose, gain and noise, with a fifth of the box under a piece of `cover`."""
     x, y, width, height = box
     source = image.astype(np.float32)
     if cover is not None:
@@ -60,7 +60,7 @@ def moved(
 
 
 def _cover_place(pattern: np.ndarray, most_hidden: float, rng: np.random.Generator) -> tuple[slice, slice]:
-    """A fifth of the box, holding at most `most_hidden` of its edges if one of 50 tries does."""
+    """Return a fifth of the box, holding at most `most_hidden` of its edges if one of 50 tries does."""
     height, width = pattern.shape
     edges = np.square(np.gradient(cv2.GaussianBlur(pattern.astype(float), (0, 0), 1.5))).sum(axis=0)
     for _ in range(50):

@@ -15,7 +15,7 @@ MOST_SHIFT, MOST_TURN = 15.0, 10.0
 
 
 def outline_pose(image: np.ndarray) -> Pose:
-    """A point inside the head, which is the heavy end of the silhouette, and the direction of the tip."""
+    """Return a point inside the head, which is the silhouette's heavy end, and the tip's direction."""
     # Edges, not darkness, which would take in the shadow.
     dark = cv2.morphologyEx(
         cv2.Canny(cv2.GaussianBlur(image, (0, 0), 1.5), 25, 60), cv2.MORPH_CLOSE, np.ones((9, 9))

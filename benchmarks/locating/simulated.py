@@ -19,7 +19,7 @@ NOTCH_BOX, NOTCH_ARC = (64, 88, 64, 64), 36.0
 
 
 def whole_part_locator(part: Part, optics: Optics) -> Locator:
-    """Its box is centred on the part, so the pose it finds compares directly with the truth."""
+    """Return a locator whose box is centred on the part, so that its pose compares with the truth."""
     width, height = (2 * round(side * optics.pixels_per_mm / 2) + 16 for side in part.extent)
     box = ((optics.width - width) // 2, (optics.height - height) // 2, width, height)
     return Locator.teach([photograph(part, optics=optics).image], box)
@@ -38,7 +38,7 @@ def poses(name: str, taught: Part, supply: Iterator[Part], optics: Optics) -> No
 
 
 def hole_pairs(optics: Optics) -> Iterator[list[Circle]]:
-    """The two locating holes of 50 plates, sought where the located pose says they are."""
+    """Yield the two locating holes of 50 plates, sought where the located pose says they are."""
     locator = whole_part_locator(Plate(), optics)
     taught, diameter = photograph(Plate(), optics=optics).landmarks, Plate().hole * optics.pixels_per_mm
     for shot in itertools.islice(SimulatedLine(plates(seed=2), optics=optics, seed=2), 50):

@@ -23,7 +23,7 @@ def sweep(scene: np.ndarray, templates: list[np.ndarray]) -> float:
 
 
 def seconds(call: Callable[[], object], repeats: int) -> float:
-    """Processor time, which other programs disturb less than they do the clock."""
+    """Return the median processor time, which other programs disturb less than they do the clock."""
     times = []
     for _ in range(repeats):
         start = time.process_time()

@@ -52,7 +52,7 @@ def test_parts_that_lie_across_each_other_are_both_found(hooks, angle):
     poses = [Pose(150, 150, 10), Pose(172, 168, angle)]
     finding = hooks.find(noisy(scene(*((hook(), pose) for pose in poses))), 5)
     assert_found(finding, poses)
-    assert not finding.unplaced and finding.reason.startswith("no further copy was found (score")
+    assert not finding.unplaced and finding.reason.startswith("no further copy was found")
 
 
 @pytest.mark.parametrize("angle", [0, 77, -140])

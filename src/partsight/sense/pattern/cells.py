@@ -24,7 +24,7 @@ _EVERY_WAY = np.empty((0, 0), np.complex64)
 
 
 def build_pyramid(image: np.ndarray, depth: int) -> list[np.ndarray]:
-    """Halved `depth` times. Pixel i of level k lies on pixel i × 2^k of the image."""
+    """Return the image and `depth` halvings of it. Pixel i of level k lies on pixel i × 2^k."""
     levels = [cv2.sepFilter2D(image, cv2.CV_32F, _SMOOTHING, _SMOOTHING)]
     for _ in range(depth):
         levels.append(cv2.pyrDown(levels[-1]))
@@ -32,7 +32,7 @@ def build_pyramid(image: np.ndarray, depth: int) -> list[np.ndarray]:
 
 
 def gradients(image: np.ndarray) -> list[np.ndarray]:
-    """Along x and along y, in grey levels a pixel."""
+    """Return the slopes along x and along y, in grey levels a pixel."""
     return [cv2.Sobel(image, cv2.CV_32F, dx, 1 - dx, scale=1 / 8) for dx in (1, 0)]
 
 
@@ -43,6 +43,8 @@ def unexplained(correlations: np.ndarray, explained: np.ndarray | float) -> np.n
 
 @dataclass(frozen=True)
 class Cells:
+    """The pattern's gradients on one level of the pyramid, cut into cells."""
+
     level: int
     points: np.ndarray  # cell × point, from the pattern's centre, in this level's pixels
     basis: np.ndarray  # cell × (the unit gradient field, then its change with each of four motions) × value
@@ -64,7 +66,7 @@ class Cells:
         scales: tuple[float, float] = (1.0, 1.0),
         softness: float = 0.5,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The poses after up to `steps` improvements, and each cell's correlation at each pose."""
+        """Return the poses after up to `steps` improvements, and each cell's correlation at each pose."""
         from partsight.sense.pattern.kernels import fit_poses
 
         to_full_size = np.array([2.0**self.level, 1.0])
@@ -77,7 +79,7 @@ class Cells:
         return self.fit(pyramid, poses)[1] @ self.weights
 
     def evidence(self, correlations: np.ndarray, favour_best: bool = False) -> np.ndarray:
-        """Like a log likelihood: it tells a perfect fit from a good one, which the score barely does.
+        """Return a kind of log likelihood, which tells a perfect fit from a good one better than the score.
 
         Favouring the best cells lets a perfect fit that is partly covered beat a good one that is not.
         """
@@ -128,7 +130,7 @@ class Cells:
 def cut_cells(
     pyramid: list[np.ndarray], mask: np.ndarray, centre: complex, level: int, noise: float
 ) -> Cells | None:
-    """The cells inside `mask` that show more than noise, or None if there are fewer than three."""
+    """Return the cells inside `mask` that show more than noise, or None if there are fewer than three."""
     image = pyramid[level]
     where, strength = _choose_points(image, _inside(mask, level))
     if not len(where):
@@ -149,7 +151,7 @@ def cut_cells(
 
 
 def cut_grain(pyramid: list[np.ndarray], mask: np.ndarray, centre: complex, level: int) -> Cells | None:
-    """Cells that see only how the pattern changes along its own edges, which a smooth rim does not."""
+    """Return cells that see only how the pattern changes along its own edges, which a smooth rim does not."""
     image, inside = pyramid[level], _inside(mask, level)
     where, _ = _choose_points(image, inside)
     gx, gy = gradients(image)
@@ -177,7 +179,7 @@ def _inside(mask: np.ndarray, level: int) -> np.ndarray:
 
 
 def _choose_points(image: np.ndarray, inside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Equally many points in each cell, and the variance of each cell's gradient."""
+    """Return equally many points in each cell, and the variance of each cell's gradient."""
     left, top, width, height = cv2.boundingRect(inside.view(np.uint8))
     side = max(_SMALLEST_CELL, round(np.sqrt(inside.sum()) / _MOST_CELLS_ACROSS))
     count = min(side * side, _POINTS_PER_CELL)
@@ -199,7 +201,7 @@ def _choose_points(image: np.ndarray, inside: np.ndarray) -> tuple[np.ndarray, n
 
 
 def _spans(start: int, length: int, side: int) -> np.ndarray:
-    """Runs of `side` pixels that tile a length evenly."""
+    """Return runs of `side` pixels that tile a length evenly."""
     firsts = np.linspace(0, max(length - side, 0), max(1, round(length / side))).round().astype(int)
     return start + np.minimum(firsts[:, None] + np.arange(side), max(length - 1, 0))
 

@@ -88,7 +88,9 @@ def _separate(frame: Search, places: list[Candidate]) -> list[Candidate]:
         if overlaps and model.similarity.runs_on:
             continue
         if overlaps or (kept and place.score < _WEAK * kept[0].score):
-            credit = place.score - model.whole.support(frame.pyramid, place.pose, model.is_round)
+            # The credit for its broad shape stands only where it leaves a safe margin.
+            support = model.whole.support(frame.pyramid, place.pose, model.is_round)
+            credit = place.score - support if frame.is_safe(place) and not overlaps else 0.0
             if not is_own_part(model, frame.pyramid, place.pose, parts, frame.limit - credit):
                 continue
         kept.append(place)

@@ -11,6 +11,8 @@ from partsight.sense.pattern.poses import NO_POSES, SAME_POSE
 
 @dataclass(frozen=True)
 class Effort:
+    """How many poses a search follows, and how far."""
+
     proposals: int
     finalists: int
     steps: int

@@ -19,6 +19,8 @@ _OWN_SHARE = 0.8
 
 @dataclass(frozen=True)
 class Candidate:
+    """The best pose in one place of the frame."""
+
     pose: np.ndarray
     score: float
     clear: bool  # whether it beats every other pose in the same place, symmetric turns aside
@@ -139,7 +141,7 @@ def _loses_in_outline(
 def _sweep_valley(
     model: PatternModel, pyramid: list[np.ndarray], pose: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A cover misleads the coarse levels, so the fine cells get to see every stop along the valley.
+    """Show the fine cells every stop along the valley, because a cover misleads the coarse levels.
 
     Returns the best poses, and all the stops.
     """
@@ -169,7 +171,7 @@ def _sweep_valley(
 
 
 def _voted_stops(model: PatternModel, pyramid: list[np.ndarray]) -> np.ndarray:
-    """Stops around the best votes at every angle, since a long valley strays from its ideal path."""
+    """Return stops around the best votes at every angle, since a long valley strays from its ideal path."""
     poses, valley = model.templates[0].propose(pyramid, 2, sectors=24), model.similarity.valley
     for cells in model.coarse:
         poses = cells.fit(pyramid, poses, 4, model.scales, 0.03)[0]
@@ -179,7 +181,7 @@ def _voted_stops(model: PatternModel, pyramid: list[np.ndarray]) -> np.ndarray:
 
 
 def _by_grain(model: PatternModel, pyramid: list[np.ndarray], poses: np.ndarray) -> Candidate | None:
-    """The pose that the faint marks along the edges single out, if there is one."""
+    """Return the pose that the faint marks along the edges single out, if there is one."""
     for cells, steps in ((model.grain[0], 3), (model.grain[-1], 8)):
         poses, correlations = cells.fit(pyramid, poses, steps, model.scales)
         agreement = np.maximum(correlations, 0) ** 2 @ cells.weights

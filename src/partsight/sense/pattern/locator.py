@@ -21,6 +21,8 @@ _HIGH_LIMIT = 0.47
 
 @dataclass(frozen=True)
 class Match:
+    """One copy of the pattern in a frame."""
+
     pose: Pose
     score: float
     """1 for a perfect copy, about 0.6 with a fifth covered, and about 0.2 for something else."""
@@ -28,12 +30,14 @@ class Match:
     """1 if the angle is certain. If n, it is known only up to turns of 360°/n; if `ROUND`, not at all."""
 
     def is_certain(self, symmetry: int = 1) -> bool:
-        """Whether the angle is known, for a part that has this symmetry by design."""
+        """Return whether the angle is known, for a part that has this symmetry by design."""
         return bool(self.symmetry) and symmetry % self.symmetry == 0
 
 
 @dataclass(frozen=True)
 class Finding:
+    """All that a search of one frame found."""
+
     matches: tuple[Match, ...]
     score: float
     """The best score in the frame, also when that was too low for a match."""
@@ -48,7 +52,7 @@ class Finding:
 
 
 class Locator:
-    """Immutable, and safe to share between threads. `Locator(other.state())` is an exact copy."""
+    """Finds a taught pattern. It is immutable, so threads may share it; `state` gives an exact copy."""
 
     def __init__(self, state: Mapping[str, np.ndarray]) -> None:
         self._state = {name: np.array(values) for name, values in state.items()}
@@ -109,7 +113,7 @@ class Locator:
         return max(model.min_score for model in self._models)
 
     def find(self, image: np.ndarray, count: int = 1, min_score: float | None = None) -> Finding:
-        """Up to `count` copies of the pattern, best first."""
+        """Return up to `count` copies of the pattern, best first."""
         require_grey(image)
         limit = self.min_score if min_score is None else min_score
         if count < 1:
@@ -142,7 +146,7 @@ class Locator:
 
 
 def _one_a_part(found: list[tuple[Candidate, PatternModel]]) -> list[tuple[Candidate, PatternModel]]:
-    """Where several models find one part, keep the first. One model's places are different parts already."""
+    """Keep the first place of each part that several models find. One model's places all differ."""
     kept: list[tuple[Candidate, PatternModel]] = []
     for place, model in found:
         if not any(by is not model and model.metric.overlaps(place.pose, other.pose) for other, by in kept):

@@ -17,12 +17,14 @@ _MOST_MOVES = 8
 
 @dataclass(frozen=True)
 class Mirror:
+    """The cells of the mirrored pattern, and where to try them."""
+
     pattern: Cells
     cells: Cells
     moves: np.ndarray  # from where the pattern half fits its mirror image, to where that image lies
 
     def fits_better(self, pyramid: list[np.ndarray], pose: np.ndarray) -> bool:
-        """Shadows can favour either side of an even part, so only a close fit with a clear lead counts."""
+        """Return whether the mirror image fits closely and clearly better; shadows can favour either side."""
         if not len(self.moves):
             return False
         needed = max(_CLOSE_FIT, self.pattern.support(pyramid, pose) + _CLEAR_LEAD)

@@ -10,22 +10,24 @@ _OVERLAP = 1.6  # in deviations of the mask, which is a little under half a side
 
 
 def compose(poses: np.ndarray, moves: np.ndarray) -> np.ndarray:
-    """Where each move leads when the pattern is at `poses`."""
+    """Return where each move leads when the pattern is at `poses`."""
     centre, turn = poses[..., 0], poses[..., 1]
     return np.stack([centre + turn * moves[..., 0], turn * moves[..., 1]], axis=-1)
 
 
 def inverse(moves: np.ndarray) -> np.ndarray:
+    """Return the moves that undo these."""
     return np.column_stack([-moves[:, 0] / moves[:, 1], 1 / moves[:, 1]])
 
 
 def turns_about(pivot: complex, count: int) -> np.ndarray:
+    """Return `count` even turns about a pivot, as moves."""
     turns = np.exp(2j * np.pi * np.arange(count) / count)
     return np.column_stack([pivot * (1 - turns), turns])
 
 
 def continued(move: np.ndarray, times: float, steps: int) -> np.ndarray:
-    """Even steps along the path of `move`, as far as `times` repeats of it each way, or one full circle."""
+    """Return even steps along the path of `move`, for `times` repeats each way or one full circle."""
     spin = float(np.angle(move[1])) or 1e-6
     turns = np.exp(1j * spin * np.linspace(-1, 1, steps) * min(times, np.pi / abs(spin)))
     return np.column_stack([move[0] * (1 - turns) / (1 - np.exp(1j * spin)), turns])
@@ -41,18 +43,18 @@ class PoseMetric:
     pivot: complex = 0j
 
     def overlaps(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        """Whether poses are rival readings of one part, rather than two parts."""
+        """Return whether poses are rival readings of one part, rather than two parts."""
         shift = self._shift(first, second) / second[..., 1]
         pairs = np.stack([shift.real, shift.imag], axis=-1)
         return (pairs @ self.inverse_spread * pairs).sum(axis=-1) < _OVERLAP**2
 
     def apart(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        """How far the pattern's features move between poses, in pixels."""
+        """Return how far the pattern's features move between poses, in pixels."""
         turn = np.angle((first[..., 1] / second[..., 1]) ** self.order) / max(self.order, 1)
         return np.abs(self._shift(first, second)) + self.radius * np.abs(turn)
 
     def distinct(self, poses: np.ndarray, distance: float) -> np.ndarray:
-        """Which poses have no earlier one within `distance`."""
+        """Return which poses have no earlier one within `distance`."""
         return np.triu(self.apart(poses[:, None], poses) < distance, 1).sum(axis=0) == 0
 
     def _shift(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:

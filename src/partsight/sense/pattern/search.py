@@ -105,7 +105,7 @@ class Search:
 
 
 def finish(model: PatternModel, pyramid: list[np.ndarray], candidate: Candidate) -> tuple[np.ndarray, int]:
-    """The pose at full precision, and the symmetry that is left open."""
+    """Return the pose at full precision, and the symmetry that is left open."""
     pose = candidate.pose if candidate.exact else _polish(model, pyramid, candidate.pose)
     if model.symmetry.order == 1:
         return pose, 1

@@ -25,6 +25,8 @@ _UNMOVED = np.array([0j, 1])
 
 @dataclass(frozen=True)
 class SelfSimilarity:
+    """The wrong poses that resemble the right one, and how to tell them from it."""
+
     ambiguous: bool  # a pose that is no symmetric turn looks much like the right one
     runs_on: bool  # and such poses lead away, as along an arc, and do not just turn the part where it lies
     from_lookalikes: np.ndarray  # the moves from each mistaken pose to the right one
@@ -40,7 +42,7 @@ class SelfSimilarity:
 def find_lookalikes(
     pyramid: list[np.ndarray], home: np.ndarray, templates: VotingTemplates, levels: list[Cells]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The moves from `home` after which the taught image still fits, best first, and their scores."""
+    """Return the moves from `home` after which the taught image still fits, best first, and their scores."""
     poses = templates.propose(pyramid, 4, sectors=24)
     for cells in levels:
         if cells is levels[-1]:
@@ -64,7 +66,7 @@ def study_self_similarity(
     metric: PoseMetric,
     size: float,
 ) -> SelfSimilarity:
-    """From the `lookalikes` that the pattern's symmetry does not explain."""
+    """Study the `lookalikes` that the pattern's symmetry does not explain."""
     whole = levels[-1]
     same = SAME_POSE * 2**whole.level
     others = (
@@ -90,13 +92,14 @@ def study_self_similarity(
 
 
 def _weakest_motion(cells: Cells) -> np.ndarray:
-    """The small rigid move that the cells notice least."""
+    """Return the small rigid move that the cells notice least."""
     rigid = np.ix_(*[np.array([0, 1, 3])] * 2)
     dx, dy, spin = np.linalg.eigh(np.tensordot(cells.weights, cells.curvature, 1)[rigid])[1][:, 0].tolist()
     return np.array([complex(dx, dy) * 2**cells.level, np.exp(1j * spin / cells.radius)])
 
 
 def slides_freely(cells: Cells, pyramid: list[np.ndarray], home: np.ndarray) -> bool:
+    """Return whether some shift leaves the pattern unchanged, as along parallel edges."""
     shifts = _SLIDE * 2**cells.level * np.exp(2j * np.pi * np.arange(90) / 90)
     correlations = cells.fit(pyramid, home + shifts[:, None] * [1, 0])[1]
     # Of opposite shifts, one keeps a cell at the image's rim inside it.
@@ -106,7 +109,7 @@ def slides_freely(cells: Cells, pyramid: list[np.ndarray], home: np.ndarray) -> 
 def least_score(
     cells: Cells, pyramid: list[np.ndarray], home: np.ndarray, size: float, is_round: bool
 ) -> float:
-    """A limit above what chance can score. Chance does better on few cells, a small box, or a plain edge."""
+    """Return a limit above chance, which scores more on few cells, a small box or a plain edge."""
     scarcity = max(_AMPLE_CELLS * float(np.square(cells.weights).sum()), 1.0)
     # Slid a little, the pattern shows what its edges would score without the feature that fixes them.
     ends = compose(home, continued(_weakest_motion(cells), 2 * _SLIDE, 2))
@@ -118,7 +121,7 @@ def least_score(
 def _deciding_cells(
     cells: Cells, pyramid: list[np.ndarray], home: np.ndarray, lookalikes: np.ndarray
 ) -> tuple[Cells, float]:
-    """The cells, weighted by how they differ in `lookalikes`, and what they must score to rule those out."""
+    """Return the cells weighted by how they differ in `lookalikes`, and the score that rules those out."""
     correlations = cells.fit(pyramid, compose(home, np.vstack([lookalikes, inverse(lookalikes)])), 2)[1]
     # Not the mean, since some lookalikes carry a cell off the taught patch.
     usual = np.quantile(correlations, 0.75, axis=0)

@@ -19,6 +19,8 @@ _PLAIN_LEAD = 0.35
 
 @dataclass(frozen=True)
 class Symmetry:
+    """The turns that a pattern has alike, and the cells that tell them apart."""
+
     order: int = 1
     pivot: complex = 0j  # from the pattern's centre
     key: Cells | None = None  # the cells that break the symmetry: a notch, a mark, an odd hole
@@ -26,7 +28,7 @@ class Symmetry:
     detail: Cells | None = None  # all the cells, at the key's resolution
 
     def resolve(self, pyramid: list[np.ndarray], pose: np.ndarray) -> tuple[np.ndarray, int]:
-        """The right one of the like poses, and the symmetry that this frame leaves open."""
+        """Return the right one of the like poses, and the symmetry that this frame leaves open."""
         left_open = self.order
         if self.key is not None and self.key_profile is not None:
             poses = compose(pose, turns_about(self.pivot, len(self.key_profile)))
@@ -45,7 +47,7 @@ class Symmetry:
     def _plain_winner(
         self, pyramid: list[np.ndarray], poses: np.ndarray, scores: np.ndarray
     ) -> np.ndarray | None:
-        """The one of the key's best angles that the whole pattern far prefers, as when the key is covered."""
+        """Return the key's peak that the whole pattern far prefers, as when the key is covered."""
         peaks = np.flatnonzero((scores > np.roll(scores, 1)) & (scores >= np.roll(scores, -1)))
         if self.detail is None or len(peaks) < 2:
             return None

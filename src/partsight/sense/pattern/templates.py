@@ -34,6 +34,7 @@ def box_centre(box: Box) -> tuple[float, float]:
 def teach_state(
     images: Sequence[np.ndarray], box: Box | None, mask: np.ndarray | None, scale_range: float
 ) -> dict[str, np.ndarray]:
+    """Return the arrays that a `Locator` is made from."""
     if not len(images):
         raise ValueError("a locator needs at least one image")
     if not 0 <= scale_range <= 0.3:
@@ -97,7 +98,7 @@ def _taught_area(image: np.ndarray, box: Box | None, mask: np.ndarray | None) ->
 
 
 def _surroundings(box: Box, shape: tuple[int, ...]) -> tuple[tuple[slice, slice], complex]:
-    """The box with enough around it to blur it, and to see what could be mistaken for it."""
+    """Return the box with enough around it to blur it, and to see what could be mistaken for it."""
     x, y, width, height = box
     margin = 8 + round(0.4 * np.sqrt(width * height))
     left, top = max(x - margin, 0), max(y - margin, 0)
@@ -121,7 +122,7 @@ def _best_alignment(groups: list[_Group], image: np.ndarray) -> tuple[float, _Gr
 def _aligned(
     image: np.ndarray, pose: np.ndarray, centre: complex, first: np.ndarray, inside: np.ndarray
 ) -> np.ndarray:
-    """The example in the first patch's frame, and with its brightness and contrast."""
+    """Return the example in the first patch's frame, and with its brightness and contrast."""
     matrix = Pose.from_complex(*pose).matrix((centre.real, centre.imag))
     flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
     patch = cv2.warpAffine(

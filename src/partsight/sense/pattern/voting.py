@@ -93,7 +93,7 @@ def make_voting_templates(
     radius: float,
     scale_range: float,
 ) -> VotingTemplates:
-    """`radius` is the typical distance of the pattern's features from `centre`."""
+    """Return a template for each angle and scale. `radius` is the features' usual distance from `centre`."""
     image, strengths, ratio = _direction_field(pyramid, shrink, evened)
     rows, columns = np.nonzero(mask[::2, ::2])
     reach = math.ceil(np.abs(2 * (columns + 1j * rows) - centre).max() * (1 + scale_range) / shrink) + 2
@@ -128,7 +128,7 @@ def make_voting_templates(
 def _direction_field(
     pyramid: list[np.ndarray], shrink: float, evened: bool
 ) -> tuple[np.ndarray, np.ndarray, float]:
-    """Gradients of the nearest larger level, ready to be shrunk; their strength; the shrinking left to do.
+    """Return the gradients of the nearest larger level, their strength, and the shrinking left to do.
 
     Evening out the contrast before any blurring keeps a bright cover from drowning its surroundings.
     Leaving it favours the outline, which is what one piece shares with the next.
