@@ -16,7 +16,7 @@ PIPELINES = (("default classifier", CLASSIFY), ("pixels and IHDR", IHDR_PIXELS))
 
 
 def views(number: int) -> list[Item]:
-    """Four blocks, six faces and two ways round, at one place. Each place has pieces of its own."""
+    """Return four blocks, on six faces and two ways round, at one place that has pieces of its own."""
     poses = [(block, angle) for block in islice(blocks(number), 24) for angle in (0, 180)]
     return [
         Item(
@@ -33,16 +33,16 @@ def simulated() -> None:
     for name, settings in PIPELINES:
         runs = [
             tried(
-                [each for other in places if other is not test for each in other],
+                [item for other in places if other is not test for item in other],
                 test,
                 passing="all",
                 **settings,
             )
             for test in places
         ]
-        trials = [each for run in runs for each in run.trials]
+        trials = [trial for run in runs for trial in run.trials]
         wrong, review = (
-            sum(each.label != each.truth for each in trials),
+            sum(trial.label != trial.truth for trial in trials),
             sum(run.review.count for run in runs),
         )
         figures = f"error {wrong / len(trials):.2%} of {len(trials)}; review {review / len(trials):.1%}"
@@ -53,8 +53,8 @@ def real() -> None:
     print("Identity and orientation, COIL-20, taught every 30° and asked the 5° steps between")
     teach, test = (
         [
-            replace(each, label=f"{each.label}/{Path(each.image).stem}")
-            for each in find_examples([data_folder("coil20") / half])
+            replace(item, label=f"{item.label}/{Path(item.image).stem}")
+            for item in find_examples([data_folder("coil20") / half])
         ]
         for half in ("teach", "test")
     )

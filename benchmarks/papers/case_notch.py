@@ -11,13 +11,13 @@ from partsight.simulator.line import ARC_OPTICS, SimulatedLine, rings
 
 WHOLE_TURN = landmark_bands(visible_arc=55)
 # The paper's twelve classes, which cover 165°: five bands of 5° with the notch, and seven of 20° without.
-TWELVE = [each for each in WHOLE_TURN if abs(each.centre) <= 10] + [
-    each for each in WHOLE_TURN if each.label.startswith("plain")
+TWELVE = [band for band in WHOLE_TURN if abs(band.centre) <= 10] + [
+    band for band in WHOLE_TURN if band.label.startswith("plain")
 ][1::2]
 
 
 def views(bands: Sequence[Band], per_band: int, seed: int) -> list[Item]:
-    """Each is of another ring, anywhere in its band, so some lie right at a band's edge."""
+    """Return views of different rings, anywhere in their bands, so that some lie at a band's edge."""
     line = SimulatedLine(optics=ARC_OPTICS, scatter=0.1, seed=seed)
     rng, found = np.random.default_rng(seed), []
     for band, ring in zip(list(bands) * per_band, rings(seed), strict=False):
@@ -35,6 +35,6 @@ def simulated() -> None:
         teach, test = views(bands, 30, seed=1), views(bands, 30, seed=2)
         for name, settings in (("default classifier", CLASSIFY), ("pixels and IHDR", IHDR_PIXELS)):
             evaluation = tried(teach, test, "notch", passing="all", **settings)
-            errors = " / ".join(f"{each.value:.2%}" for each in evaluation.landmark_errors)
+            errors = " / ".join(f"{error.value:.2%}" for error in evaluation.landmark_errors)
             paper = "0 / 0 / 3.45% / 5.86% implied" if settings is IHDR_PIXELS and bands is TWELVE else ""
             row(name, f"A/B/C/D {errors}; review {evaluation.review.value:.1%}; {cost(evaluation)}", paper)

@@ -12,13 +12,11 @@ from benchmarks.papers.case_common import CLASSIFY, IHDR_FFT, cost, row, tried
 from benchmarks.real_images import data_folder
 from partsight import read_image
 from partsight.act.collect import even_bands
-from partsight.estimators import IHDRClassifier
 from partsight.evaluation.metrics import sorting_rates
 from partsight.evaluation.summary import Evaluation
 from partsight.images import to_grey
 from partsight.jobs.importers.folders import find_examples
 from partsight.jobs.lessons import Item
-from partsight.sense.features import Fft
 from partsight.simulator.metal import FLAW_KINDS
 from partsight.simulator.scene import ground_patch
 from partsight.tasks.labels import is_good, superclass
@@ -39,17 +37,17 @@ def patches(patch: Patch, count: int, seed: int) -> list[Item]:
 
 
 def simulated_patch(rng: np.random.Generator, angle: float, sound: bool) -> np.ndarray:
-    """Each is of another piece."""
+    """Return a patch of a new piece."""
     flaw = None if sound else str(rng.choice(FLAW_KINDS))
     return ground_patch(angle, flaw, side=SIDE, seed=int(rng.integers(2**31))).image
 
 
 def tile_patches(half: str) -> Patch:
-    """Anywhere on a good tile, or around a point of a defect. No tile is in both halves."""
+    """Return a source of patches from anywhere on a good tile, or around a point of a defect."""
     tiles = find_examples([data_folder("magnetic-tile") / half])
     grey = cache(lambda path: to_grey(read_image(Path(path))))
-    good = [each for each in tiles if each.label == "good"]
-    bad = [each for each in tiles if each.label != "good" and each.mask and grey(each.mask).max() > 127]
+    good = [tile for tile in tiles if tile.label == "good"]
+    bad = [tile for tile in tiles if tile.label != "good" and tile.mask and grey(tile.mask).max() > 127]
 
     def patch(rng: np.random.Generator, angle: float, sound: bool) -> np.ndarray:
         pool = good if sound else bad
@@ -68,7 +66,7 @@ def without_subclass(item: Item) -> Item:
 
 
 def mean_only(item: Item) -> Item:
-    """Flat but for one grey level, which carries the fraction of the mean."""
+    """Return the item made flat, but for one grey level that carries the fraction of the mean."""
     level, rest = divmod(int(item.image.sum()), item.image.size)
     brighter = np.random.default_rng(0).permutation(item.image.size).reshape(item.image.shape) < rest
     return replace(item, image=(level + brighter).astype(np.uint8))
@@ -89,16 +87,9 @@ def errors(truth: list[str], answers: list[str]) -> str:
 def figures(evaluation: Evaluation) -> str:
     """By the best label, since the paper's system has no `review`; then by the verdict."""
     trials, rates = evaluation.trials, evaluation.rates
-    forced = errors([each.truth for each in trials], [each.label or "" for each in trials])
+    forced = errors([trial.truth for trial in trials], [trial.label or "" for trial in trials])
     by_verdict = f"{rates.error.value:.2%}, false accept {rates.false_accept.value:.2%}"
     return f"{forced}; with review as a reject {by_verdict}; {cost(evaluation)}"
-
-
-def two_clusters(teach: list[Item], test: list[Item]) -> str:
-    """The paper also lowers q when it drops the subclasses. A job has no key for q, so this is on arrays."""
-    taught, tested = ([Fft().vector(each.image) for each in items] for items in (teach, test))
-    tree = IHDRClassifier(clusters=2).fit(taught, [superclass(each.label) for each in teach])
-    return errors([each.label for each in test], list(tree.predict(tested)))
 
 
 def study(teach: list[Item], test: list[Item], detector: bool) -> None:
@@ -111,7 +102,6 @@ def study(teach: list[Item], test: list[Item], detector: bool) -> None:
     ):
         changed = [list(map(change, items)) for items in (teach, test)]
         row(f"FFT and IHDR, {name}", figures(tried(*changed, **IHDR_FFT)), paper)
-    row("the same, no subclasses and q = 2", two_clusters(teach, test))
     if detector:
         row("default detector, a fifth taught", figures(tried(teach[: len(teach) // 5], test)))
 

@@ -67,7 +67,7 @@ def jobs(options: argparse.Namespace) -> None:
 
 
 def looks_to_reach(saliency: np.ndarray, mask: np.ndarray, side: int, pixels: int) -> float:
-    """How many fields are visited until one holds `pixels` of the mask."""
+    """Return how many fields are visited until one holds `pixels` of the mask."""
     fields = choose_fields(saliency, mask.shape, side, FIRST[-1])
     return next((n for n, box in enumerate(fields, 1) if mask[box_slices(box)].sum() >= pixels), np.inf)
 
@@ -102,7 +102,7 @@ def real(_: argparse.Namespace) -> None:
     rng, looks = np.random.default_rng(0), defaultdict(list)
     for name in ("kolektor", "magnetic-tile"):
         goods = find_examples([data_folder(name) / "teach" / "good"])[:16]
-        attention = taught(to_grey(read_image(each.image)) for each in goods)
+        attention = taught(to_grey(read_image(item.image)) for item in goods)
         for item in find_examples([data_folder(name) / "test"]):
             if item.mask and (mask := to_grey(read_image(item.mask)) > 127).any():
                 image, pixels = to_grey(read_image(item.image)), min(mask.sum() // 2 + 1, 100)

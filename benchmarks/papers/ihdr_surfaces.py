@@ -22,7 +22,7 @@ def ground_metal(rng: np.random.Generator, height: int, width: int) -> np.ndarra
 
 
 def flawed(rng: np.random.Generator, patch: np.ndarray, kind: str, strength: float) -> np.ndarray:
-    """A patch of metal, two flaws wide, with a flaw in its middle."""
+    """Return a patch of metal, two flaws wide, with a flaw in its middle."""
     down, across = np.mgrid[-FLAW_SIDE:FLAW_SIDE, -FLAW_SIDE:FLAW_SIDE]
     disc = strength * np.clip((FLAW_SIDE / 2 + 1 - np.hypot(down, across)) / 3, 0, 1)
     if kind == "scratch":
@@ -48,7 +48,7 @@ class Plate:
         self.image = self._photograph(self.metal, self.light)
 
     def with_flaw(self, kind: str, strength: float) -> tuple[np.ndarray, int, int]:
-        """The image with one flaw at a random place, and that place's x and y."""
+        """Return the image with one flaw at a random place, and that place's x and y."""
         y, x = self.rng.integers(FLAW_SIDE, np.array(self.image.shape) - FLAW_SIDE)
         around = np.s_[y - FLAW_SIDE : y + FLAW_SIDE, x - FLAW_SIDE : x + FLAW_SIDE]
         image = self.image.copy()

@@ -37,7 +37,7 @@ def turns() -> None:
     print("| pooling | tested within ±20°, as taught | tested at any angle |")
     for pooling in ("none", "mirrors", "turns"):
         scores = [
-            accuracy(DenseLira(pooling=pooling), draws_of_ten(taught), each) for each in (upright, turned)
+            accuracy(DenseLira(pooling=pooling), draws_of_ten(taught), tested) for tested in (upright, turned)
         ]
         print("|", " | ".join([pooling, *scores]), "|")
 
@@ -54,7 +54,7 @@ def shafts(taught: int = 8, tested: int = 100) -> None:
     kept = (truth[:taught] >= 0) | (random.random(truth[:taught].shape) < 0.2)  # the belt needs few examples
     maps = ridge_predict(grids[:taught][kept], truth[:taught][kept], grids[taught:].reshape(-1, dense.size))
     maps, truth = maps.reshape(-1, *cells), truth[taught:]
-    found = np.array([heading(zones_along_axis(each), [0, 1, 2]) for each in maps], float)
+    found = np.array([heading(zones_along_axis(zones), [0, 1, 2]) for zones in maps], float)
     errors = np.abs((found - angles[taught:] + 180) % 360 - 180)
     print(f"fields on the shaft with the right finish: {np.mean((maps == truth)[truth >= 0]):.1%}")
     print(

@@ -48,12 +48,12 @@ TABLES = {
 
 
 def load(name: str) -> np.ndarray:
-    """(classes, 20, H, W)"""
+    """Return a (classes, 20, height, width) array."""
     if name == "finishes":
         random = np.random.default_rng(0)
         return np.array([[draw_finish(finish, random) for _ in range(PER_CLASS)] for finish in FINISHES])
     return np.array(
-        [[cv2.resize(i, (200, 200)) for i in each] for each in read_classes(name, "teach", PER_CLASS)]
+        [[cv2.resize(i, (200, 200)) for i in images] for images in read_classes(name, "teach", PER_CLASS)]
     )
 
 
@@ -71,14 +71,14 @@ class Run:
         return self._perceptron(self.codes(row.units), len(COPIES), row)
 
     def dense(self, row: Row) -> np.ndarray:
-        """With kernel ridge. Sliding covers every shift, so only Table 2 spends time on shifted copies."""
+        """Test dense LIRA with kernel ridge. Sliding covers every shift, so only Table 2 adds copies."""
         return self._ridge(row, 1, 1)
 
     def dense_shifted(self, row: Row) -> np.ndarray:
         return self._ridge(row, row.train_shifts + 1, row.recognition_shifts + 1)
 
     def dense_with_reserve(self, row: Row) -> np.ndarray:
-        """Kernel ridge has no reserve, so here LIRA's own units and rule read the dense features."""
+        """Test the reserve with LIRA's own units and rule on the dense features, as kernel ridge has none."""
         return self._perceptron(self.vector_codes(row.taught), 1, row)
 
     def _codes(self, units: int) -> Codes:
@@ -117,7 +117,7 @@ DENSE_METHODS = (Run.dense, Run.dense_shifted, Run.dense, Run.dense_with_reserve
 
 
 def measure(name: str, runs: int) -> dict[tuple[str, str], list[float]]:
-    """Percent correct of published and dense LIRA, for each table and row."""
+    """Return the percent correct of published and dense LIRA, for each table and row."""
     classes, correct, sizes = load(name), defaultdict(list), []
     confusions = np.zeros((len(classes),) * 2, int)
     for seed in range(runs):
