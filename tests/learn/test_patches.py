@@ -60,7 +60,7 @@ def test_a_held_out_response_is_that_of_a_fit_without_the_part(seed):
     discriminant, new = Discriminant(samples), draw(6, 0.5)
     for part in (-1, 2):
         rest = [sample for sample in samples if sample[1] != part]
-        regression = KernelRidge(alpha=CONFIG.ridge_penalty, kernel="rbf", gamma=discriminant._sharpness)
+        regression = KernelRidge(alpha=CONFIG.ridge_penalty, kernel="rbf", gamma=discriminant._ridge.gamma)
         regression.fit(
             normalize(np.vstack([patches.layers[0].values() for patches, _, _ in rest])),
             np.concatenate([[bool(label)] * len(patches) for patches, _, label in rest]),

@@ -8,7 +8,7 @@ _CLOSER_LOOKS = 2
 
 
 def choose_fields(saliency: np.ndarray, shape: tuple[int, ...], side: int, count: int) -> np.ndarray:
-    """Rows of X, Y, W, H: up to `count` fields of `side` pixels, most salient first, then closer looks.
+    """Return up to `count` fields of `side` pixels as X, Y, W, H, most salient first, then closer looks.
 
     `saliency` is a map, of any resolution, of an image of `shape`. A closer look has half the side, so that
     a small flaw weighs more in it; the most suspect places get one.
@@ -38,7 +38,7 @@ def choose_fields(saliency: np.ndarray, shape: tuple[int, ...], side: int, count
 
 
 def _well_inside(centres: np.ndarray, start: int, length: int, end: int) -> slice:
-    """The cells of a field, less a rim where a flaw may be cut off. The image's own edge has no rim."""
+    """Return a field's cells, less a rim where a flaw may be cut off. The image's edge has no rim."""
     low = start + length / 8 if start else 0
     high = start + length * 7 / 8 if start + length < end else end
     return slice(*np.searchsorted(centres, [low, high]))

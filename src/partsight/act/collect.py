@@ -22,13 +22,15 @@ class Band:
 
 @dataclass(frozen=True)
 class Sample:
+    """A collected frame, with the label of its band."""
+
     image: np.ndarray
     label: str
     angle: float
 
 
 def even_bands(width: float, label: str = "", period: float = 360.0) -> list[Band]:
-    """Bands centred on 0°, `width`, and so on, named like `label/030deg`. A texture's period is 180°."""
+    """Return bands centred on 0°, `width` and so on, named like `label/030deg`."""
     if not _FINEST <= width <= period <= 360 or not math.isclose(period / width, round(period / width)):
         raise ValueError(f"bands of {width}° do not divide {period}° evenly")
     return [_band(label, width * index, width) for index in range(round(period / width))]
@@ -37,7 +39,7 @@ def even_bands(width: float, label: str = "", period: float = 360.0) -> list[Ban
 def landmark_bands(
     visible_arc: float, fine: float = 5.0, coarse: float = 20.0, seen: str = "notch", unseen: str = "plain"
 ) -> list[Band]:
-    """Fine bands where a landmark that starts centred is in view, and about `coarse` ones for the rest."""
+    """Return fine bands where a landmark that starts centred is in view, and `coarse` ones elsewhere."""
     if not (_FINEST <= fine <= visible_arc <= 360 - coarse and coarse > 0):
         raise ValueError("the visible arc must hold a fine band, and leave room for a coarse one")
     each_side = math.floor((visible_arc / fine - 1) / 2)
@@ -48,7 +50,7 @@ def landmark_bands(
 
 
 def collect(camera: Camera, stage: Stage, bands: Sequence[Band], per_band: int = 3) -> Iterator[Sample]:
-    """Frames spread evenly over each band. The stage turns one way only, and ends where it began."""
+    """Yield frames spread evenly over each band. The stage turns one way, and ends where it began."""
     if per_band < 1 or not bands:
         raise ValueError("collection needs at least one band, and one frame in each")
     places = [(index + 0.5) / per_band - 0.5 for index in range(per_band)]

@@ -23,12 +23,14 @@ class Trial(NamedTuple):
 
 
 class Decision(NamedTuple):
+    """Which route gives the verdict, and why."""
+
     route: Route
     reason: str
 
 
 def choose_route(current: Route, record: Iterable[Trial], passing: Collection[str]) -> Decision:
-    """The route after the trials in `record`, oldest first. `passing` holds the labels that pass."""
+    """Return the route after the trials in `record`, oldest first. `passing` holds the labels that pass."""
     recent: dict[str, deque[str | None]] = defaultdict(lambda: deque(maxlen=RECENT))
     for truth, answer in record:
         recent[truth].append(answer)

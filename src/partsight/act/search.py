@@ -20,6 +20,8 @@ _ALIGNING_MOVES = 2
 
 @dataclass(frozen=True)
 class Outcome:
+    """How a search or an alignment ended, and how many looks and moves it took."""
+
     centred: bool
     """True only if the last frame, taken after the last move, showed the landmark within the tolerance."""
     offset: float | None
@@ -30,7 +32,7 @@ class Outcome:
 
 
 def look_with(locator: Locator, symmetry: int = 1, min_score: float | None = None) -> Look:
-    """For a locator that was taught with the part in place. Give the part's `symmetry` if it has one."""
+    """Return a `Look` from a locator that was taught with the part in place, given its `symmetry`."""
 
     def look(frame: np.ndarray) -> float | None:
         match = locator.find(frame, min_score=min_score).best

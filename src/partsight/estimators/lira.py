@@ -106,7 +106,7 @@ class LIRAClassifier(ClassifierMixin, _OnImages):
         return self
 
     def excitations(self, X: ArrayLike) -> np.ndarray:
-        """(n, classes) integers in the order of `classes_`."""
+        """Return an (images, classes) array of integers, in the order of `classes_`."""
         check_is_fitted(self)
         by_arrival = self.learner_.excitations(np.asarray(X))
         excitations = np.zeros((len(by_arrival), len(self.classes_)), np.int64)
@@ -114,7 +114,7 @@ class LIRAClassifier(ClassifierMixin, _OnImages):
         return excitations
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
-        """The excitations or, for two classes, the second's lead."""
+        """Return the excitations or, for two classes, the second's lead."""
         excitations = self.excitations(X)
         return excitations[:, 1] - excitations[:, 0] if len(self.classes_) == 2 else excitations
 

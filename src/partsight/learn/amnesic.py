@@ -9,7 +9,7 @@ MEMORY = 2000
 
 
 def amnesic_weight(count: int) -> float:
-    """The share of the mean that its `count`-th sample gets; it tends to 1 / MEMORY."""
+    """Return the share of the mean that its `count`-th sample gets; it tends to 1 / MEMORY."""
     if count < 1:
         raise ValueError(f"Samples are counted from 1, not {count}.")
     ramp = min(max(count - PLAIN_UNTIL, 0) / (RAMP_UNTIL - PLAIN_UNTIL), 1.0)
@@ -17,5 +17,5 @@ def amnesic_weight(count: int) -> float:
 
 
 def amnesic_mean(mean: np.ndarray, sample: np.ndarray, count: int) -> np.ndarray:
-    """A new mean that includes `sample`, its `count`-th."""
+    """Return a new mean that includes `sample`, its `count`-th."""
     return mean + amnesic_weight(int(count)) * (sample - mean)

@@ -22,7 +22,7 @@ def winsorised(values: np.ndarray, least_spread: np.ndarray | float) -> np.ndarr
 def upper_limit(
     scores: np.ndarray, rate: float, least_spread: float = 0.02, tail_from: int = 20
 ) -> np.ndarray:
-    """The value that a new positive score passes with probability `rate`, for each column of `scores`.
+    """Return the value that a new positive score passes with probability `rate`, for each column of `scores`.
 
     This is the log-normal prediction limit, which reaches beyond the largest of a few scores. From
     `tail_from` scores on, it is at least their own quantile. It never rises with the rate.
@@ -37,7 +37,7 @@ def upper_limit(
 
 
 def choose_sharpness(evidence: np.ndarray, truth: np.ndarray, kinds: np.ndarray | None = None) -> float:
-    """The factor at which a softmax of held-out evidence, (samples, classes), best predicts the truth."""
+    """Return the factor at which a softmax of held-out (samples, classes) evidence fits the truth best."""
     samples, classes = evidence.shape
     if samples < 4 or classes < 2 or (kinds is not None and not kinds.any()):
         return DEFAULT_SHARPNESS
@@ -45,7 +45,7 @@ def choose_sharpness(evidence: np.ndarray, truth: np.ndarray, kinds: np.ndarray 
     if kinds is not None and kinds.max() < classes - 1:
         # Subclasses that look alike must not make it unsure of the superclass.
         kin = kinds[truth, None] == kinds
-        shares = [confidences(behind, each).sum(axis=1, where=kin) for each in _SHARPNESSES]
+        shares = [confidences(behind, factor).sum(axis=1, where=kin) for factor in _SHARPNESSES]
         chance = np.minimum(shares, 1)
     else:
         right = behind[np.arange(samples), truth]
@@ -60,6 +60,6 @@ def choose_sharpness(evidence: np.ndarray, truth: np.ndarray, kinds: np.ndarray 
 
 
 def confidences(evidence: np.ndarray, sharpness: float) -> np.ndarray:
-    """A softmax over the last axis; SciPy's takes longer than dense LIRA's whole classifier."""
+    """Return a softmax over the last axis; SciPy's takes longer than dense LIRA's whole classifier."""
     odds = np.exp(sharpness * (evidence - evidence.max(axis=-1, keepdims=True)))
     return odds / odds.sum(axis=-1, keepdims=True)

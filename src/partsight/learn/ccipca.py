@@ -31,7 +31,7 @@ class CCIPCA(NamedTuple):
         return CCIPCA(mean, vectors, self.seen + len(samples))
 
     def axes(self) -> np.ndarray:
-        """The components as orthonormal rows; the running estimates are only nearly orthogonal."""
+        """Return the components as orthonormal rows; the running estimates are only nearly orthogonal."""
         return np.linalg.qr(self.vectors.T)[0].T
 
 

@@ -24,7 +24,7 @@ class DriftAlarm:
 
     @classmethod
     def from_held_out(cls, scores: ArrayLike) -> "DriftAlarm":
-        """The keenest alarm within FALSE_ALARM_RATE, from scores of examples that were each left out."""
+        """Return the keenest alarm within FALSE_ALARM_RATE, given leave-one-out scores of the examples."""
         from scipy.stats import betabinom  # slow to import, and only a running line needs it
 
         scores = np.asarray(scores, np.float64)
@@ -38,6 +38,6 @@ class DriftAlarm:
         raise ValueError(f"A drift alarm needs at least 3 held-out scores, not {len(scores)}.")
 
     def rings(self, scores: ArrayLike) -> bool:
-        """`scores` are the line's, oldest first. One that is not a number counts as novel."""
+        """Judge the line's scores, oldest first. One that is not a number counts as novel."""
         familiar = np.asarray(scores, np.float64)[-WINDOW:] <= self.level
         return int((~familiar).sum()) >= self.needed

@@ -38,7 +38,7 @@ class Neighbours:
         return np.sqrt(np.maximum(nearest + np.vecdot(queries, queries), 0))
 
     def twin_groups(self, classes: np.ndarray, among: np.ndarray) -> np.ndarray:
-        """For each of the points `among`, the first of its near-duplicates there."""
+        """Return for each of the points `among`, the first of its near-duplicates there."""
         groups = among.copy()
         for number in np.flatnonzero(np.bincount(classes[among]) > _LEAST_GROUPS):
             rows = among[members := classes[among] == number]
@@ -58,7 +58,7 @@ class Neighbours:
 
 
 def distance_limits(own: np.ndarray, rival: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """One limit a class, from the output of `Neighbours.nearest`."""
+    """Return one limit a class, from the output of `Neighbours.nearest`."""
     count = classes.max() + 1
     gap = np.full(count, np.inf)
     np.minimum.at(gap, classes, rival)

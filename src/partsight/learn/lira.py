@@ -55,16 +55,16 @@ class LiraLearner:
         return self.perceptron.train(self.cache.codes(), self.labels, self.settings.training, random)
 
     def excitations(self, images: np.ndarray) -> np.ndarray:
-        """(images, classes) int64, summed over each image and its shifts. All 0 means no evidence."""
+        """Return (images, classes) sums over each image and its shifts. All 0 means no evidence."""
         copies, classes = len(self._recognition_copies), self.perceptron.weights.shape[1]
         parts = [
             self.perceptron.excitations(codes) for codes in self._encode(images, self._recognition_copies)
         ]
-        each_copy = np.concatenate([np.empty((0, classes), np.int64), *parts])
-        return each_copy.reshape(len(images), copies, classes).sum(axis=1)
+        per_copy = np.concatenate([np.empty((0, classes), np.int64), *parts])
+        return per_copy.reshape(len(images), copies, classes).sum(axis=1)
 
     def predict(self, images: np.ndarray) -> np.ndarray:
-        """Each image's most excited class, or UNKNOWN where none is excited at all."""
+        """Return each image's most excited class, or UNKNOWN where none is excited at all."""
         return winners(self.excitations(images))
 
     @property
@@ -73,11 +73,11 @@ class LiraLearner:
         return len(self.cache.codes().units) / max(len(self.labels), 1) / len(self.mask) ** 0.5
 
     def copy(self) -> "LiraLearner":
-        """A learner that can be taught while this one goes on inspecting. They share the mask."""
+        """Return a learner that can be taught while this one goes on inspecting. They share the mask."""
         return deepcopy(self, {id(self.mask): self.mask})
 
     def state(self) -> dict[str, np.ndarray]:
-        """Plain arrays for `np.savez`. The mask is left out: its seed gives it back."""
+        """Return plain arrays for `np.savez`. The mask is left out: its seed gives it back."""
         codes, weights = self.cache.codes(), self.perceptron.weights
         taught = np.flatnonzero(weights)
         return {

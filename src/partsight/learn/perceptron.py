@@ -40,7 +40,7 @@ class Perceptron:
         return self._padded[:-_LANES]
 
     def excitations(self, codes: Codes) -> np.ndarray:
-        """(codes, classes) int64: each class's weights, summed over a code's active units."""
+        """Return each class's weights summed over each code's active units, as (codes, classes) int64."""
         return _excitations(self._padded, codes.starts, self._checked_units(codes))
 
     def train(
@@ -77,7 +77,7 @@ class Perceptron:
 
 
 def winners(excitations: np.ndarray) -> np.ndarray:
-    """The most excited class of each row (the first of equals), or UNKNOWN for a row of zeros."""
+    """Return the most excited class of each row (the first of equals), or UNKNOWN for a row of zeros."""
     return np.pad(excitations, ((0, 0), (1, 0))).argmax(axis=1) + UNKNOWN
 
 

@@ -37,6 +37,8 @@ _POOL, _SURROUND = (3, 3), 15  # in fields
 
 
 class Layer(NamedTuple):
+    """One layer of filters that are learned by incremental PCA."""
+
     filters: CCIPCA
     shares: np.ndarray  # of the fields, by description
     rarity: np.ndarray  # by description: 0 for the median field, 1 for the 99th percentile

@@ -12,11 +12,13 @@ _CAMERA_DEPTHS = (8, 10, 12, 14, 16)
 
 
 class Scale(NamedTuple):
+    """How images of more than 8 bits are brought to 8."""
+
     black: int = 0
     white: int = 65535
 
     def apply(self, pixels: np.ndarray, strict: bool = True) -> np.ndarray:
-        """As uint8. Images that already are uint8 are left alone."""
+        """Return the image as uint8. One that already is uint8 is left alone."""
         if pixels.dtype == np.uint8:
             return pixels
         # A few hot pixels may saturate, as in a camera; clipping more could hide a defect.
@@ -30,7 +32,7 @@ class Scale(NamedTuple):
 
 
 def depth_of(brightest: int) -> int:
-    """The fewest bits of a camera that can give this value."""
+    """Return the fewest bits of a camera that can give this value."""
     return next(bits for bits in _CAMERA_DEPTHS if brightest < 2**bits)
 
 

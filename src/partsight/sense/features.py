@@ -12,14 +12,18 @@ from partsight.sense.resampling import resize
 
 
 class Features(Protocol):
+    """Describes a whole image, or each cell of a grid over it, by a vector."""
+
     def vector(self, pixels: np.ndarray) -> np.ndarray:
-        """One float32 vector for a uint8 image of any size, grey or RGB."""
+        """Return one float32 vector for a uint8 image of any size, grey or RGB."""
 
     def cells(self, pixels: np.ndarray, rows: int, columns: int) -> np.ndarray:
-        """A (rows, columns, length) float32 array."""
+        """Return a (rows, columns, length) float32 array."""
 
 
 class Pixels:
+    """The grey levels of a shrunk image."""
+
     def vector(self, pixels: np.ndarray) -> np.ndarray:
         return self._split(pixels, 1, 1, 32)[0, 0]
 
@@ -63,5 +67,5 @@ FEATURES: dict[str, Callable[[], Features]] = {
 
 @cache
 def features_named(names: str) -> tuple[Features, ...]:
-    """One name, or several joined by `+`."""
+    """Return one name, or several joined by `+`."""
     return tuple(FEATURES[name]() for name in names.split("+"))

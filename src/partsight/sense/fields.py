@@ -4,7 +4,7 @@ import numpy as np
 
 
 def staggered_fields(width: int, height: int, side: int) -> np.ndarray:
-    """Rows of X, Y, W, H that cover an image; the last of each row and column is flush with its edge."""
+    """Return rows of X, Y, W, H that cover an image; the last ones are flush with its edges."""
     if min(width, height) < 1 or side < 2:
         raise ValueError(f"Cannot cover {width} x {height} pixels with fields of side {side}.")
     field_width, field_height = min(side, width), min(side, height)

@@ -33,6 +33,8 @@ class Sighting:
 
 @dataclass(frozen=True)
 class Placement:
+    """Where the window lies in one frame, or why it could not be placed."""
+
     to_image: np.ndarray
     size: tuple[int, int]
     problem: str = ""
@@ -44,6 +46,8 @@ class Placement:
 
 @dataclass(frozen=True)
 class Framing:
+    """A window that follows a part's outline, so that the part is cropped alike wherever it lies."""
+
     window: tuple[int, int, int, int] | None = None  # left, top, width, height from the part's centre
     references: np.ndarray | None = None  # rings in the canonical pose, if parts are turned
     least_area: float = 0  # share of the image that an unframed part fills, if all examples show one
@@ -82,12 +86,13 @@ class Framing:
 
 
 def sight(pixels: np.ndarray) -> Sighting:
+    """Return the part's outline in an image, the other outlines, and its looks at each angle."""
     outlines = find_outlines(pixels)
     if not outlines:
         return Sighting(None)
-    whole = [each for each in outlines if not each.cut_off and each.area > 0.5 * outlines[0].area]
+    whole = [outline for outline in outlines if not outline.cut_off and outline.area > 0.5 * outlines[0].area]
     part = (whole or outlines)[0]
-    others = tuple(each for each in outlines if each is not part and not each.cut_off)
+    others = tuple(outline for outline in outlines if outline is not part and not outline.cut_off)
     return Sighting(part, others, _rings(pixels, part))
 
 
@@ -102,36 +107,36 @@ def choose_framing(
         if sighting.part and not sighting.part.cut_off:
             kinds.setdefault(label, []).append(sighting)
     usual = [_of_usual_size(group) for group in kinds.values()]
-    found = [each for group in usual for each in group]
+    found = [sighting for group in usual for sighting in group]
     if found and (mode == "on" or len(found) >= _MOST * len(sightings)):
         references = np.stack([_upright_rings(group[0]) for group in usual])
         turned = references if may_turn and _turning_helps(usual, references) else None
         if mode == "on" or turned is not None or _moves(found):
             framing = Framing(_window(found, turned), turned)
-            if mode == "on" or sum(not framing.place_sighting(each).problem for each in found) >= _MOST * len(
-                sightings
-            ):
+            if mode == "on" or sum(
+                not framing.place_sighting(sighting).problem for sighting in found
+            ) >= _MOST * len(sightings):
                 return framing
-    shares = [each.part.share if each.part else 0 for each in sightings]
+    shares = [sighting.part.share if sighting.part else 0 for sighting in sightings]
     # Blotches on a surface come and go; only a real part is there at one size every time.
     steady = len(shares) >= 4 and min(shares) > 0.6 * max(shares)
     return Framing(least_area=round(0.25 * min(shares), 3) if steady else 0)
 
 
 def _filled(outlines: list[Outline]) -> float:
-    return sum(each.share for each in outlines)
+    return sum(outline.share for outline in outlines)
 
 
 def _of_usual_size(group: list[Sighting]) -> list[Sighting]:
-    areas = [each.part.area for each in group if each.part]
+    areas = [sighting.part.area for sighting in group if sighting.part]
     usual = sorted(areas)[len(areas) // 2]
-    return [each for each, area in zip(group, areas, strict=True) if usual / 1.6 < area < usual * 1.6]
+    return [sighting for sighting, area in zip(group, areas, strict=True) if usual / 1.6 < area < usual * 1.6]
 
 
 def _moves(sightings: list[Sighting]) -> bool:
-    parts = [each.part for each in sightings if each.part]
-    spread = np.linalg.norm(np.std([each.centre for each in parts], axis=0))
-    return bool(spread > 0.1 * np.median([each.area for each in parts]) ** 0.5)
+    parts = [sighting.part for sighting in sightings if sighting.part]
+    spread = np.linalg.norm(np.std([part.centre for part in parts], axis=0))
+    return bool(spread > 0.1 * np.median([part.area for part in parts]) ** 0.5)
 
 
 def _rings(pixels: np.ndarray, part: Outline) -> np.ndarray:
@@ -156,7 +161,7 @@ def _step(angle: float) -> int:
 
 
 def _best_turn(sighting: Sighting, references: np.ndarray) -> tuple[float, float]:
-    """The angle at which the part looks most like a reference, and their correlation there."""
+    """Return the angle at which the part looks most like a reference, and their correlation there."""
     assert sighting.part and sighting.rings is not None
     spectrum = (np.fft.rfft(sighting.rings, axis=0) * np.fft.rfft(references, axis=1).conj()).sum(axis=2)
     by_step = np.fft.irfft(spectrum, _ANGLES).max(axis=0)
@@ -164,18 +169,18 @@ def _best_turn(sighting: Sighting, references: np.ndarray) -> tuple[float, float
         angles = np.array([0, np.pi]) + sighting.part.axis
     else:
         angles = np.arange(_ANGLES) * 2 * np.pi / _ANGLES
-    angle = max(angles, key=lambda each: by_step[_step(each)])
+    angle = max(angles, key=lambda option: by_step[_step(option)])
     return float(angle), float(by_step[_step(angle)])
 
 
 def _turning_helps(kinds: list[list[Sighting]], references: np.ndarray) -> bool:
-    pairs = [(group[0], each) for group in kinds for each in group[1:]]
+    pairs = [(group[0], sighting) for group in kinds for sighting in group[1:]]
     if not pairs:
         return False
     unturned = np.mean(
-        [1 - np.vdot(np.asarray(first.rings), np.asarray(each.rings)) for first, each in pairs]
+        [1 - np.vdot(np.asarray(first.rings), np.asarray(sighting.rings)) for first, sighting in pairs]
     )
-    turned = np.mean([1 - _best_turn(each, references)[1] for _, each in pairs])
+    turned = np.mean([1 - _best_turn(sighting, references)[1] for _, sighting in pairs])
     return bool(turned < 0.6 * unturned - 0.02)
 
 
@@ -187,11 +192,13 @@ def _pose(sighting: Sighting, references: np.ndarray | None) -> np.ndarray:
 
 def _window(sightings: list[Sighting], references: np.ndarray | None) -> tuple[int, int, int, int]:
     outlines = [
-        transform(np.linalg.inv(_pose(each, references)), each.part.points) for each in sightings if each.part
+        transform(np.linalg.inv(_pose(sighting, references)), sighting.part.points)
+        for sighting in sightings
+        if sighting.part
     ]
     lows, highs = (
-        np.array([each.min(axis=0) for each in outlines]),
-        np.array([each.max(axis=0) for each in outlines]),
+        np.array([outline.min(axis=0) for outline in outlines]),
+        np.array([outline.max(axis=0) for outline in outlines]),
     )
     margin = _MARGIN * (highs.max(axis=0) - lows.min(axis=0)).max() + 2
     # Parts that differ in size, as grown or cast ones do, get room for the next larger one.

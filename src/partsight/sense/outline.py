@@ -15,6 +15,8 @@ _LEAST_SHARE = 0.002  # of the image; anything smaller is dust
 
 @dataclass(frozen=True)
 class Outline:
+    """The contour of one part, with its size and direction."""
+
     points: np.ndarray  # (n, 2) x and y, in the image's pixels
     centre: np.ndarray
     area: float
@@ -25,7 +27,7 @@ class Outline:
 
 
 def find_outlines(pixels: np.ndarray) -> list[Outline]:
-    """Parts on a plain background, lighter or darker than it, largest first."""
+    """Return the outlines of parts on a plain background, lighter or darker than it, largest first."""
     size = np.array(pixels.shape[1::-1])
     small_size = np.maximum(1, np.round(size * min(1, _WORKING_SIDE / size.max()))).astype(int)
     small = cv2.blur(resize(pixels, (int(small_size[0]), int(small_size[1]))), (3, 3))
@@ -44,8 +46,10 @@ def find_outlines(pixels: np.ndarray) -> list[Outline]:
     mask = above & (sharp | (difference >= difference[above].mean()))
     mask = cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_CLOSE, _SQUARE, borderType=cv2.BORDER_REPLICATE)
     contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    large = (each for each in contours if cv2.contourArea(each) > max(4, _LEAST_SHARE * mask.size))
-    return sorted((_describe(each[:, 0], small_size, size) for each in large), key=lambda each: -each.area)
+    large = (contour for contour in contours if cv2.contourArea(contour) > max(4, _LEAST_SHARE * mask.size))
+    return sorted(
+        (_describe(contour[:, 0], small_size, size) for contour in large), key=lambda outline: -outline.area
+    )
 
 
 def _border(image: np.ndarray) -> np.ndarray:

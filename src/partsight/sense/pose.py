@@ -12,7 +12,7 @@ from partsight.sense.resampling import transform
 
 
 def wrap_angle(degrees: float, period: float = 360.0) -> float:
-    """The same direction, above -period/2 and at most period/2."""
+    """Return the same direction, above -period/2 and at most period/2."""
     return period / 2 - (period / 2 - degrees) % period
 
 
@@ -38,7 +38,7 @@ class Pose(result.Pose):
         return cmath.rect(self.scale, -math.radians(self.angle))
 
     def matrix(self, origin: tuple[float, float] = (0.0, 0.0)) -> np.ndarray:
-        """The 2×3 map that turns and scales about `origin`, and moves it to (x, y)."""
+        """Return the 2×3 map that turns and scales about `origin`, and moves it to (x, y)."""
         turn = self.turn
         shift = self.centre - turn * complex(*origin)
         return np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
@@ -48,5 +48,5 @@ class Pose(result.Pose):
         return transform(self.matrix(origin), np.asarray(points, float))
 
     def reported(self) -> result.Pose:
-        """As a result gives it. Adding 0 turns an angle of -0.0 into 0.0."""
+        """Return the pose as a result gives it. Adding 0 turns an angle of -0.0 into 0.0."""
         return result.Pose(round(self.x, 3), round(self.y, 3), round(self.angle, 3) + 0.0)

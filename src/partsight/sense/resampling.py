@@ -7,7 +7,7 @@ from partsight.result import Box
 
 
 def resize(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """To (width, height), with every pixel counted. Halving first is far quicker than INTER_AREA."""
+    """Resize to (width, height), counting every pixel. Halving first is far quicker than INTER_AREA."""
     while pixels.shape[1] >= 2 * size[0] or pixels.shape[0] >= 2 * size[1]:
         height, width = pixels.shape[:2]
         half = [
@@ -19,22 +19,23 @@ def resize(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
 
 
 def grid_shape(shape: tuple[int, ...], cells: int) -> tuple[int, int]:
-    """Rows and columns of about `cells` square cells over an image of this shape."""
+    """Return the rows and columns of about `cells` square cells over an image of this shape."""
     rows, columns = (min(cells, max(1, round((cells * a / b) ** 0.5))) for a, b in (shape[:2], shape[1::-1]))
     return rows, columns
 
 
 def coverage(mask: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """The share of each cell of a grid that a 0/255 mask covers."""
+    """Return the share of each cell of a grid that a 0/255 mask covers."""
     return cv2.resize(mask.astype(np.float32) / 255, shape[::-1], interpolation=cv2.INTER_AREA)
 
 
 def shift(x: float, y: float) -> np.ndarray:
+    """Return the 3×3 matrix of a shift."""
     return np.array([[1, 0, x], [0, 1, y], [0, 0, 1]], float)
 
 
 def turn(radians: float) -> np.ndarray:
-    """Clockwise on screen."""
+    """Return the 3×3 matrix of a turn that is clockwise on screen."""
     cos, sin = np.cos(radians), np.sin(radians)
     return np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
 
@@ -45,11 +46,12 @@ def stretch(small: tuple[int, ...], large: tuple[int, ...]) -> np.ndarray:
 
 
 def transform(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Return (x, y) points after an affine map."""
     return points @ matrix[:2, :2].T + matrix[:2, 2]
 
 
 def warp(pixels: np.ndarray, to_image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """The (width, height) picture whose pixels lie at `to_image` in this one."""
+    """Return the (width, height) picture whose pixels lie at `to_image` in this one."""
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(pixels, to_image[:2], size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
@@ -60,7 +62,7 @@ def corners(box: Box) -> np.ndarray:
 
 
 def enclosing_box(points: np.ndarray, shape: tuple[int, ...]) -> Box:
-    """The box around these points, kept inside an image of this shape."""
+    """Return the box around these points, kept inside an image of this shape."""
     size = np.array(shape[1::-1])
     low = np.clip(np.round(points.min(axis=0) + 0.5), 0, size - 1)
     extent = np.clip(np.round(points.max(axis=0) + 0.5), low + 1, size) - low

@@ -17,14 +17,14 @@ CACHE_LINE = 64
 
 
 def aligned_bytes(size: int) -> np.ndarray:
-    """Uninitialised bytes that start on a cache line; a load across two lines costs double."""
+    """Return uninitialised bytes that start on a cache line; a load across two lines costs double."""
     spare = np.empty(size + CACHE_LINE, np.uint8)
     start = -spare.ctypes.data % CACHE_LINE
     return spare[start : start + size]
 
 
 def read_only(array: np.ndarray) -> np.ndarray:
-    """A contiguous view that cannot be written. Numba would compile a kernel once for each kind."""
+    """Return a contiguous view that cannot be written. Numba would compile a kernel once for each kind."""
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view
@@ -62,7 +62,7 @@ def _call(builder: Any, name: str, vector: Vector, args: Any, returns: Any = Non
 
 @intrinsic(prefer_literal=True)
 def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
-    """`lanes` (a constant) items of a contiguous array from a flat index, with no bounds check."""
+    """Load `lanes` (a constant) items of a contiguous array from a flat index, with no bounds check."""
     vector = Vector(array.dtype.bitwidth, lanes.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -97,7 +97,7 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 @intrinsic(prefer_literal=True)
 def repeat(_: Any, value: Any, lanes: Any) -> Any:
-    """A vector with `value` in every lane; the value's type sets the width of a lane."""
+    """Return a vector with `value` in every lane; the value's type sets the width of a lane."""
     vector = Vector(value.bitwidth, lanes.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -139,7 +139,7 @@ def accumulate(_: Any, sums: Any, vector: Any) -> Any:
 
 @intrinsic
 def ones_per_word(_: Any, vector: Any) -> Any:
-    """The number of set bits in each 64 bits of a vector."""
+    """Return the number of set bits in each 64 bits of a vector."""
     words = Vector(64, vector.bits * vector.lanes // 64)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -150,6 +150,8 @@ def ones_per_word(_: Any, vector: Any) -> Any:
 
 @intrinsic
 def total(_: Any, words: Any) -> Any:
+    """Return the sum of the lanes."""
+
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return _call(builder, "vector.reduce.add", words, args, ir.IntType(64))
 
@@ -158,7 +160,7 @@ def total(_: Any, words: Any) -> Any:
 
 @intrinsic
 def nonzero_lanes(_: Any, vector: Any) -> Any:
-    """A word whose bit i is set when lane i is not 0."""
+    """Return a word whose bit i is set when lane i is not 0."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         flags = builder.icmp_unsigned("!=", args[0], vector.llvm(None))
@@ -169,4 +171,5 @@ def nonzero_lanes(_: Any, vector: Any) -> Any:
 
 @intrinsic
 def ones(_: Any, word: Any) -> Any:
+    """Return the number of set bits."""
     return types.uint64(types.uint64), lambda context, builder, signature, args: builder.ctpop(args[0])

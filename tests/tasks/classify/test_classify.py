@@ -3,62 +3,37 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import bolt, finish, good, noisy
+from samples import bolt, finish, good
+from shapes import shape
 
-from partsight import Job, JobError
+from partsight import JobError
 from partsight.jobs.lessons import Item
 from partsight.learn.ridge import Ridge
 from partsight.sense.backbones import networks
 from partsight.simulator.finishes import SHAFT_ZONES, draw_shaft
 
 NAMES = ("milled", "turned", "polished")
-RECIPES = [
-    {},
-    {"features": "dense-lira"},
-    {"features": "dinov2-small"},
-    {"learner": "ihdr"},
-    {"learner": "lira"},
-]
 
 
 def finishes(count=8, names=NAMES):
     return [Item(finish(name, seed), name) for seed in range(count) for name in names]
 
 
-def shape(name, seed):
-    image = np.full((96, 96), 40, np.uint8)
-    drawn = {
-        "ring": lambda: cv2.circle(image, (48, 48), 30, 200, 9),
-        "bar": lambda: cv2.line(image, (14, 48), (82, 48), 200, 14),
-        "cross": lambda: cv2.drawMarker(image, (48, 48), 200, cv2.MARKER_TILTED_CROSS, 55, 9),
-    }
-    return noisy(drawn[name](), seed, shift=np.random.default_rng(seed).integers(-1, 2, 2))
-
-
-@pytest.mark.parametrize("recipe", RECIPES, ids=str)
-def test_every_learner_adds_classes_and_survives_reopening_and_undo(blank, recipe):
-    blank.teach_all(
-        [Item(shape(name, seed), name) for seed in range(4) for name in ("ring", "bar")],
-        passing="all",
-        **recipe,
-    )
-    before = blank.inspect(shape("ring", 9)).tasks
-    assert blank.inspect(shape("cross", 9)).verdict == "review"
-    blank.teach(shape("cross", 0), "cross")
-    results = [blank.inspect(shape(name, 9)).tasks for name in ("ring", "bar", "cross")]
-    assert [each[0].label for each in results] == ["ring", "bar", "cross"]
-    with Job.open(blank.path) as reopened:
-        assert reopened.inspect(shape("cross", 9)).tasks == results[2]
-    blank.undo()
-    assert blank.inspect(shape("ring", 9)).tasks == before
+@pytest.mark.parametrize("features", [None, "dense-lira", "dinov2-small"])
+def test_each_kind_of_features_names_parts_and_turns_strangers_away(blank, features):
+    items = [Item(shape(name, seed), name) for seed in range(4) for name in ("ring", "bar")]
+    blank.teach_all(items, passing="all", features=features)
+    results = [blank.inspect(shape(name, 9)) for name in ("ring", "bar", "cross")]
+    assert [result.tasks[0].label for result in results[:2]] == ["ring", "bar"]
+    assert results[2].verdict == "review"
 
 
 @pytest.mark.parametrize(
-    "recipe", [{"features": "dense-lira"}, {"features": "lira", "learner": "lira"}], ids=str
+    "keys", [{"features": "dense-lira"}, {"features": "lira", "learner": "lira"}], ids=str
 )
-def test_lira_needs_no_weights(blank, recipe, monkeypatch):
+def test_lira_needs_no_weights(blank, keys, monkeypatch):
     monkeypatch.setattr(networks, "session", lambda name, *_, **__: pytest.fail(f"{name} was loaded"))
-    blank.teach_all(finishes(2), passing="all", **recipe)
+    blank.teach_all(finishes(2), passing="all", **keys)
     assert blank.inspect(finish("turned", 1)).tasks[0].label == "turned"
 
 
@@ -146,11 +121,11 @@ def test_a_map_of_finishes_tells_which_way_round_a_shaft_lies(blank):
 def test_ridge_one_by_one_and_held_out_match_solving_afresh(seed, count, split):
     random = np.random.default_rng(seed)
     points, targets = random.normal(size=(count, 5)).astype(np.float32), random.normal(size=(count, 2))
-    ridge = Ridge.empty(5).extended(points[:split]).extended(points[split:])
-    assert np.allclose(ridge.inverse, Ridge.empty(5).extended(points).inverse)
+    ridge = Ridge.fit(points[:split]).extended(points[split:])
+    assert np.allclose(ridge.inverse, Ridge.fit(points).inverse)
     groups = np.append([0, 0], np.arange(2, count))
-    rest = Ridge.empty(5).extended(points[2:])
-    expected = rest.evidence(points[:2], rest.weights(targets[2:]))
+    rest = Ridge.fit(points[2:])
+    expected = rest.predict(points[:2], rest.weights(targets[2:]))
     assert np.allclose(ridge.held_out(targets, ridge.weights(targets), groups)[:2], expected, atol=1e-3)
 
 

@@ -18,7 +18,7 @@ def squared_distances(rows: np.ndarray, x: np.ndarray) -> np.ndarray:
 
 
 def blend_weights(samples: int, clusters: int) -> np.ndarray:
-    """The shares of the Euclidean, Mahalanobis and Gaussian models, by samples per estimated parameter."""
+    """Return the shares of the Euclidean, Mahalanobis and Gaussian models, by samples per parameter."""
     spare = max(2 * (samples - clusters) / clusters, 0)
     euclidean = min(max((samples - 1) * (clusters - 1), 1), SAMPLES_TO_TRUST)
     support = np.array([euclidean, min(spare, SAMPLES_TO_TRUST), spare / clusters])
@@ -26,7 +26,7 @@ def blend_weights(samples: int, clusters: int) -> np.ndarray:
 
 
 def discriminant_frame(x_means: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """The clusters' centre, then orthonormal axes of the subspace through their means."""
+    """Return the clusters' centre, then orthonormal axes of the subspace through their means."""
     centre = counts @ x_means / counts.sum()
     vectors = x_means - centre
     longest = np.sqrt(np.einsum("ij,ij->i", vectors, vectors).max())
@@ -39,7 +39,7 @@ def project(frame: np.ndarray, x: np.ndarray) -> np.ndarray:
 
 
 def group_shares(groups: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each group's total weight, and each member's share of it."""
+    """Return each group's total weight, and each member's share of it."""
     membership = (groups == np.unique(groups)[:, None]) * weights
     totals = membership.sum(axis=1)
     return totals, (membership / totals[:, None]).astype(np.float32)
@@ -52,6 +52,8 @@ def group_means(shares: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Clusters:
+    """A node's pairs of input and output clusters, and the subspace in which it routes."""
+
     counts: np.ndarray
     x_means: np.ndarray
     y_means: np.ndarray
@@ -82,7 +84,7 @@ class Clusters:
         return np.hstack([means, np.linalg.inv(roots).reshape(clusters, -1), half_log_det])
 
     def route(self, x: np.ndarray) -> int:
-        """The cluster nearest to `x` by size-dependent negative log-likelihood."""
+        """Return the cluster nearest to `x` by size-dependent negative log-likelihood."""
         return kernels.sdnll(self.frame, self.gaussians, x, *np.empty((2, len(self.counts))))
 
     def is_new_output(self, y: np.ndarray) -> bool:
@@ -96,7 +98,7 @@ class Clusters:
         return self._reframed(np.append(self.counts, 1), x_means, y_means, covariances)
 
     def with_sample(self, x: np.ndarray, y: np.ndarray) -> "Clusters":
-        """Double clustering: the output picks the pair, and so decides which input cluster moves."""
+        """Return the clusters after a sample. Its output picks the pair of clusters that moves."""
         pair = squared_distances(self.y_means, y).argmin()
         counts, x_means, y_means = self.counts.copy(), self.x_means.copy(), self.y_means.copy()
         counts[pair] += 1
@@ -121,7 +123,7 @@ class Clusters:
 
 
 def group_outputs(y: np.ndarray, weights: np.ndarray, most: int) -> np.ndarray:
-    """Weighted k-means from farthest-first seeds; equal outputs always share a group."""
+    """Return each output's group, by weighted k-means from farthest-first seeds. Equal ones share it."""
     seeds = [int(weights.argmax())]
     gaps = squared_distances(y, y[seeds[0]])
     while len(seeds) < most and gaps.max() > 0:

@@ -18,6 +18,8 @@ PLASTIC_LEVELS = 2
 
 @dataclass(frozen=True)
 class Settings:
+    """The shape of a tree, and how widely it is searched."""
+
     clusters: int = 6  # the most children of a node
     leaf_size: int = 100  # the prototypes at which a leaf splits
     search_width: int = 400  # a query visits leaves until it has compared this many prototypes
@@ -32,7 +34,9 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Grower:
+class TreeBuilder:
+    """Makes the new nodes that a sample calls for, and shares the rest."""
+
     settings: Settings
     targets: Callable[[Prototypes], np.ndarray]  # the float32 vectors by which prototypes are clustered
 
@@ -57,7 +61,7 @@ class Grower:
         return branch
 
     def grow(self, prototypes: Prototypes, retry_at: int = 0) -> Node:
-        """A leaf, or a subtree if the prototypes are enough to estimate one."""
+        """Return a leaf, or a subtree if the prototypes are enough to estimate one."""
         samples, most = int(prototypes.counts.sum()), self.settings.clusters
         full = len(prototypes.x) >= self.settings.leaf_size
         if samples < retry_at or not (full or 2 * (samples - most) / most**2 > SAMPLES_PER_PARAMETER):

@@ -19,7 +19,7 @@ compiled = njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_
 
 
 def make_header(rows: np.ndarray, table: np.ndarray, children: list[int]) -> np.ndarray:
-    """`rows` is a contiguous float32 matrix, and `table` a contiguous float64 one."""
+    """Return a node's header, from contiguous matrices of float32 `rows` and a float64 `table`."""
     return np.array([len(rows), rows.ctypes.data, table.ctypes.data, len(children), *children], np.int64)
 
 

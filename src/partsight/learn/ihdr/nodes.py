@@ -10,6 +10,8 @@ from partsight.learn.ihdr.kernels import make_header
 
 
 class Prototypes(NamedTuple):
+    """The stored samples of a leaf."""
+
     x: np.ndarray  # float32, a row each
     outputs: np.ndarray  # float64, a row each: a class's number, or the values to regress
     counts: np.ndarray  # samples merged into each
@@ -24,6 +26,8 @@ def join(parts: Sequence[Prototypes]) -> Prototypes:
 
 
 class Leaf:
+    """A node that holds prototypes."""
+
     height = 0
 
     def __init__(self, prototypes: Prototypes, retry_at: int = 0) -> None:
@@ -35,6 +39,8 @@ class Leaf:
 
 
 class Branch:
+    """A node that routes a sample to one of its children."""
+
     def __init__(self, clusters: Clusters, children: Sequence["Node"], frozen: bool, grown_from: int) -> None:
         self.clusters = clusters
         self.children = tuple(children)
@@ -51,7 +57,7 @@ Node = Leaf | Branch
 
 
 def walk(node: Node) -> Iterator[Node]:
-    """Every node, children before their parent."""
+    """Yield every node, children before their parent."""
     if isinstance(node, Branch):
         for child in node.children:
             yield from walk(child)
@@ -62,14 +68,21 @@ def prototypes_under(node: Node) -> Prototypes:
     return join([leaf.prototypes for leaf in walk(node) if isinstance(leaf, Leaf)])
 
 
-def without_stale(node: Node, oldest_stamp: int) -> Node | None:
-    """Drop older prototypes, and with them emptied subtrees, their clusters and branches left one child."""
+def without_stale(node: Node, oldest_stamp: int, output: float | None = None) -> Node | None:
+    """Drop older prototypes, and with them emptied subtrees, their clusters and branches left one child.
+
+    With an `output`, prototypes of other outputs stay.
+    """
     if isinstance(node, Leaf):
         fresh = node.prototypes.stamps >= oldest_stamp
+        if output is not None:
+            fresh |= (node.prototypes.outputs != output).any(axis=1)
         if fresh.all():
             return node
         return Leaf(node.prototypes.take(fresh)) if fresh.any() else None
-    pruned = [without_stale(child, oldest_stamp) for child in node.children]
+    pruned = [without_stale(child, oldest_stamp, output) for child in node.children]
+    if all(new is old for new, old in zip(pruned, node.children, strict=True)):
+        return node
     kept = {index: child for index, child in enumerate(pruned) if child is not None}
     if len(kept) < 2:
         return next(iter(kept.values()), None)

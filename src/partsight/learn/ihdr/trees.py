@@ -10,20 +10,24 @@ from numpy.typing import ArrayLike
 
 from partsight.learn.amnesic import amnesic_mean
 from partsight.learn.ihdr import kernels, storage
-from partsight.learn.ihdr.growth import Grower, Settings
-from partsight.learn.ihdr.nodes import Leaf, Node, Prototypes, prototypes_under, without_stale
+from partsight.learn.ihdr.growth import Settings, TreeBuilder
+from partsight.learn.ihdr.nodes import Leaf, Node, Prototypes, prototypes_under, walk, without_stale
 
 LARGEST_VALUE = 1e15  # squared distances have to fit float32
 OWN_SHARE = 0.4
 
 
 class Match(NamedTuple):
+    """A class tree's answer."""
+
     label: str
     distance: float  # to the nearest prototype
     rival_distance: float  # to the nearest one of another label; infinite if the search met none
 
 
 class Estimate(NamedTuple):
+    """A regression tree's answer."""
+
     output: np.ndarray
     distance: float  # to the nearest prototype
 
@@ -50,7 +54,7 @@ class _Tree:
         self._outputs: int | None = None
 
     def __len__(self) -> int:
-        """The number of prototypes."""
+        """Return the number of prototypes."""
         return self._root.size if self._root else 0
 
     @property
@@ -58,7 +62,7 @@ class _Tree:
         return self._root.height if self._root else 0
 
     def copy(self) -> Self:
-        """An independent tree, in constant time."""
+        """Return an independent tree, in constant time."""
         twin = object.__new__(type(self))
         twin.__dict__.update(self.__dict__)
         return twin
@@ -70,8 +74,16 @@ class _Tree:
         if self._root:
             self._root = without_stale(self._root, self.samples_seen - max_age)
 
+    def keep_newest(self, count: int, output: float) -> None:
+        """Of the prototypes with this output, or label's index, drop all but the `count` last renewed."""
+        if self._root:
+            leaves = [node.prototypes for node in walk(self._root) if isinstance(node, Leaf)]
+            stamps = np.concatenate([leaf.stamps[(leaf.outputs == output).all(axis=1)] for leaf in leaves])
+            if len(stamps) > count:
+                self._root = without_stale(self._root, np.sort(stamps)[-count], output)
+
     def held_out_distances(self) -> np.ndarray:
-        """Each prototype's distance to the nearest different one: what to expect of a familiar new sample."""
+        """Return each prototype's distance to the nearest other, as a familiar new sample would have."""
         if not self._root:
             return np.empty(0)
         searches = (self._search(x)[0] for x in prototypes_under(self._root).x)
@@ -111,12 +123,12 @@ class _Tree:
     def _insert(self, x: np.ndarray, output: np.ndarray) -> None:
         sample = Prototypes(x[None], output[None], np.ones(1, np.int64), np.array([self.samples_seen]))
         self._inputs, self._outputs = len(x), len(output)
-        grower = Grower(self.settings, self._targets)
-        self._root = grower.insert(self._root, sample) if self._root else Leaf(sample)
+        builder = TreeBuilder(self.settings, self._targets)
+        self._root = builder.insert(self._root, sample) if self._root else Leaf(sample)
         self.samples_seen += 1
 
     def _search(self, x: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        """The squared distances and the outputs of the prototypes in the leaves reached."""
+        """Return the squared distances and the outputs of the prototypes in the leaves reached."""
         root = self._root  # keeps the nodes alive while the search runs without the GIL
         if root is None or self._outputs is None:
             raise ValueError("The tree has not been taught anything yet.")
@@ -160,9 +172,9 @@ class ClassTree(_Tree):
         nearest = np.full(len(self.labels), np.inf)
         np.minimum.at(nearest, outputs[:, 0].astype(int), squares)
         return {
-            label: each**0.5
-            for label, each in zip(self.labels, nearest.tolist(), strict=True)
-            if each < np.inf
+            label: square**0.5
+            for label, square in zip(self.labels, nearest.tolist(), strict=True)
+            if square < np.inf
         }
 
     def to_arrays(self) -> dict[str, np.ndarray]:
@@ -181,7 +193,7 @@ class ClassTree(_Tree):
         self._class_means = tuple(means.astype(np.float32))
 
     def _targets(self, prototypes: Prototypes) -> np.ndarray:
-        """The class mean, moved towards the sample so that a large class can be split as well."""
+        """Return the class mean, moved towards the sample so that a large class can be split as well."""
         means = np.array([self._class_means[int(number)] for number in prototypes.outputs[:, 0]])
         return means + OWN_SHARE * (prototypes.x - means)
 

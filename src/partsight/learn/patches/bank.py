@@ -14,6 +14,8 @@ _PAIRS_A_CALL = 900_000  # larger tables fall out of the cache, and grow the run
 
 @dataclass(frozen=True)
 class MemoryBank:
+    """Stored patches of good parts, searched for the nearest neighbour of a new one."""
+
     patches: Patches
     groups: np.ndarray  # the part that each patch came from
     units: np.ndarray  # for each patch, the distance from it that is a novelty of 1

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class ScorerConfig:
+    """The constants of one scorer."""
+
     name: str
     prior_weight: (
         float  # its say in the joined score, until bad examples show more; with 0 it only acts alone
@@ -27,6 +29,8 @@ class Jitter:
 
 @dataclass(frozen=True)
 class DetectorConfig:
+    """The constants of the defect detector."""
+
     scorers: tuple[ScorerConfig, ...] = (
         ScorerConfig("novelty", 1, 0.13, least_outlier=1.45),
         ScorerConfig("known_defect", 1, 0.2, stands_for="novelty"),

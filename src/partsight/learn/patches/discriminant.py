@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import inv
 
 from partsight.learn.patches.config import CONFIG
 from partsight.learn.patches.encoding import Patches
+from partsight.learn.ridge import Ridge
 
 
 class Discriminant:
     """It has an output for each name of a defect, which is near 1 on such a defect and 0 on good patches."""
 
     def __init__(self, samples: Sequence[tuple[Patches, int, str | None]]) -> None:
-        """Each sample has patches, the part that they came from, and their defect's name or None."""
+        """Fit to samples of patches, the part that they came from, and their defect's name or None."""
         self.labels = sorted({label for _, _, label in samples if label})
         counts = [len(patches) for patches, _, _ in samples]
         self._groups = np.repeat([group for _, group, _ in samples], counts)
@@ -22,34 +22,23 @@ class Discriminant:
         )
         points = _vectors(Patches.joined([patches for patches, _, _ in samples]))
         self._centre = points.mean(axis=0)
-        self._points = points - self._centre
-        self._squares = np.vecdot(self._points, self._points)
-        self._sharpness = CONFIG.kernel_sharpness / max(float(self._squares.mean()), 1e-6)
-        kernel = self._kernel(self._points)
-        kernel.flat[:: len(kernel) + 1] += CONFIG.ridge_penalty
-        self._inverse = inv(kernel, overwrite_a=True, check_finite=False)
-        self._weights = self._inverse @ targets.astype(np.float32)
+        points -= self._centre
+        gamma = CONFIG.kernel_sharpness / max(float(np.vecdot(points, points).mean()), 1e-6)
+        self._ridge = Ridge.fit(points, gamma, CONFIG.ridge_penalty, np.float32)
+        self._weights = self._ridge.weights(targets.astype(np.float32))
 
     def responses(self, patches: Patches) -> np.ndarray:
         """Return a (patches, labels) array."""
-        return self._kernel(_vectors(patches) - self._centre) @ self._weights
+        return self._ridge.predict(_vectors(patches) - self._centre, self._weights)
 
     def held_out(self, patches: Patches, groups: np.ndarray) -> np.ndarray:
         """Return the responses that each patch would get had its part never been taught."""
-        kernel = self._kernel(_vectors(patches) - self._centre)
-        responses = kernel @ self._weights
-        for group in np.intersect1d(groups, self._groups):
-            own, rows = self._groups == group, groups == group
-            share = np.linalg.solve(self._inverse[np.ix_(own, own)], self._weights[own])
-            responses[rows] -= kernel[rows] @ (share.T @ self._inverse[own]).T
+        queries = _vectors(patches) - self._centre
+        responses = np.empty((len(queries), len(self.labels)), np.float32)
+        for group in np.unique(groups):
+            weights = self._ridge.weights_without(self._groups == group, self._weights)
+            responses[groups == group] = self._ridge.predict(queries[groups == group], weights)
         return responses
-
-    def _kernel(self, vectors: np.ndarray) -> np.ndarray:
-        exponents = vectors @ self._points.T
-        exponents -= self._squares / 2
-        exponents -= np.vecdot(vectors, vectors)[:, None] / 2
-        exponents *= 2 * self._sharpness
-        return np.exp(exponents, out=exponents)
 
 
 def _vectors(patches: Patches) -> np.ndarray:

@@ -25,6 +25,8 @@ class Layer:
 
 @dataclass(frozen=True)
 class Patches:
+    """The encoded features of some patches, layer by layer."""
+
     layers: tuple[Layer, ...]
 
     @classmethod
@@ -46,12 +48,14 @@ class Patches:
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Patches":
         return Patches(
-            tuple(Layer(each.codes[rows], each.scales[rows], each.keys[rows]) for each in self.layers)
+            tuple(Layer(layer.codes[rows], layer.scales[rows], layer.keys[rows]) for layer in self.layers)
         )
 
 
 @dataclass(frozen=True)
 class LayerEncoder:
+    """Turns one layer's features into compact codes."""
+
     centre: np.ndarray
     gain: np.ndarray
     axes: np.ndarray  # the leading principal components, scaled so that good patches fill a key

@@ -40,6 +40,8 @@ class Candidates:
 
 @dataclass(frozen=True)
 class PatchMemory:
+    """The patches of good parts, from which the novelty of a new patch is measured."""
+
     encoders: tuple[LayerEncoder, ...]
     unit: float  # the median distance of a good patch to the nearest one of another part
     base: MemoryBank
@@ -71,7 +73,7 @@ class PatchMemory:
         return np.minimum(self.base.novelty(patches), self.extra.novelty(patches))
 
     def added(self, candidates: Candidates) -> "PatchMemory":
-        """Merging several examples at once is quicker, and lets those that look alike bear each other out."""
+        """Merge the pending examples at once, which is quicker and lets like ones bear each other out."""
         memory = replace(self, pending=(*self.pending, candidates))
         return memory.merged() if len(memory.pending) >= CONFIG.merged_at_once else memory
 
@@ -79,10 +81,10 @@ class PatchMemory:
         """Return the memory with its pending patches in the extra bank."""
         if not self.pending:
             return self
-        counts = [len(each.patches) for each in self.pending]
-        new = Patches.joined([each.patches for each in self.pending])
-        groups = np.repeat([each.group for each in self.pending], counts)
-        corrects = np.repeat([each.corrects for each in self.pending], counts)
+        counts = [len(batch.patches) for batch in self.pending]
+        new = Patches.joined([batch.patches for batch in self.pending])
+        groups = np.repeat([batch.group for batch in self.pending], counts)
+        corrects = np.repeat([batch.corrects for batch in self.pending], counts)
         patches, parts = (
             Patches.joined([self.extra.patches, new]),
             np.concatenate([self.extra.groups, groups]),
@@ -91,8 +93,8 @@ class PatchMemory:
         novelty = np.minimum(self.base.novelty(new, groups), others.novelty(new, groups))
         novelty[np.isinf(novelty)] = 1
         is_outlier = [
-            not (each.corrects or each.is_copy) and pooled(values) > self.outlier_novelty
-            for each, values in zip(self.pending, np.split(novelty, np.cumsum(counts)[:-1]), strict=True)
+            not (batch.corrects or batch.is_copy) and pooled(values) > self.outlier_novelty
+            for batch, values in zip(self.pending, np.split(novelty, np.cumsum(counts)[:-1]), strict=True)
         ]
         # A bold mark lands far even from itself when it shifts, so a correction gets more room.
         powers = np.where(corrects, CONFIG.corrected_sparsity_power, CONFIG.sparsity_power)
@@ -101,7 +103,7 @@ class PatchMemory:
             [self.worth, np.where(np.repeat(is_outlier, counts), -1, novelty * (1 + corrects))]
         )
         kept = np.sort(most_novel(worth, min(CONFIG.extra_patches, int((worth >= 0).sum()))))
-        outliers = (each.image for each, is_out in zip(self.pending, is_outlier, strict=True) if is_out)
+        outliers = (batch.image for batch, is_out in zip(self.pending, is_outlier, strict=True) if is_out)
         return replace(
             self,
             extra=MemoryBank(patches[kept], parts[kept], units[kept]),

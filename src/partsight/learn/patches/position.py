@@ -37,6 +37,8 @@ class Registered:
 
 @dataclass(frozen=True)
 class PositionModel:
+    """What good parts look like at each position, once they are aligned."""
+
     template: np.ndarray
     references: np.ndarray  # registered thumbnails of good parts
     groups: np.ndarray
@@ -49,16 +51,18 @@ class PositionModel:
         first = max(thumbnails, key=np.ndim)
         if len(set(groups)) < _LEAST_PARTS or min(first.shape[:2]) < _LEAST_SIDE:
             return None
-        alike = np.stack([_like(first, each) for each in thumbnails])
+        alike = np.stack([_like(first, small) for small in thumbnails])
         template = alike[
             np.abs(alike - np.median(alike, axis=0)).reshape(len(alike), -1).sum(axis=1).argmin()
         ]
-        registered = [_register(template, each) for each in thumbnails]
-        if np.median([each.correlation for each in registered]) < CONFIG.least_alignment:
+        registered = [_register(template, small) for small in thumbnails]
+        if np.median([aligned.correlation for aligned in registered]) < CONFIG.least_alignment:
             return None
-        references = np.stack([each.pixels for each in registered])
+        references = np.stack([aligned.pixels for aligned in registered])
         model = cls(template, references, np.array(groups), np.ones(template.shape[:2], np.float32))
-        residuals = [model.deviations(each, group) for each, group in zip(registered, groups, strict=True)]
+        residuals = [
+            model.deviations(aligned, group) for aligned, group in zip(registered, groups, strict=True)
+        ]
         # The worst example at each pixel is left out, or a flawed one would excuse its own flaw.
         usual = np.sqrt(np.square(np.sort(residuals, axis=0)[:-1]).mean(axis=0))
         floor = CONFIG.least_tolerance * max(float(template.mean()), 64)
@@ -75,11 +79,15 @@ class PositionModel:
 
         Only a few are asked, so that known pieces in a combination that no good part had stand out.
         """
-        first = [each for each, group in zip(self.references, self.groups, strict=True) if group != without]
+        first = [
+            reference
+            for reference, group in zip(self.references, self.groups, strict=True)
+            if group != without
+        ]
         first.sort(key=lambda reference: cv2.norm(reference, image.pixels, cv2.NORM_L1))
         least = np.full(self.tolerance.shape, 255, np.uint8)
         for reference in first[: CONFIG.compared_parts] + [
-            each for each, group in self.later if group != without
+            reference for reference, group in self.later if group != without
         ]:
             _, clipped = cv2.threshold(reference, image.white, 0, cv2.THRESH_TRUNC)
             difference = cv2.absdiff(image.pixels, clipped)
@@ -106,7 +114,7 @@ def _like(template: np.ndarray, image: np.ndarray) -> np.ndarray:
 def _register(template: np.ndarray, thumbnail: np.ndarray) -> Registered:
     image = _like(template, thumbnail)
     size = template.shape[1], template.shape[0]
-    fixed, moving = (resize(to_grey(each), (size[0] // 2, size[1] // 2)) for each in (template, image))
+    fixed, moving = (resize(to_grey(pixels), (size[0] // 2, size[1] // 2)) for pixels in (template, image))
     correlation, motion = 0.0, np.eye(3)
     with suppress(cv2.error):  # raised if the images have nothing in common
         start = np.eye(2, 3, dtype=np.float32)

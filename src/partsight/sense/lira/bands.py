@@ -69,7 +69,7 @@ def _copy(source: np.ndarray, into: np.ndarray) -> None:
 
 @njit(inline="always")
 def _add_taps(source: np.ndarray, taps: int, step: int, shift: int, into: np.ndarray) -> np.ndarray:
-    """Sums of `taps` items `step` apart, each first divided by 2^shift. The result is shorter."""
+    """Return sums of `taps` items `step` apart, each first divided by 2^shift. The result is shorter."""
     size = len(source) - (taps - 1) * step
     for i in range(size):
         total = uint16(0)
@@ -81,7 +81,7 @@ def _add_taps(source: np.ndarray, taps: int, step: int, shift: int, into: np.nda
 
 @njit(cache=True, nogil=True)
 def residues(level: np.ndarray) -> np.ndarray:
-    """Two flat int16 bands laid out like `level`: it less its 3×3 mean, and less its 15×15 mean.
+    """Return two flat int16 bands laid out like `level`: it less its 3×3 mean, and less its 15×15 mean.
 
     They are valid up to REACH pixels outside the image.
     """

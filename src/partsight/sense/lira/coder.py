@@ -39,7 +39,7 @@ def encode(
     background: int | None = None,
     threads: int | None = None,
 ) -> Codes:
-    """The code of each copy of each image, an image's copies side by side."""
+    """Return the code of each copy of each image, an image's copies side by side."""
     return Codes.join(list(encode_tiles(mask, images, copies, background, threads)))
 
 
@@ -50,7 +50,7 @@ def encode_tiles(
     background: int | None = None,
     threads: int | None = None,
 ) -> Iterator[Codes]:
-    """`encode` in pieces, so that neither the copies nor their codes need all be in memory."""
+    """Encode in pieces, so that neither the copies nor their codes need all be in memory."""
     images = check_images(images, mask.shape)
     if threads is not None and threads < 1:
         raise ValueError(f"threads must be at least 1, not {threads}")
@@ -146,7 +146,7 @@ def _list_firings(words: np.ndarray, used: np.uint64, first: int, firings: np.nd
 
 @njit(cache=True, nogil=True)
 def _firings(tile: np.ndarray, count: int, pixels: np.ndarray, thresholds: np.ndarray, on: int) -> np.ndarray:
-    """64 · unit + image for every firing, in order of unit."""
+    """Return 64 · unit + image for every firing, in order of unit."""
     used = ~uint64(0) >> uint64(WIDE - count)
     room = _BLOCK * count + 4
     firings = np.empty(len(pixels) * count // 200 + room, np.uint32)

@@ -63,7 +63,7 @@ class DenseLira:
         return self._describe(image, np.array([[0, 0, *image.shape[:2]]]))[0]
 
     def fields(self, image: np.ndarray, size: int = 32, step: int | None = None) -> np.ndarray:
-        """(rows, columns, features) of fields of `size` pixels, about `step` apart (default: `size`).
+        """Return (rows, columns, features) for fields of `size` pixels, about `step` or `size` apart.
 
         The grid's cells divide the image evenly, and each field is centred on its cell as far as the
         image allows. A field's features are close to those of the same pixels cut out as an image.
@@ -77,7 +77,7 @@ class DenseLira:
         return self._describe(image, regions.reshape(-1, 4)).reshape(len(tops), len(lefts), -1)
 
     def zoomed(self, image: np.ndarray) -> np.ndarray:
-        """(2, features) of a smaller and a larger copy: further examples where the distance varies."""
+        """Return the features of a smaller and a larger copy, as examples where the distance varies."""
         image = _checked(image)
         vectors = []
         for zoom in ZOOMS:
@@ -118,7 +118,7 @@ def _field_starts(length: int, size: int, step: int) -> tuple[np.ndarray, int]:
 
 
 def _draw_units(count: int, random: np.random.RandomState) -> np.ndarray:
-    """(count, 3, 3): the plane, row offset and column offset of three tests on different pixels."""
+    """Return (count, 3, 3): the plane, row offset and column offset of three tests on different pixels."""
     square = np.argwhere(np.ones((2 * REACH + 1,) * 2)) - REACH
     distances = np.hypot(*square.T)
     disc = square[(distances > 0) & (distances < REACH + 0.5)]  # stays within reach at any turn

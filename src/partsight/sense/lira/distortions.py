@@ -27,7 +27,7 @@ class Distortion(NamedTuple):
 def distortions(
     shifts: int, skews: Sequence[float] = (), turns: Sequence[float] = ()
 ) -> tuple[Distortion, ...]:
-    """The original, then the nearest shifts, then each skew and each turn."""
+    """Return the original, then the nearest shifts, then each skew and each turn."""
     if not 0 <= shifts <= len(_STEPS):
         raise ValueError(f"the number of shifts must be from 0 to {len(_STEPS)}, not {shifts}")
     if not all(abs(skew) < 90 for skew in skews) or not all(map(math.isfinite, turns)):
@@ -41,7 +41,7 @@ def distortions(
 
 
 def distort(image: np.ndarray, distortion: Distortion, background: int | None = None) -> np.ndarray:
-    """A distorted copy. What comes into view is `background`, or else the nearest edge pixel."""
+    """Return a distorted copy. What comes into view is `background`, or else the nearest edge pixel."""
     right, down, skew, turn = distortion
     rows, columns = image.shape
     border = cv2.BORDER_REPLICATE if background is None else cv2.BORDER_CONSTANT
@@ -60,7 +60,7 @@ def distort(image: np.ndarray, distortion: Distortion, background: int | None = 
 
 
 def binarise(images: np.ndarray) -> np.ndarray:
-    """1 where a pixel is above twice its image's mean: bright strokes on a dark ground.
+    """Return 1 where a pixel is above twice its image's mean, as for bright strokes on a dark ground.
 
     Where twice the mean is out of range the image is not of that kind, and the cut stays just under
     its brightest pixel, so that an image that is already binary is unchanged.

@@ -10,6 +10,8 @@ _CELL = 24  # pixels; a field is two cells wide
 
 
 class DenseLiraFeatures:
+    """Dense LIRA as the features of a task."""
+
     def __init__(self, pooling: Pooling) -> None:
         self._dense = DenseLira(pooling=pooling)
 

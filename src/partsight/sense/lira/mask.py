@@ -72,6 +72,7 @@ def _corner_grid(shape: tuple[int, ...], window: tuple[int, int]) -> tuple[int, 
 
 
 def draw_mask(shape: tuple[int, int], wiring: Wiring, seed: int) -> Mask:
+    """Return the random connections of all units, which the seed fixes."""
     random = np.random.default_rng(seed)
     size = wiring.units, wiring.on + wiring.off
     flat = np.arange(math.prod(shape), dtype=np.uint32).reshape(shape)
@@ -101,21 +102,23 @@ def _make_distinct(chosen: np.ndarray, cells: int, random: np.random.Generator) 
 
 
 def _pass_rates(images: np.ndarray, wiring: Wiring) -> np.ndarray:
-    """(images, rows, columns): how often an ON connection passes, for a sample of the windows."""
+    """Return how often an ON connection passes in a sample of the windows, as (images, rows, columns)."""
     rows, columns = _corner_grid(images.shape[1:], wiring.window)
     sample = np.s_[: rows : math.ceil(rows / 32), : columns : math.ceil(columns / 32)]
     passing = (np.minimum(image, wiring.ceiling).astype(np.float32) / wiring.ceiling for image in images)
-    return np.array([cv2.blur(each, wiring.window[::-1], anchor=(0, 0))[sample] for each in passing], ndmin=3)
+    return np.array(
+        [cv2.blur(share, wiring.window[::-1], anchor=(0, 0))[sample] for share in passing], ndmin=3
+    )
 
 
 def _activity(pass_rates: np.ndarray, wiring: Wiring) -> np.ndarray:
-    """Each image's c in K = c·√N, where K is the number of active units expected of a random mask."""
+    """Return each image's c in K = c·√N, where K is the number of active units expected of a random mask."""
     firing = pass_rates**wiring.on * (1 - pass_rates) ** wiring.off
     return firing.mean(axis=(1, 2)) * math.sqrt(wiring.units)
 
 
 def choose_wiring(images: np.ndarray, wiring: Wiring) -> Wiring:
-    """The wiring nearest to the given one that keeps most images within the authors' range of c."""
+    """Return the wiring nearest to the given one that keeps most images within the authors' range of c."""
     if not len(check_images(images)):
         raise ValueError("choosing the ON and OFF counts needs at least one image")
     sample = images[:: math.ceil(len(images) / 32)]

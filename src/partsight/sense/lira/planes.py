@@ -104,7 +104,7 @@ def _count(
 
 @njit(inline="always")
 def _scale(values: np.ndarray, gain: np.float32, into: np.ndarray) -> None:
-    """To bytes around 128. A byte is at least 128 + cut when the scaled value is at least the cut."""
+    """Scale a band to bytes around 128, so that a byte is at least 128 + cut where the band reaches it."""
     for i in range(len(values)):
         into[i] = int32(min(max(float32(values[i]) * gain + float32(128), float32(0)), float32(255)))
 

@@ -9,6 +9,8 @@ import numpy as np
 
 
 class Zone(NamedTuple):
+    """A stretch of one label along a part."""
+
     label: int
     x: float  # the centre, in cells of the map
     y: float
@@ -16,7 +18,7 @@ class Zone(NamedTuple):
 
 
 def zones_along_axis(labels: np.ndarray, min_share: float = 0.06) -> list[Zone]:
-    """The zones along the part's long axis, from left to right or, if it is steep, downwards.
+    """Return the zones along the part's long axis, from left to right or, if it is steep, downwards.
 
     `labels` is a grid of class numbers, negative off the part. A change of zone must explain at
     least `min_share` of the part's cells, so stray labels and mixed fields at a border make none.
@@ -55,7 +57,7 @@ def zones_along_axis(labels: np.ndarray, min_share: float = 0.06) -> list[Zone]:
 
 
 def heading(zones: Sequence[Zone], order: Sequence[int]) -> float | None:
-    """Where the shaft points from its `order[0]` end: degrees anticlockwise on screen, 0 to the right.
+    """Return where the shaft points from its `order[0]` end: degrees anticlockwise on screen, 0 to the right.
 
     None if the zones are not those of `order`, either way round.
     """
@@ -69,7 +71,7 @@ def heading(zones: Sequence[Zone], order: Sequence[int]) -> float | None:
 
 
 def _best_path(votes: np.ndarray, change_cost: float) -> np.ndarray:
-    """A class for each slice, with the most votes after paying for each change (Viterbi)."""
+    """Return a class for each slice, with the most votes after paying for each change (Viterbi)."""
     scores = votes.copy()
     for step in range(1, len(scores)):
         scores[step] += np.maximum(scores[step - 1], scores[step - 1].max() - change_cost)

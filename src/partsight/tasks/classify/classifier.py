@@ -1,9 +1,10 @@
 """What a `classify` task asks of a learner, and the examples as a learner is given them."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from partsight.tasks.sightings import framing_key
 
 
 class Prediction(NamedTuple):
+    """What a learner says of one part."""
+
     confidences: np.ndarray  # one a label, adding up to 1
     novelty: float  # over 1 for something never taught
     angle: float | None = None
@@ -23,6 +26,8 @@ class Prediction(NamedTuple):
 
 @dataclass(frozen=True)
 class TrainingSet:
+    """A task's examples, with their labels, framing and cached features."""
+
     settings: ClassifySettings
     examples: Sequence[Example]
     labels: tuple[str, ...]  # in the order first taught
@@ -32,7 +37,7 @@ class TrainingSet:
 
     @cached_property
     def key(self) -> str:
-        """Equal for two courses that give an example the same vectors."""
+        """Equal for two training sets that give an example the same vectors."""
         settings = self.settings
         return digest(settings.feature_names, settings.field, framing_key(self.framing), self.source.key)
 
@@ -52,7 +57,7 @@ class TrainingSet:
 
     def classes(self, examples: Sequence[Example]) -> np.ndarray:
         numbers = {label: number for number, label in enumerate(self.labels)}
-        return np.array([numbers[each.label] for each in examples], int)
+        return np.array([numbers[example.label] for example in examples], int)
 
     def view(self, example: Example) -> Frame:
         pixels = self.source.frame(example).pixels
@@ -66,18 +71,31 @@ class TrainingSet:
 
 
 def blocks_of(view: Frame, names: Sequence[str]) -> tuple[np.ndarray, ...]:
-    """One vector for each kind of features. Tasks that judge one view share them."""
+    """Return one vector for each kind of features. Tasks that judge one view share them."""
     return tuple(view.shared(name, partial(features_named(name)[0].vector, view.pixels)) for name in names)
 
 
-class Classifier(Protocol):
-    held_out_strangeness: np.ndarray
+class Classifier(ABC):
+    """A learner of classes, as it stands after learning. It is never changed, so threads may share it."""
 
-    def __init__(self, training: TrainingSet, previous: Any) -> None:
-        """`previous` is the classifier of the task's last revision, of any class, or None."""
+    held_out_novelty: np.ndarray  # of familiar parts that it had not learned
+    held_out_labels: Mapping[str, str] = {}  # by an example's key, its label when left out, if that is known
 
+    @abstractmethod
+    def __init__(self, training: TrainingSet, previous: Self | None) -> None:
+        """Learn the examples. `previous` is the same learner at the task's last revision, and saves time."""
+
+    @abstractmethod
     def predict(self, view: Frame) -> Prediction: ...
 
-    def predict_example(self, example: Example) -> Prediction: ...
+    @abstractmethod
+    def predict_example(self, example: Example) -> Prediction:
+        """Return what `predict` would for the example's view, from its cached features."""
 
-    def describe(self) -> str: ...
+    def predict_fields(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return each field's confidences and novelty, in rows and columns, if it takes the key `field`."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def describe(self) -> str:
+        """Return one line that names the features and the learner."""

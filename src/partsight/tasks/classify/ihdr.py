@@ -1,7 +1,7 @@
 """IHDR as the learner of a `classify` task, with a regression tree for each family of angles."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from partsight.learn.calibration import confidences, upper_limit
 from partsight.learn.ihdr import ClassTree, RegressionTree
 from partsight.learn.ridge import Standardiser
 from partsight.tasks.base import Example, Frame
-from partsight.tasks.classify.classifier import Prediction, TrainingSet, blocks_of
+from partsight.tasks.classify.classifier import Classifier, Prediction, TrainingSet, blocks_of
 from partsight.tasks.incremental import Checkpoint, fit_incrementally
 from partsight.tasks.labels import split_angle
 
@@ -20,6 +20,8 @@ _SHARPNESS = 20.0  # a rival a tenth further off leaves a confidence of 87%
 
 @dataclass(frozen=True)
 class Trees:
+    """All that IHDR has learned."""
+
     standardise: Standardiser
     classes: ClassTree
     angles: dict[str, RegressionTree]
@@ -42,18 +44,21 @@ class Trees:
         return cls(Standardiser(centre, gain), ClassTree.from_arrays(classes), trees, distances)
 
 
-class IhdrClassifier:
+class IhdrClassifier(Classifier):
+    """The tree is grown afresh each time the examples double, up to 256; a lesson is otherwise one step."""
+
     _checkpoint: Checkpoint[Trees]
 
-    def __init__(self, training: TrainingSet, previous: object) -> None:
+    def __init__(self, training: TrainingSet, previous: Self | None) -> None:
         self._training = training
         self._names = training.settings.feature_names.split("+")
         count = min(_MOST_SETTLED, 1 << len(training.examples).bit_length() - 1)
         first, before = (
             training.examples[:count],
-            previous._checkpoint if isinstance(previous, IhdrClassifier) else None,
+            previous._checkpoint if previous else None,
         )
-        root = ("ihdr", training.key, training.settings.period, *(each.key for each in first))
+        keys = (training.settings.period, *filter(None, [training.settings.forget_after]))
+        root = ("ihdr", training.key, *keys, *(example.key for example in first))
         self._checkpoint = fit_incrementally(
             root,
             lambda: self._start(count),
@@ -73,7 +78,7 @@ class IhdrClassifier:
             self._limit = float(upper_limit(distances, 0.02, least_spread=0.1, tail_from=50))
         else:
             self._limit = 0.8 * float(np.median(gaps)) if len(gaps) else 1e-3
-        self.held_out_strangeness = distances / self._limit
+        self.held_out_novelty = distances / self._limit
 
     def predict(self, view: Frame) -> Prediction:
         return self._predict(np.concatenate(blocks_of(view, self._names)))
@@ -101,10 +106,11 @@ class IhdrClassifier:
     def _start(self, count: int) -> Trees:
         training = self._training
         blocks = [
-            training.blocks(each) for each in training.source.progress(training.examples[:count], "Reading")
+            training.blocks(example)
+            for example in training.source.progress(training.examples[:count], "Reading")
         ]
-        vectors = np.stack([np.concatenate(each) for each in blocks])
-        standardise = Standardiser.fit(vectors, [len(each) for each in blocks[0]])
+        vectors = np.stack([np.concatenate(own) for own in blocks])
+        standardise = Standardiser.fit(vectors, [len(block) for block in blocks[0]])
         if set(self._names) <= {"pixels", "fft"}:
             # As the paper has them: their values share one unit, and the faint ones are mostly noise.
             standardise = Standardiser(standardise.centre, np.ones_like(standardise.gain))
@@ -124,4 +130,8 @@ class IhdrClassifier:
                 else RegressionTree(period=self._training.settings.period)
             )
             angles[family].learn(point, angle)
+        if count := self._training.settings.forget_after:
+            classes.keep_newest(count, classes.labels.index(example.label))
+            if angle is not None:
+                angles[family].keep_newest(count, angle)
         return Trees(trees.standardise, classes, angles, distances)

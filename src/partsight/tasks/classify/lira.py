@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from partsight.sense.features import features_named
 from partsight.sense.lira.mask import Wiring, choose_wiring
 from partsight.sense.resampling import resize
 from partsight.tasks.base import Example, Frame
-from partsight.tasks.classify.classifier import Prediction, TrainingSet
+from partsight.tasks.classify.classifier import Classifier, Prediction, TrainingSet
 from partsight.tasks.incremental import Checkpoint, fit_incrementally
 
 _LONGEST_SIDE = 220  # the paper's
@@ -24,19 +24,22 @@ _MOST_GUARDS = 1024
 _SHARPNESS = 8.0  # a lead of the paper's reserve, 30%, gives a confidence of 92%
 
 
-class LiraClassifier:
+class LiraClassifier(Classifier):
     """All is trained afresh each time the examples double; in between, a lesson is two more cycles."""
 
     _checkpoint: Checkpoint[LiraLearner]
 
-    def __init__(self, training: TrainingSet, previous: object) -> None:
+    def __init__(self, training: TrainingSet, previous: Self | None) -> None:
         self._training = training
         count = 1 << len(training.examples).bit_length() - 1
         first, before = (
             training.examples[:count],
-            previous._checkpoint if isinstance(previous, LiraClassifier) else None,
+            previous._checkpoint if previous else None,
         )
-        root = ("lira", training.key, *(each.key for each in first))
+        copies = [
+            (key, degrees) for key in ("skews", "turns") if (degrees := getattr(training.settings, key))
+        ]
+        root = ("lira", training.key, *copies, *(example.key for example in first))
         self._checkpoint = fit_incrementally(
             root,
             partial(self._start, count),
@@ -75,11 +78,14 @@ class LiraClassifier:
         first = training.examples[:count]
         images = np.concatenate(
             [
-                _fitted(training.view(each), (height, width))
-                for each in training.source.progress(first, "Reading")
+                _fitted(training.view(example), (height, width))
+                for example in training.source.progress(first, "Reading")
             ]
         )
-        learner = LiraLearner((height, width), LiraSettings(choose_wiring(images, Wiring())))
+        wiring, settings = choose_wiring(images, Wiring()), training.settings
+        learner = LiraLearner(
+            (height, width), LiraSettings(wiring, skews=settings.skews, turns=settings.turns)
+        )
         learner.add(images, training.classes(first))
         learner.settings = replace(learner.settings, training=_LESSON)
         return learner
@@ -92,9 +98,9 @@ class LiraClassifier:
         return learner
 
     def _guard(self) -> None:
-        """LIRA has no notion of the unknown, so dense LIRA says what is unlike every example."""
+        """Learn what is novel from dense LIRA, because published LIRA has no notion of the unknown."""
         training = self._training
-        newest = {each.label: each for each in training.examples}
+        newest = {example.label: example for example in training.examples}
         guards = list(dict.fromkeys([*training.examples[-_MOST_GUARDS:], *newest.values()]))
 
         def texture(example: Example) -> np.ndarray:
@@ -102,7 +108,7 @@ class LiraClassifier:
                 ("guard", example.image, training.key), lambda: _texture(training.view(example))
             )
 
-        vectors = np.stack([texture(each) for each in guards])
+        vectors = np.stack([texture(example) for example in guards])
         self._standardise, self._classes = (
             Standardiser.fit(vectors, [vectors.shape[1]]),
             training.classes(guards),
@@ -111,7 +117,7 @@ class LiraClassifier:
         groups = self._neighbours.twin_groups(self._classes, np.arange(len(guards)))
         own, rival = self._neighbours.nearest(self._classes, groups)
         self._limits = distance_limits(own, rival, self._classes)
-        self.held_out_strangeness = (own / self._limits[self._classes])[np.isfinite(own)]
+        self.held_out_novelty = (own / self._limits[self._classes])[np.isfinite(own)]
 
 
 def _texture(view: Frame) -> np.ndarray:

@@ -2,42 +2,46 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 
 from partsight.learn.calibration import choose_sharpness, confidences
 from partsight.learn.familiarity import Neighbours, distance_limits
-from partsight.learn.ridge import Ridge, Standardiser
+from partsight.learn.ridge import Ridge, Standardiser, unit_length
 from partsight.tasks.base import Example, Frame
-from partsight.tasks.classify.classifier import Prediction, TrainingSet, blocks_of
-from partsight.tasks.classify.rows import Blocks, Recipe, all_rows, recipes
+from partsight.tasks.classify.classifier import Classifier, Prediction, TrainingSet, blocks_of
+from partsight.tasks.classify.rows import Blocks, FeatureSet, all_rows, feature_sets, field_grid
 
 _MOST_ROWS = 2048  # time and memory grow with the square of this
 _NEGLIGIBLE_ERROR = 0.01
-_MOST_ON_TRIAL = 128  # examples that choose the recipe
+_MOST_ON_TRIAL = 128  # examples that choose the feature set
 
 
-class RidgeClassifier:
+class RidgeClassifier(Classifier):
+    """Kernel ridge regression, with confidences and novelty limits from leave-one-out predictions."""
+
     _rows: dict[str, Blocks]
     _keys: list[str]
     _settled: int
-    _recipe: Recipe
+    _feature_set: FeatureSet
     _standardise: Standardiser
     _ridge: Ridge
     _neighbours: Neighbours
+    _taught: list[Example]  # the example of each row
 
-    def __init__(self, training: TrainingSet, previous: object) -> None:
+    def __init__(self, training: TrainingSet, previous: Self | None) -> None:
         self._training: TrainingSet = training
-        old = previous if isinstance(previous, RidgeClassifier) else None
-        if old and (old._training.key, recipes(old._training)) != (training.key, recipes(training)):
+        old = previous
+        if old and (old._training.key, feature_sets(old._training)) != (training.key, feature_sets(training)):
             old = None
         self._rows = dict(old._rows) if old else {}
         self._settled = _settled(len(training.examples))
-        self._keys = [each.key for each in training.examples]
+        self._keys = [example.key for example in training.examples]
         if old and old._settled == self._settled and old._keys == self._keys[: len(old._keys)]:
-            self._recipe, self._standardise = old._recipe, old._standardise
+            self._feature_set, self._standardise = old._feature_set, old._standardise
             self._ridge, self._neighbours = old._ridge, old._neighbours
-            self._taught: list[Example] = old._taught
+            self._taught = old._taught
             self._add(training.examples[len(old._keys) :])
         else:
             self._start(training.examples[: self._settled])
@@ -47,99 +51,106 @@ class RidgeClassifier:
 
     @property
     def feature_names(self) -> list[str]:
-        return self._training.settings.feature_names.split("+")[: self._recipe.blocks]
+        return self._training.settings.feature_names.split("+")[: self._feature_set.blocks]
 
     def predict(self, view: Frame) -> Prediction:
         return self._one(np.concatenate(blocks_of(view, self.feature_names)))
 
     def predict_example(self, example: Example) -> Prediction:
         blocks = self._rows.get(example.key) or all_rows(self._training, example)
-        return self._one(self._recipe.rows(blocks, self._training)[0])
+        return self._one(self._feature_set.rows(blocks, self._training)[0])
 
-    def opinions(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The confidences and the strangeness of each row."""
+    def predict_fields(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        assert self._training.settings.field
+        grid = np.concatenate(field_grid(pixels, self._training.settings.field, self.feature_names), axis=2)
+        shares, novelty = self._predict_rows(grid.reshape(-1, grid.shape[2]))
+        return shares.reshape(*grid.shape[:2], -1), novelty.reshape(grid.shape[:2])
+
+    def _predict_rows(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the confidences and the novelty of each row."""
         points = self._standardise(rows)
-        evidence = self._ridge.evidence(points, self._weights)
+        evidence = self._ridge.predict(unit_length(points), self._weights)
         best = self._training.families[evidence.argmax(axis=1)]
         distances = self._neighbours.distances(points, best[:, None] == self._families)
         return confidences(evidence, self._sharpness), distances / self._limits[best]
 
     def describe(self) -> str:
         right, tried = self._record
-        zoomed = " with zoomed copies" if self._recipe.zoomed else ""
+        zoomed = " with zoomed copies" if self._feature_set.zoomed else ""
         record = f", right on {right / tried:.1%} of held-out examples" if tried else ""
         return f"features: {'+'.join(self.feature_names)}{zoomed}; learner: ridge{record}"
 
     def _one(self, vector: np.ndarray) -> Prediction:
-        confidences, novelty = self.opinions(vector[None])
+        confidences, novelty = self._predict_rows(vector[None])
         return Prediction(confidences[0], float(novelty[0]))
 
-    def _table(self, examples: Sequence[Example], recipe: Recipe) -> tuple[np.ndarray, np.ndarray]:
-        """The rows of these examples, and which of them each row belongs to."""
-        fresh = [each for each in examples if each.key not in self._rows]
+    def _table(self, examples: Sequence[Example], feature_set: FeatureSet) -> tuple[np.ndarray, np.ndarray]:
+        """Return the rows of these examples, and which of them each row belongs to."""
+        fresh = [example for example in examples if example.key not in self._rows]
         self._rows |= {
-            each.key: all_rows(self._training, each)
-            for each in self._training.source.progress(fresh, "Learning")
+            example.key: all_rows(self._training, example)
+            for example in self._training.source.progress(fresh, "Learning")
         }
-        rows = [recipe.rows(self._rows[each.key], self._training) for each in examples]
-        return np.concatenate(rows), np.repeat(np.arange(len(rows)), [len(each) for each in rows])
+        rows = [feature_set.rows(self._rows[example.key], self._training) for example in examples]
+        return np.concatenate(rows), np.repeat(np.arange(len(rows)), [len(own) for own in rows])
 
-    def _lengths(self, example: Example, recipe: Recipe) -> list[int]:
-        return [each.shape[1] for each in self._rows[example.key][: recipe.blocks]]
+    def _lengths(self, example: Example, feature_set: FeatureSet) -> list[int]:
+        return [block.shape[1] for block in self._rows[example.key][: feature_set.blocks]]
 
     def _start(self, examples: Sequence[Example]) -> None:
-        self._recipe = recipe = self._choose(_fair_share(examples, _MOST_ON_TRIAL))
-        rows_each = len(self._table(examples[:1], recipe)[0])
-        first = _fair_share(examples, _MOST_ROWS // rows_each)
-        lengths = self._lengths(examples[0], recipe)
-        self._standardise = Standardiser.fit(self._table(first, recipe)[0], lengths)
-        # The first kind of features is the one that knows most of the world, so it says what is strange.
-        self._ridge, self._neighbours, self._taught = (
-            Ridge.empty(sum(lengths)),
-            Neighbours.empty(lengths[0]),
-            [],
-        )
-        self._add(first)
+        self._feature_set = feature_set = self._choose(_fair_share(examples, _MOST_ON_TRIAL))
+        rows_per_example = len(self._table(examples[:1], feature_set)[0])
+        first = _fair_share(examples, _MOST_ROWS // rows_per_example)
+        lengths = self._lengths(examples[0], feature_set)
+        rows, owners = self._table(first, feature_set)
+        self._standardise = Standardiser.fit(rows, lengths)
+        points = self._standardise(rows)
+        self._ridge, self._taught = Ridge.fit(unit_length(points)), [first[owner] for owner in owners]
+        # The first kind of features is the one that knows most of the world, so it says what is novel.
+        self._neighbours = Neighbours.empty(lengths[0]).extended(points)
 
-    def _choose(self, examples: Sequence[Example]) -> Recipe:
-        candidates, classes = recipes(self._training), self._training.classes(examples)
+    def _choose(self, examples: Sequence[Example]) -> FeatureSet:
+        candidates, classes = feature_sets(self._training), self._training.classes(examples)
         if len(candidates) == 1 or not 1 < len(set(classes)) <= len(examples) / 4:
             return candidates[0]
 
-        def held_out_error(recipe: Recipe) -> float:
-            rows, owners = self._table(examples, recipe)
-            points = Standardiser.fit(rows, self._lengths(examples[0], recipe))(rows)
+        def held_out_error(feature_set: FeatureSet) -> float:
+            rows, owners = self._table(examples, feature_set)
+            points = Standardiser.fit(rows, self._lengths(examples[0], feature_set))(rows)
             ridge, targets = (
-                Ridge.empty(rows.shape[1]).extended(points),
+                Ridge.fit(unit_length(points)),
                 np.eye(classes.max() + 1)[classes[owners]],
             )
             errors = ridge.held_out(targets, ridge.weights(targets), owners) - targets
             error = np.square(errors[np.diff(owners, prepend=-1) > 0]).sum(axis=1).mean()
-            return float(error + _NEGLIGIBLE_ERROR) / recipe.must_gain
+            return float(error + _NEGLIGIBLE_ERROR) / feature_set.must_gain
 
         return min(candidates, key=held_out_error)
 
     def _add(self, examples: Sequence[Example]) -> None:
         if examples:
-            rows, owners = self._table(examples, self._recipe)
+            rows, owners = self._table(examples, self._feature_set)
             points = self._standardise(rows)
-            self._ridge, self._neighbours = self._ridge.extended(points), self._neighbours.extended(points)
-            self._taught = [*self._taught, *(examples[each] for each in owners)]
+            self._ridge, self._neighbours = (
+                self._ridge.extended(unit_length(points)),
+                self._neighbours.extended(points),
+            )
+            self._taught = [*self._taught, *(examples[owner] for owner in owners)]
 
     def _calibrate(self) -> None:
         classes = self._training.classes(self._taught)
         families = self._families = self._training.families[classes]
         targets = np.eye(len(self._training.labels))[classes]
         _, first_rows, owners = np.unique(
-            [each.id for each in self._taught], return_index=True, return_inverse=True
+            [example.id for example in self._taught], return_index=True, return_inverse=True
         )
         groups = self._neighbours.twin_groups(families, first_rows)[owners]
         own, rival = self._neighbours.nearest(families, groups)
         # What the task taught itself was chosen for being easy, so it says nothing about the next part.
-        own[[each.self_taught for each in self._taught]] = np.inf
+        own[[example.self_taught for example in self._taught]] = np.inf
         self._weights, self._limits = self._ridge.weights(targets), distance_limits(own, rival, families)
         tried = np.isfinite(own)  # the only example of a class cannot be tested
-        if self._recipe.zoomed:
+        if self._feature_set.zoomed:
             tried &= np.isin(np.arange(len(own)), first_rows)
         evidence = self._ridge.held_out(targets, self._weights, groups)[tried]
         tested, guesses = [self._taught[row] for row in np.flatnonzero(tried)], evidence.argmax(axis=1)
@@ -152,17 +163,17 @@ class RidgeClassifier:
         truth, kinds = classes[tried], self._training.kinds
         self._sharpness = choose_sharpness(evidence, truth, kinds)
         self._record = int((judged & (kinds[guesses] == kinds[truth])).sum()), int(tried.sum())
-        self.held_out_strangeness = (own / self._limits[families])[tried]
+        self.held_out_novelty = (own / self._limits[families])[tried]
 
 
 def _settled(count: int) -> int:
-    """How many examples the recipe and standardiser are fitted on: all of a few, then in steps of a tenth."""
+    """Return how many examples settle the features and their scale: all of a few, then more by tenths."""
     spare_bits = count.bit_length() - 4
     return count if count <= 64 else count >> spare_bits << spare_bits
 
 
 def _fair_share(examples: Sequence[Example], most: int) -> Sequence[Example]:
-    """Of too many examples: corrections first, then the newest of each label in turn."""
+    """Return at most `most` examples: corrections first, then the newest of each label in turn."""
     if len(examples) <= most:
         return examples
     seen: Counter[str] = Counter()
@@ -170,5 +181,5 @@ def _fair_share(examples: Sequence[Example], most: int) -> Sequence[Example]:
     for example in reversed(examples):
         seen[example.label] += 1
         ranks[example.id] = (seen[example.label] - 1) / (10 if example.corrects else 1)
-    chosen = sorted(examples, key=lambda each: ranks[each.id])[: max(most, len(seen))]
-    return sorted(chosen, key=lambda each: each.id)
+    chosen = sorted(examples, key=lambda example: ranks[example.id])[: max(most, len(seen))]
+    return sorted(chosen, key=lambda example: example.id)

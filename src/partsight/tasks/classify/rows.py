@@ -16,33 +16,34 @@ Blocks = tuple[np.ndarray, ...]  # (rows, length) for each kind of features
 
 
 @dataclass(frozen=True)
-class Recipe:
+class FeatureSet:
     """One way to use an example's rows."""
 
     blocks: int  # the first this many kinds of features
     zoomed: bool = False
-    must_gain: float = 1.0  # the share of the plainest recipe's held-out error that it has to get under
+    must_gain: float = 1.0  # the share of the plainest set's held-out error that it has to get under
 
     def rows(self, blocks: Blocks, training: TrainingSet) -> np.ndarray:
         rows = np.concatenate(blocks[: self.blocks], axis=1)
         return rows if self.zoomed or training.settings.field else rows[:1]
 
 
-def recipes(training: TrainingSet) -> list[Recipe]:
-    """The plainest first. The others cost time or memory, so they have to be clearly better."""
+def feature_sets(training: TrainingSet) -> list[FeatureSet]:
+    """Return the choices, plainest first. The others cost more, so they have to be clearly better."""
     settings = training.settings
     if settings.chooses_features:
-        return [Recipe(1), Recipe(2, must_gain=0.8)]
-    plain = Recipe(len(settings.feature_names.split("+")))
-    return [plain, Recipe(1, zoomed=True, must_gain=0.9)] if _can_zoom(training) else [plain]
+        return [FeatureSet(1), FeatureSet(2, must_gain=0.8)]
+    plain = FeatureSet(len(settings.feature_names.split("+")))
+    return [plain, FeatureSet(1, zoomed=True, must_gain=0.9)] if _can_zoom(training) else [plain]
 
 
 def all_rows(training: TrainingSet, example: Example) -> Blocks:
+    """Return all of an example's rows, for each kind of features."""
     if training.settings.field:
         return training.source.remember(
             ("fields", example.key, training.key), partial(_fields, training, example)
         )
-    blocks = tuple(each[None] for each in training.blocks(example))
+    blocks = tuple(block[None] for block in training.blocks(example))
     if not _can_zoom(training):
         return blocks
     return (
@@ -58,13 +59,13 @@ def all_rows(training: TrainingSet, example: Example) -> Blocks:
 
 
 def field_grid(pixels: np.ndarray, field: int, names: Sequence[str]) -> list[np.ndarray]:
-    """(rows, columns, length) for each kind of features. Neighbouring fields overlap by half."""
+    """Return a (rows, columns, length) array for each kind of features. Fields overlap by half."""
     rows, columns = (max(1, round(2 * side / field)) for side in pixels.shape[:2])
     return [features_named(name)[0].cells(pixels, rows, columns) for name in names]
 
 
 def _can_zoom(training: TrainingSet) -> bool:
-    """Only features that keep the image's own scale see any difference."""
+    """Return whether zoomed copies would differ, which needs features that keep the image's scale."""
     names = training.settings.feature_names
     return not training.settings.field and "+" not in names and hasattr(features_named(names)[0], "zoomed")
 
@@ -82,4 +83,4 @@ def _fields(training: TrainingSet, example: Example) -> Blocks:
     share = np.ones(shape) if region is None else coverage(region, (shape[0], shape[1]))
     inside = np.flatnonzero(share >= 0.9 * share.max())
     chosen = np.random.default_rng(0).permutation(inside)[:_FIELDS_AN_EXAMPLE]
-    return tuple(each.reshape(share.size, -1)[chosen] for each in grids)
+    return tuple(grid.reshape(share.size, -1)[chosen] for grid in grids)

@@ -1,7 +1,7 @@
 """The verdict of a `classify` task."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +13,7 @@ from partsight.sense.pose import wrap_angle
 from partsight.tasks.base import Advice, Example, ExampleSource, FormField, Frame, Task
 from partsight.tasks.classify.classifier import Classifier, Prediction, TrainingSet
 from partsight.tasks.classify.framing import FramingTrial, refuses, try_framings
-from partsight.tasks.classify.ridge import RidgeClassifier
+from partsight.tasks.classify.learners import LEARNERS
 from partsight.tasks.classify.settings import ClassifySettings
 from partsight.tasks.display import pose_summary
 from partsight.tasks.labels import look_up, split_angle, superclass
@@ -25,6 +25,8 @@ _ENOUGH_OF_A_TYPE = 5
 
 
 class ClassifyTask(Task):
+    """Names the type of a part, and sends what is unsure or novel to review."""
+
     Settings = ClassifySettings
     default_name = "type"
     columns = ("verdict", "label", "confidence", "angle")
@@ -42,7 +44,7 @@ class ClassifyTask(Task):
         previous: "ClassifyTask | None" = None,
     ) -> None:
         super().__init__(name, settings, examples, source)
-        self.labels = tuple(dict.fromkeys(each.label for each in examples))
+        self.labels = tuple(dict.fromkeys(example.label for example in examples))
         self._passing = [settings.passes(label) for label in self.labels]
         self._anything_passes = any(self._passing) or bool(settings.zones)
         self._angles = [split_angle(label) for label in self.labels]
@@ -56,15 +58,18 @@ class ClassifyTask(Task):
             settings, self.examples, self.labels, chosen.framing, source, chosen.refused
         )
         self._kinds, self._view_key = self._training.kinds, framing_key(self._training.framing)
-        before = previous._classifier if previous else None
-        self._classifier = _learner(settings.learner_name)(self._training, before) if examples else None
-        if self._classifier:
-            self.ready, self.held_out_scores = not settings.field, self._classifier.held_out_strangeness
+        is_same_learner = previous and previous.settings.learner_name == settings.learner_name
+        before = previous._classifier if previous and is_same_learner else None
+        self._classifier = None
+        if examples:
+            learner = LEARNERS[settings.learner_name].load()
+            self._classifier = learner(self._training, before)
+            self.ready, self.held_out_scores = not settings.field, self._classifier.held_out_novelty
 
     @property
-    def held_out_labels(self) -> dict[str, str]:
-        """By an example's key, the label that it gets when it is left out. Only the ridge can tell."""
-        return self._classifier.held_out_labels if isinstance(self._classifier, RidgeClassifier) else {}
+    def held_out_labels(self) -> Mapping[str, str]:
+        """By an example's key, the label that it gets when it is left out, if the learner can tell."""
+        return self._classifier.held_out_labels if self._classifier else {}
 
     def inspect(self, frame: Frame) -> TaskResult:
         if not self._classifier:
@@ -72,7 +77,6 @@ class ClassifyTask(Task):
         if self.settings.field:
             from partsight.tasks.classify.zones import map_zones
 
-            assert isinstance(self._classifier, RidgeClassifier)
             mapped = map_zones(self.name, self._training, self._classifier, frame)
             return (
                 mapped if self._anything_passes else replace(mapped, verdict="review", reason=_NOTHING_PASSES)
@@ -173,9 +177,9 @@ class ClassifyTask(Task):
         settings, refused = self.settings, len(self._training.refused)
         passing = ", ".join(
             dict.fromkeys(
-                superclass(each) if settings.passes(superclass(each)) else each
-                for each in self.labels
-                if settings.passes(each)
+                superclass(label) if settings.passes(superclass(label)) else label
+                for label in self.labels
+                if settings.passes(label)
             )
         )
         if settings.zones:
@@ -233,7 +237,7 @@ class ClassifyTask(Task):
         return ("pass", "") if self._passing[best] else ("fail", self.labels[best])
 
     def _angle(self, prediction: Prediction, best: int) -> float | None:
-        """The learner's own estimate, or else the mean of the nearby bands by their confidence."""
+        """Return the learner's own estimate, or else the mean of the nearby bands by their confidence."""
         (family, nearest), period = self._angles[best], self.settings.period
         if nearest is None or prediction.angle is not None:
             return None if prediction.angle is None else round(prediction.angle, 2) % period
@@ -248,15 +252,3 @@ class ClassifyTask(Task):
             round(nearest + float(np.average(offsets[near], weights=prediction.confidences[near] ** 0.5)), 2)
             % period
         )
-
-
-def _learner(name: str) -> type[Classifier]:
-    if name == "ihdr":
-        from partsight.tasks.classify.ihdr import IhdrClassifier
-
-        return IhdrClassifier
-    if name == "lira":
-        from partsight.tasks.classify.lira import LiraClassifier
-
-        return LiraClassifier
-    return RidgeClassifier

@@ -8,24 +8,21 @@ from partsight.sense.lira.zones import heading, zones_along_axis
 from partsight.sense.pose import wrap_angle
 from partsight.sense.resampling import corners, enclosing_box, stretch, transform
 from partsight.tasks.base import Frame
-from partsight.tasks.classify.classifier import TrainingSet
-from partsight.tasks.classify.ridge import RidgeClassifier
-from partsight.tasks.classify.rows import field_grid
+from partsight.tasks.classify.classifier import Classifier, TrainingSet
 from partsight.tasks.labels import look_up
 
 BACKGROUND = "background"
-_STRANGE = 1.5  # fields at an edge or a border are mixtures, so they get more room than whole images
-_MOST_STRANGE = 0.25  # of the fields that are not background
+_NOVEL = 1.5  # fields at an edge or a border are mixtures, so they get more room than whole images
+_MOST_NOVEL = 0.25  # of the fields that are not background
 
 
-def map_zones(name: str, training: TrainingSet, classifier: RidgeClassifier, frame: Frame) -> TaskResult:
+def map_zones(name: str, training: TrainingSet, classifier: Classifier, frame: Frame) -> TaskResult:
+    """Return the zones along the part's axis, the part's direction and the verdict."""
     settings, labels = training.settings, training.labels
-    assert settings.field
-    grid = np.concatenate(field_grid(frame.pixels, settings.field, classifier.feature_names), axis=2)
-    confidences, novelty = classifier.opinions(grid.reshape(-1, grid.shape[2]))
-    best = confidences.argmax(axis=1).reshape(grid.shape[:2])
+    confidences, novelty = classifier.predict_fields(frame.pixels)
+    best = confidences.argmax(axis=2)
     on_part = best != (labels.index(BACKGROUND) if BACKGROUND in labels else -1)
-    known = on_part & (novelty.reshape(best.shape) <= _STRANGE)
+    known = on_part & (novelty <= _NOVEL)
     zones = zones_along_axis(np.where(on_part, best, -1))
     to_image = stretch(best.shape, frame.pixels.shape)
     regions = []
@@ -36,16 +33,16 @@ def map_zones(name: str, training: TrainingSet, classifier: RidgeClassifier, fra
         outline = (np.column_stack([xs, ys])[:, None] + corners((0, 0, 1, 1))).reshape(-1, 2)
         box = enclosing_box(transform(to_image, outline), frame.pixels.shape)
         regions.append(Region(labels[zone.label], box, round(zone.share, 3)))
-    found, pose = [each.label for each in regions], None
+    found, pose = [region.label for region in regions], None
     if settings.zones and set(settings.zones) <= set(labels):
-        angle = heading(zones, [labels.index(each) for each in settings.zones])
+        angle = heading(zones, [labels.index(label) for label in settings.zones])
         if angle is not None:
             x, y = transform(
-                to_image, np.average([(each.x, each.y) for each in zones], 0, [each.share for each in zones])
+                to_image, np.average([(zone.x, zone.y) for zone in zones], 0, [zone.share for zone in zones])
             )
             pose = Pose(round(x, 1), round(y, 1), round(wrap_angle(angle), 1))
     verdict: Verdict
-    if not zones or known.sum() < (1 - _MOST_STRANGE) * on_part.sum():
+    if not zones or known.sum() < (1 - _MOST_NOVEL) * on_part.sum():
         verdict, reason, pose = (
             "review",
             "unlike anything it was taught" if zones else "no part in view",
