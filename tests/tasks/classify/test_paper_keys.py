@@ -1,4 +1,5 @@
 import cv2
+import numpy as np
 import pytest
 from shapes import shape
 from stripes import IHDR, dial, part, parts
@@ -6,20 +7,28 @@ from stripes import IHDR, dial, part, parts
 from partsight import Item, Job
 
 
+def warped(image, matrix):
+    return cv2.warpAffine(image, np.array(matrix), (96, 96), borderMode=cv2.BORDER_REPLICATE)
+
+
 def turned(image, degrees):
-    matrix = cv2.getRotationMatrix2D((47.5, 47.5), degrees, 1)
-    return cv2.warpAffine(image, matrix, (96, 96), borderMode=cv2.BORDER_REPLICATE)
+    return warped(image, cv2.getRotationMatrix2D((47.5, 47.5), degrees, 1))
 
 
-@pytest.mark.parametrize("key", ["turns", "skews"])
-def test_lira_learns_from_distorted_copies(job, key):
-    upright = [turned(shape("bar", seed, 0), 90) for seed in range(3)]
-    items = [Item(image, "bar") for image in upright[:2]] + [Item(turned(upright[0], 40), "leaning")]
+def skewed(image, degrees):
+    slope = np.tan(np.radians(degrees))
+    return warped(image, [[1, -slope, 47.5 * slope], [0, 1, 0]])
+
+
+@pytest.mark.parametrize(("key", "distorted"), [("turns", turned), ("skews", skewed)])
+def test_lira_learns_from_distorted_copies(job, key, distorted):
+    bars = [turned(shape("bar", seed, 0), 90) for seed in range(3)]
+    items = [Item(bar, "upright") for bar in bars[:2]]
+    items += [Item(distorted(bar, 40), "leaning") for bar in bars[:2]]
     job.teach_all(items, learner="lira", passing="all", framing="off")
-    before = job.inspect(turned(upright[2], 30)).tasks[0]
-    job.configure(**{key: [30 if key == "turns" else -30]})
-    after = job.inspect(turned(upright[2], 30)).tasks[0]
-    assert (before.label, after.label) == ("leaning", "bar")
+    assert job.inspect(distorted(bars[2], 30)).tasks[0].label == "leaning"
+    job.configure(**{key: [30]})
+    assert job.inspect(distorted(bars[2], 30)).tasks[0].label == "upright"
 
 
 def test_ihdr_forgets_how_a_label_used_to_look_but_keeps_a_rare_one(job):
