@@ -42,7 +42,7 @@ def test_belt_dirt_and_the_end_of_a_neighbour_are_no_further_parts(following):
 
 
 def test_parts_that_touch_are_two(plate_job):
-    plate_job.teach(picture(Plate()), kind="measure", tolerance=1)
+    plate_job.teach(picture(Plate()), kind="measure", tolerance=1, propose="circles")
     pair = np.vstack([picture(Plate(seed=1))[:226], picture(Plate(seed=2))[94:]])
     assert plate_job.inspect(pair).reason == FURTHER_PART
     plate_job.configure("part", exact=False)
