@@ -12,6 +12,7 @@ from partsight.jobs.advice.readiness import findings
 from partsight.jobs.job import Job
 from partsight.jobs.lessons import Item
 from partsight.jobs.teaching.drawing import draw
+from partsight.screen.parts import judge_part
 from partsight.simulator.parts import Plate
 from partsight.simulator.scene import photograph
 
@@ -56,6 +57,19 @@ def test_something_is_missing_exactly_while_no_part_can_pass(job):
         assert missing == (verdict == "review")
         job.teach(good(seed), "good", features="pixels")
     assert verdicts == {"review", "pass"}
+
+
+def test_a_view_is_drawn_on_and_judged_without_the_others(job):
+    for view in ("top", "side"):
+        job.teach_all(
+            [Item(good(seed), "good") for seed in range(8)], task=view, view=view, features="pixels"
+        )
+    draw(job, "ignore", encode_png(good()), (0, 0, 9, 9), "engineer", "side")
+    assert [task.ignore for task in job.contents.settings.tasks.values()] == [(), ((0, 0, 9, 9),)]
+    for image, verdict in ((good(3), "pass"), (bad(), "fail")):
+        part = judge_part(job.snapshot(), image, only_view="side")
+        assert (part.result.verdict, [task.name for task in part.result.tasks]) == (verdict, ["side"])
+    assert judge_part(job.snapshot(), {"side": good(3)}).result.verdict == "error"
 
 
 def test_a_part_that_is_located_later_is_followed_by_the_earlier_tasks(job):

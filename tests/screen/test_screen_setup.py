@@ -1,8 +1,9 @@
+import os
 from itertools import islice
 
 import cv2
 from playwright.sync_api import expect
-from screen.screen_kit import drag, drop, press, running, says, session
+from screen.screen_kit import TOKEN, Api, drag, drop, press, running, says, session
 from station.station_kit import good, striped
 
 from partsight.jobs.job import Job
@@ -91,9 +92,13 @@ def test_all_five_tools_are_drawn_on_the_image(shared_station, open_page):
 
 
 def test_the_demo_signs_in_once_by_its_link_marks_a_stale_picture_and_has_two_cameras(open_page, tmp_path):
-    demo = running("demo", "--out", tmp_path, "--no-browser", until="Open this link")
+    environment = os.environ | {"PARTSIGHT_TOKEN": TOKEN}
+    demo = running("demo", "--out", tmp_path, "--no-browser", environment=environment, until="Open this link")
     with demo as (link, _):
         home = link.partition("/sign-in")[0]
+        api = Api(home)
+        with api.http:
+            assert api("GET", "/status")["job"] == "plate"
         page, second = open_page(home), open_page(home)
         session(page, link)
         expect(page.locator(".who")).to_have_text("engineer")

@@ -30,7 +30,7 @@ def teach_plate_job(job: Job, say: Say = lambda line: None) -> None:
         types,
         kind="classify",
         area=bore,
-        preset="fast",
+        features="efficientnet-b0",  # choosing among several would only make the demo slower
         by=_AUTHOR,
         passing="standard",
         bins={"standard": 1, "wide bore": 2},

@@ -16,7 +16,7 @@ from partsight.jobs.job import Job
 from partsight.screen.app import add_screen
 from partsight.screen.session import PageSession, Truth
 from partsight.screen.widgets import button, set_class, text
-from partsight.station.accounts.access import Person
+from partsight.station.accounts.access import TOKEN_VARIABLE, Person
 from partsight.station.history.audit import STATION
 from partsight.station.runtime.frames import Frame
 from partsight.station.runtime.serving import serve, sign_in_link
@@ -97,7 +97,7 @@ def run_live(folder: Path, port: int, open_browser: bool, say: Say) -> None:
     settings = StationSettings(
         data=home / "data", jobs=home / "jobs", job="plate", http=HttpSettings(port=port)
     )
-    station = Station(settings, belt.cameras)
+    station = Station(settings, belt.cameras, os.environ.get(TOKEN_VARIABLE, "").strip())
     workers, simulation = Workers(station.alarms), _Simulation(belt, station)
 
     def bring_part() -> None:

@@ -111,7 +111,11 @@ def _mark(strokes: Any, text: str, tone: str) -> Mark:
     lines = [(stroke + 0.5).round(1) for stroke in strokes]
     last = lines[-1]
     at = last[last[:, 1].argmin()] if len(last) > 3 else last.mean(axis=0)
-    return {"lines": [line.ravel().tolist() for line in lines], "text": text, "at": at.tolist(), "tone": tone}
+    # Numbered things lie side by side, where a number above an outline could be its neighbour's.
+    if inside := text.isdecimal() and len(last) > 3:
+        at = last[last.sum(axis=1).argmin()]
+    points = [line.ravel().tolist() for line in lines]
+    return {"lines": points, "text": text, "at": at.tolist(), "inside": inside, "tone": tone}
 
 
 class Picture(ui.element, component="static/picture.js"):

@@ -73,7 +73,7 @@ def toggle(words: str, options: list[str], value: str, on_change: Callable[[str]
     """Add a row of alternatives, unless there is nothing to choose from."""
     if len(options) > 1:
         with group("spread quiet"):
-            text(words, "fixed")
+            text(words, "legend")
             ui.toggle(options, value=value, on_change=lambda event: on_change(event.value)).props(
                 "no-caps unelevated"
             )

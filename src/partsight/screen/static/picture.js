@@ -36,12 +36,12 @@ export default {
     tags() {
       const placed = [];
       const { left, top } = this.picture;
-      for (const { text, at, tone } of this.marks) {
+      for (const { text, at, inside, tone } of this.marks) {
         const width = 0.55 * this.size * text.length;
-        const x = Math.max(left + 2, Math.min(at[0], left + this.picture.width - width));
+        const x = Math.max(left + 2, Math.min(at[0] + (inside ? 0.3 * this.size : 0), left + this.picture.width - width));
         const isFree = (y) =>
           placed.every((tag) => Math.abs(tag.y - y) > this.size || tag.x > x + width || x > tag.x + tag.width);
-        const rows = [0, -1, 1, -2, 2].map((step) => Math.max(top + this.size, at[1] + (1.2 * step - 0.4) * this.size));
+        const rows = [0, -1, 1, -2, 2].map((step) => Math.max(top + this.size, at[1] + (1.2 * step + (inside ? 1.1 : -0.4)) * this.size));
         placed.push({ text, tone, width, x, y: rows.find(isFree) ?? rows[0] });
       }
       return placed;
