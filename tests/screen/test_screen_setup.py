@@ -70,8 +70,9 @@ def test_all_five_tools_are_drawn_on_the_image(shared_station, open_page):
     press(page, "Save")
     expect(page.locator(".readiness")).not_to_contain_text("give it a tolerance")
     press(page, "size")
-    page.get_by_label("Scale, in").fill("0.2")
-    expect(page.get_by_label("Tolerance")).to_have_value("0.2")
+    for scale, tolerance in (("0.5", "0.5"), ("", "1"), ("0.2", "0.2")):
+        page.get_by_label("Scale, in").fill(scale)
+        expect(page.get_by_label("Tolerance")).to_have_value(tolerance)
     press(page, "Save")
     says(page, "Revision 7")
     press(page, "Discard this one")

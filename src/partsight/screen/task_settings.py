@@ -2,7 +2,6 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 from nicegui import ui
@@ -56,7 +55,7 @@ class SettingsSheet:
             self._readers[entry.key] = lambda: self._from_text(entry.key, typed.value or "")
         else:
             self._numbers[entry.key] = number = ui.number(entry.label, value=entry.value).props("outlined")
-            number.on_value_change(partial(self._convert_others, entry.key))
+            number.on_value_change(self._convert_others)
             self._readers[entry.key] = lambda: _whole_if_possible(number.value)
 
     def _values(self) -> dict[str, Any]:
@@ -70,16 +69,18 @@ class SettingsSheet:
                 return value
         return typed if typed.strip() else None
 
-    def _convert_others(self, changed: str) -> None:
-        """Show what depends on a number, such as a tolerance on the scale, with the meaning that it had."""
-        saved, value = self._step.settings, self._numbers[changed].value
-        if value == self._converted[changed] != self._saved[changed]:
-            return  # it is itself being converted
-        follow_ups = saved.model_copy(update={changed: max(value or 0, 0) or None}).follow_ups(saved)
-        for key, number in self._numbers.items():
-            if key != changed and number.value == self._converted[key] and (key,) in follow_ups:
-                self._converted[key] = follow_ups[key,]
-                number.value = follow_ups[key,]
+    def _convert_others(self) -> None:
+        """Show the numbers that nobody has typed with the meaning that they had, as after a new scale."""
+        saved = self._step.settings
+        typed = {
+            key: max(number.value or 0, 0) or None
+            for key, number in self._numbers.items()
+            if number.value != self._converted[key]
+        }
+        follow_ups = saved.model_copy(update=typed).follow_ups(saved)
+        for key in self._numbers.keys() - typed.keys():
+            self._converted[key] = follow_ups.get(tuple(key.split(".")), self._saved[key])
+            self._numbers[key].value = self._converted[key]
 
     async def _save(self) -> None:
         values = {
