@@ -55,7 +55,7 @@ def routes_of(
         (*examples, images[view]), box = tray_files(rows, columns, EXAMPLES // places + 1, seed)
         job.teach(examples[0], box=box, task=f"{view}-part", kind="locate", view=view, count=places)
         items = [Item(image, "good") for image in examples]
-        job.teach_all(items, task=f"{view}-surface", follows=f"{view}-part", preset=preset)
+        job.teach_all(items, task=f"{view}-surface", follows=f"{view}-part", view=view, preset=preset)
         write_video(folder / f"{view}.avi", [images[view]] * (turns + 1))
         cameras += f'[cameras.{view}]\nkind = "video"\npath = "{view}.avi"\n'
     result = job.inspect(images)
