@@ -11,6 +11,8 @@ from partsight.extras import import_extra
 PROJECT = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text("utf-8"))["project"]
 NEEDS = {
     "basler": ("partsight.station.cameras.basler", "pypylon"),
+    "logix": ("partsight.station.links.logix", "pylogix"),
+    "s7": ("partsight.station.links.s7", "snap7"),
     "modbus": ("partsight.station.links.modbus", "pymodbus"),
     "mqtt": ("partsight.station.links.mqtt", "paho"),
     "opcua": ("partsight.station.links.opcua", "asyncua"),

@@ -29,7 +29,7 @@ from partsight.station.jobs.corrections import Corrections
 from partsight.station.jobs.lessons import Teaching
 from partsight.station.links.handshake import Handshake
 from partsight.station.links.registry import plc_links
-from partsight.station.links.server import LinkServer
+from partsight.station.links.base import Link
 from partsight.station.release.releases import Releases
 from partsight.station.runtime.alarms import Alarm, Alarms
 from partsight.station.runtime.loop import Loop
@@ -104,7 +104,7 @@ class Station:
             settings.line.operators_teach_good,
         )
         self.handshake = Handshake(settings, self.loop, self.jobs, self.alarms) if settings.has_plc else None
-        self.links: list[LinkServer] = []
+        self.links: list[Link] = []
         self.mqtt: MqttLink | None = None
         self._started = ExitStack()
         self._started.callback(self._close)

@@ -1,6 +1,6 @@
 """Building the links that a station's settings ask for."""
 
-from typing import Any
+from partsight.station.links.base import Link
 
 from partsight.extras import import_extra
 from partsight.station.faults import StationError
@@ -9,7 +9,7 @@ from partsight.station.links.settings import ClientSettings
 from partsight.station.settings import StationSettings
 
 
-def plc_links(settings: StationSettings, handshake: Handshake) -> list[Any]:
+def plc_links(settings: StationSettings, handshake: Handshake) -> list[Link]:
     """Return a `Link`, not yet started, for each PLC table in the settings."""
     tables = settings.plc_tables
     if len(polled := [f"[{name}]" for name in tables if isinstance(tables[name], ClientSettings)]) > 1:

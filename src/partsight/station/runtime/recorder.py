@@ -77,7 +77,7 @@ class Recent:
 
     record: Record
     result: Result
-    frame: Any  # `Frames`, or None if none were taken
+    frame: Frames | None
     records: tuple[Record, ...] = ()
 
 
