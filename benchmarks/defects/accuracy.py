@@ -50,7 +50,7 @@ def ablation(options: argparse.Namespace) -> None:
         with taught(items, preset=options.preset) as job:
             task = job.snapshot().tasks["surface"].task
             features = (task.extractor.extract(without_idle_colour(read_image(item.image))) for item in tests)
-            values = [task.detector.scorers.measure(each).values for each in features]
+            values = [task.detector.scorers.measure(patches).values for patches in features]
             for off, figures in found.items():
                 figures.append(_figures(Detector(task.model, task.settings, {off}), values, is_good))
     row("switched off", *FIGURES)
@@ -59,7 +59,7 @@ def ablation(options: argparse.Namespace) -> None:
 
 
 def _figures(detector: Detector, values: Sequence[Values], is_good: np.ndarray) -> list[float]:
-    scores = np.array([detector.score(each) for each in values])
+    scores = np.array([detector.score(value) for value in values])
     good, bad = scores[is_good], scores[~is_good]
     return [
         100 * auroc(good, bad),

@@ -65,8 +65,8 @@ def inspect(scratch: Path, *options: object) -> Measured:
         while run.poll() is None:
             with suppress(psutil.NoSuchProcess):
                 family = [run, *run.children(recursive=True)]
-                cpu_seconds |= {each.pid: sum(each.cpu_times()[:2]) for each in family}
-                megabytes = sum(each.memory_info().rss for each in family) / 1e6
+                cpu_seconds |= {process.pid: sum(process.cpu_times()[:2]) for process in family}
+                megabytes = sum(process.memory_info().rss for process in family) / 1e6
                 samples.append((results.stat().st_size, len(family), megabytes))
             with suppress(psutil.TimeoutExpired):
                 run.wait(0.25)
@@ -99,7 +99,7 @@ def memory(scratch: Path, arguments: argparse.Namespace) -> None:
     print(run.summary(), "\n\n| share of the run | processes | most MB |\n| --- | --- | --- |")
     size = run.results.stat().st_size
     for tenth in range(10):
-        if during := [each for each in run.samples if 10 * each[0] // (size + 1) == tenth]:
+        if during := [sample for sample in run.samples if 10 * sample[0] // (size + 1) == tenth]:
             _, processes, megabytes = np.max(during, axis=0)
             print(f"| {10 * tenth} to {10 * tenth + 10}% | {processes:.0f} | {megabytes:.0f} |")
 
@@ -108,7 +108,7 @@ def speed(scratch: Path, arguments: argparse.Namespace) -> None:
     with Job.create(scratch / "job") as job:
         job.teach_all(drawn(arguments.set, 16))
     real = find_images([data_folder(arguments.set) / "test"])
-    originals = [Path(shutil.copy(each, scratch / f"{n}{each.suffix}")) for n, each in enumerate(real)]
+    originals = [Path(shutil.copy(source, scratch / f"{n}{source.suffix}")) for n, source in enumerate(real)]
     link_archive(scratch, originals, arguments.files or 2000)
     for options in (["--workers", 1], [], ["--workers", max(2, cv2.getNumberOfCPUs())]):
         run = inspect(scratch, *options)

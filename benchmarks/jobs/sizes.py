@@ -71,10 +71,10 @@ def median_ms(
     work: Callable[..., object], arguments: Sequence[object], before: Callable[[], None] = lambda: None
 ) -> float:
     times = []
-    for each in arguments:
+    for argument in arguments:
         before()
         began = time.perf_counter()
-        work(each)
+        work(argument)
         times.append(1000 * (time.perf_counter() - began))
     return float(np.median(times[1:]))
 
@@ -108,7 +108,7 @@ def measure(folder: Path, shape: tuple[int, int], count: int, labels: int) -> No
             ("evaluate", job, folder / "test"),
         )
     ]
-    files = [each.read_bytes() for each in parts]
+    files = [part.read_bytes() for part in parts]
     # A job that passes nothing yet cannot be released to a line.
     station = through_station(folder, files) if count > labels else ["", ""]
     with Job.open(job) as opened:
@@ -138,7 +138,7 @@ if __name__ == "__main__":
         "examples",
         "teach s",
         "MB",
-        *(f"{each} s" for each in commands),
+        *(f"{words} s" for words in commands),
         "Python ms",
         "HTTP ms",
         "PLC ms",

@@ -61,7 +61,7 @@ def run(items: Sequence[Item], way: str, **settings: object) -> str:
                 job.teach_all([item])
             elif job.observe(item.image, result).drift:
                 first_alarm = first_alarm or number
-        own = sum(each.self_taught for each in job.examples)
+        own = sum(example.self_taught for example in job.examples)
     return (
         f"{way}: {wrong.total() / parts.total():.1%} wrong, "
         f"{wrong[True]} of {parts[True]} good parts rejected, "

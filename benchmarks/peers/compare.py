@@ -60,7 +60,7 @@ class Run:
         print({key: value for key, value in row.items() if not isinstance(value, list)}, flush=True)
 
     def chosen(self, methods: tuple[str, ...]) -> list[str]:
-        return [each for each in methods if each in (self.options.methods or methods)]
+        return [method for method in methods if method in (self.options.methods or methods)]
 
     @contextmanager
     def started(self, method: str, *flags: str) -> Iterator[Call]:
@@ -88,11 +88,11 @@ class Run:
 
 
 def lessons(items: list[Item]) -> list[tuple[str, str | None]]:
-    return [(str(each.image), each.label) for each in items]
+    return [(str(item.image), item.label) for item in items]
 
 
 def paths(items: list[Item]) -> list[str]:
-    return [str(each.image) for each in items]
+    return [str(item.image) for item in items]
 
 
 def teaching_sets(run: Run, method: str, name: str) -> list[tuple[int | None, int]]:
@@ -100,7 +100,7 @@ def teaching_sets(run: Run, method: str, name: str) -> list[tuple[int | None, in
     if method == "PatchCore OpenVINO":
         wanted = [(16, 0)]
     else:
-        labels = len({each.label for each in drawn(name, None)})
+        labels = len({item.label for item in drawn(name, None)})
         wanted = [
             (count, draw)
             for count in COUNTS
@@ -108,9 +108,9 @@ def teaching_sets(run: Run, method: str, name: str) -> list[tuple[int | None, in
             if not count or len(drawn(name, count, draw=draw)) == count * labels
         ]
     return [
-        each
-        for each in wanted
-        if not run.has(part="accuracy", method=method, set=name, count=each[0], draw=each[1])
+        request
+        for request in wanted
+        if not run.has(part="accuracy", method=method, set=name, count=request[0], draw=request[1])
     ]
 
 
@@ -129,17 +129,17 @@ def overlap(item: Item, boxes: list[list[int]]) -> tuple[bool, float]:
 
 def defect_figures(call: Call, name: str, taught: list[Item], is_peer: bool) -> dict[str, float]:
     validation, items = drawn(name, None)[-VALIDATION:], labelled(name, "test")
-    call("teach", lessons([each for each in taught if not (is_peer and each in validation)]))
+    call("teach", lessons([example for example in taught if not (is_peer and example in validation)]))
     call("calibrate", paths(validation))
-    good, bad = ([each for each in items if (each.label == "good") == kind] for kind in (True, False))
+    good, bad = ([item for item in items if (item.label == "good") == kind] for kind in (True, False))
     on_good, on_bad = call("judge", paths(good), False), call("judge", paths(bad), True)
     hits, overlaps = zip(
         *(overlap(item, each["boxes"]) for item, each in zip(bad, on_bad, strict=True)), strict=True
     )
     return {
-        "auroc": 100 * auroc(*([each["score"] for each in group] for group in (on_good, on_bad))),
-        "false_rejects": 100 * np.mean([not each["passed"] for each in on_good]),
-        "escapes": 100 * np.mean([each["passed"] for each in on_bad]),
+        "auroc": 100 * auroc(*([entry["score"] for entry in group] for group in (on_good, on_bad))),
+        "false_rejects": 100 * np.mean([not answer["passed"] for answer in on_good]),
+        "escapes": 100 * np.mean([answer["passed"] for answer in on_bad]),
         "hits": 100 * np.mean(hits),
         "overlap": 100 * np.mean(overlaps),
     }
@@ -160,7 +160,7 @@ def accuracy(run: Run) -> None:
         (CLASSIFIERS, CLASS_SETS, class_figures),
     ):
         for method in run.chosen(methods):
-            for name in (each for each in names if teaching_sets(run, method, each)):
+            for name in (name for name in names if teaching_sets(run, method, name)):
                 with run.started(method, "--untimed") as call:
                     for count, draw in teaching_sets(run, method, name):
                         found = figures(
@@ -178,7 +178,7 @@ def speed(run: Run) -> None:
         if run.has(part="speed", set=name, count=count):
             continue
         items = labelled(name, "test")
-        sample = paths([items[each] for each in np.linspace(0, len(items) - 1, TURN * TURNS).astype(int)])
+        sample = paths([items[index] for index in np.linspace(0, len(items) - 1, TURN * TURNS).astype(int)])
         with ExitStack() as stack:
             calls, seconds = {}, {}
             for method in run.chosen(methods):
@@ -189,7 +189,7 @@ def speed(run: Run) -> None:
             for turn in range(TURNS):
                 for method, call in calls.items():
                     time.sleep(0.25)  # the threads of the one before spin for a while
-                    times[method] += [each["ms"] for each in call("judge", sample[turn::TURNS], False)]
+                    times[method] += [answer["ms"] for answer in call("judge", sample[turn::TURNS], False)]
             for method, call in calls.items():
                 figures = {
                     "teach_s": seconds[method],
@@ -218,8 +218,8 @@ def starts(run: Run) -> None:
                 # In CI, OpenVINO sends no usage figures when anomalib imports it.
                 subprocess.run(words, capture_output=True, check=True, env=os.environ | {"CI": "true"})
                 seconds[name].append(time.perf_counter() - began)
-    for name, each in seconds.items():
-        run.record(part="start", command=name, seconds=statistics.median(each))
+    for name, times in seconds.items():
+        run.record(part="start", command=name, seconds=statistics.median(times))
 
 
 def installs(run: Run) -> None:
@@ -234,7 +234,7 @@ def installs(run: Run) -> None:
 
 
 if __name__ == "__main__":
-    parts = {each.__name__: each for each in (speed, starts, installs, accuracy)}
+    parts = {stage.__name__: stage for stage in (speed, starts, installs, accuracy)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

@@ -31,7 +31,7 @@ def values(rows: Rows, figure: str, sets: tuple[str, ...], **key: object) -> np.
 
 def mean(rows: Rows, figure: str, sets: tuple[str, ...], **key: object) -> float:
     by_set = [values(rows, figure, (name,), **key) for name in sets]
-    return float(np.mean([each.mean() for each in by_set])) if all(map(len, by_set)) else np.nan
+    return float(np.mean([entry.mean() for entry in by_set])) if all(map(len, by_set)) else np.nan
 
 
 def milliseconds(rows: Rows, sets: tuple[str, ...], quantile: float = 0.5, **key: object) -> float:
@@ -47,7 +47,9 @@ def table(title: str, heads: list[str], lines: list[list[Any]]) -> str:
             "" if np.isnan(value) else f"{value:,.{2 if value < 1 and value else 1 if value <= 100 else 0}f}"
         )
 
-    measured = [line for line in lines if any(isinstance(each, float) and np.isfinite(each) for each in line)]
+    measured = [
+        line for line in lines if any(isinstance(point, float) and np.isfinite(point) for point in line)
+    ]
     body = ["| " + " | ".join(map(cell, line)) + " |" for line in (heads, ["---"] * len(heads), *measured)]
     return "\n".join([f"## {title}", "", *body, ""])
 
@@ -89,7 +91,7 @@ def tables(rows: Rows) -> Iterator[str]:
         [
             [method]
             + [milliseconds(rows, (name,), method=method, count=16) for name in DEFECT_SETS]
-            + [milliseconds(rows, DEFECT_SETS, each, method=method, count=16) for each in (0.5, 0.99)]
+            + [milliseconds(rows, DEFECT_SETS, share, method=method, count=16) for share in (0.5, 0.99)]
             + [
                 milliseconds(rows, DEFECT_SETS, method="PatchCore", count=16)
                 / milliseconds(rows, DEFECT_SETS, method=method, count=16)
@@ -113,7 +115,7 @@ def tables(rows: Rows) -> Iterator[str]:
             ["examples", "method", "s to teach", "median ms", "99th percentile", "peak MB"],
             [
                 [count, method, mean(rows, "teach_s", (name,), method=method, count=count)]
-                + [milliseconds(rows, (name,), each, method=method, count=count) for each in (0.5, 0.99)]
+                + [milliseconds(rows, (name,), share, method=method, count=count) for share in (0.5, 0.99)]
                 + [mean(rows, "megabytes", (name,), method=method, count=count)]
                 for count in COUNTS
                 for method in methods

@@ -33,7 +33,7 @@ class Partsight:
     def teach(self, lessons: Lessons) -> None:
         passing = {} if lessons[0][1] == "good" else {"passing": "all"}
         self._job = self._create(tempfile.mkdtemp(dir=self._scratch.name))
-        self._job.teach_all([self._item(*each) for each in lessons], **self._settings, **passing)
+        self._job.teach_all([self._item(*lesson) for lesson in lessons], **self._settings, **passing)
 
     def calibrate(self, paths: list[str]) -> None:
         """It needs no further images for its limit."""
@@ -41,7 +41,7 @@ class Partsight:
     def judge(self, path: str, with_regions: bool) -> Answer:
         result = self._job.inspect(path)
         task = result.tasks[0]
-        boxes = [each.box for each in task.regions]
+        boxes = [region.box for region in task.regions]
         return {"score": task.score, "passed": result.verdict == "pass", "label": task.label, "boxes": boxes}
 
 
@@ -98,7 +98,7 @@ class Anomalib:
     def calibrate(self, paths: list[str]) -> None:
         """Without bad images, anomalib's limits are the highest scores of its validation images."""
         scores, maps = zip(*map(self._predict, paths), strict=True)
-        self._limits = max(scores), max(each.max() for each in maps)
+        self._limits = max(scores), max(scores.max() for scores in maps)
 
     def judge(self, path: str, with_regions: bool) -> Answer:
         score, heat = self._predict(path)
@@ -208,17 +208,17 @@ class Calls:
 
     def installed_megabytes(self, *packages: str) -> dict[str, float]:
         """Of these and all that they require, without extras."""
-        sizes, wanted = {}, [(each, "") for each in packages]
+        sizes, wanted = {}, [(package, "") for package in packages]
         while wanted:
             name, extra = wanted.pop()
             found = importlib.metadata.distribution(name)
             if (key := canonicalize_name(name)) in sizes and not extra:
                 continue
-            files = (each.locate() for each in found.files or ())
-            sizes[key] = sum(each.stat().st_size for each in files if each.exists()) / 1e6
+            files = (file.locate() for file in found.files or ())
+            sizes[key] = sum(file.stat().st_size for file in files if file.exists()) / 1e6
             for needed in map(Requirement, found.requires or ()):
                 if not needed.marker or needed.marker.evaluate({"extra": extra}):
-                    wanted += [(needed.name, each) for each in ("", *needed.extras)]
+                    wanted += [(needed.name, extra) for extra in ("", *needed.extras)]
         return sizes
 
 
@@ -226,8 +226,8 @@ def _boxes(heat: np.ndarray, limit: float) -> list[list[int]]:
     """Around what is over the limit, the strongest first."""
     count, blobs, boxes, _ = cv2.connectedComponentsWithStats((heat > limit).view(np.uint8))
     return [
-        boxes[each, :4].tolist()
-        for each in sorted(range(1, count), key=lambda one: -heat[blobs == one].max())
+        boxes[blob, :4].tolist()
+        for blob in sorted(range(1, count), key=lambda one: -heat[blobs == one].max())
     ]
 
 

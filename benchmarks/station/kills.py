@@ -43,13 +43,13 @@ def main(kills: int, kind: str, folder: Path) -> None:
 
     start_seconds = 0.0
     for kill in range(kills):
-        began, clients = time.monotonic(), []
+        began, clients = time.perf_counter(), []
         with launch(settings) as process:
             if kill % 5 == 4:
                 time.sleep(chance.uniform(0.3, 1) * start_seconds)
             else:
                 ports = ports_of(process)
-                start_seconds = time.monotonic() - began
+                start_seconds = time.perf_counter() - began
                 clients = [
                     threading.Thread(target=work, args=(port,))
                     for work, port in zip((teach, run_parts), ports, strict=True)

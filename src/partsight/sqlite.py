@@ -65,13 +65,13 @@ class SqliteFile:
             self._connection.backup(copy)
 
     def _run_on(self, connection: sqlite3.Connection, statement: str, values: tuple) -> list[Any]:
-        deadline = time.monotonic() + self.patience
+        deadline = time.perf_counter() + self.patience
         with self._explained():
             while True:  # many short waits, so that Ctrl-C is heard
                 try:
                     return connection.execute(statement, values).fetchall()
                 except sqlite3.OperationalError as error:
-                    if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.perf_counter() > deadline:
                         raise
                     time.sleep(0.01)
 

@@ -7,6 +7,7 @@ from PIL import Image
 from samples import finish, good, json_lines, partsight, save, score, surface
 
 from partsight import Job, read_image
+from partsight.demo.folder import clear_folder
 
 FLAWED = surface(90, "scratch")
 
@@ -99,8 +100,11 @@ def test_an_offline_pc_takes_weights_from_a_folder(taught, tmp_path):
     assert "hash is wrong" in partsight("inspect", taught.path, image, **offline).stderr
 
 
-def test_the_demo_runs_twice_and_corrects_its_mistake(tmp_path):
-    assert partsight("demo", "--parts", "1", "--out", tmp_path).returncode == 0
+def test_the_demo_replaces_an_earlier_one_and_corrects_its_mistake(tmp_path):
+    clear_folder(tmp_path)
+    (tmp_path / "part-099.png").touch()
+    (tmp_path / "job").mkdir()
+    (tmp_path / "job/job.sqlite").write_text("of an earlier demo")
     done = partsight("demo", "--parts", "9", "--out", tmp_path)
     assert "0 escapes" in done.stdout and "another angle: fail stain" in done.stdout
     assert len(list(tmp_path.glob("*.png"))) == 11

@@ -46,9 +46,9 @@ GOOD_FILE, BAD_FILE = encode_png(good()), encode_png(bad())
 
 
 def until(condition):
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.perf_counter() + PATIENCE
     while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never came true"
+        assert time.perf_counter() < deadline, "the condition never came true"
         time.sleep(0.002)
     return value
 

@@ -76,7 +76,7 @@ class ResultFolder:
         self._pending: dict[
             str, tuple[str, str | None]
         ] = {}  # a file's stamp, and the part with its old rows
-        self._began = self._written = time.monotonic()
+        self._began = self._written = time.perf_counter()
         self.is_resumed = False
         self.earlier: Counter[str] = Counter()
         """The verdicts of the files that `not_done` has passed over."""
@@ -121,7 +121,7 @@ class ResultFolder:
         self._rows += [_row(result, overlay) for result, overlay in pages]
         # Often at first and then seldom: a kill loses little of the work, and a long run makes few files.
         interval = min(max((self._written - self._began) / 4, _LEAST_SECONDS), _MOST_SECONDS)
-        if len(self._rows) >= _MOST_ROWS or time.monotonic() - self._written >= interval:
+        if len(self._rows) >= _MOST_ROWS or time.perf_counter() - self._written >= interval:
             self.write()
 
     def write(self) -> None:
@@ -137,7 +137,7 @@ class ResultFolder:
             name = f"{time.time_ns()}-{uuid.uuid4().hex[:8]}.parquet"
             stamps = {name: stamp for name, (stamp, _) in files.items()}
             _save(self._folder / name, pa.Table.from_pylist(rows, _SCHEMA), stamps)
-        self._written = time.monotonic()
+        self._written = time.perf_counter()
 
     def _read(self, part: Path, columns: list[str] | None = None) -> pa.Table:
         try:

@@ -92,12 +92,12 @@ def parse_box(text: str, option: str) -> tuple[int, int, int, int]:
 def progress_display() -> Iterator[Callable[[str, int, int], None]]:
     """Yield a function that shows progress: a bar on a terminal, or in a log a line every few seconds."""
     if not sys.stderr.isatty():
-        shown = time.monotonic()
+        shown = time.perf_counter()
 
         def log(doing: str, done: int, total: int) -> None:
             nonlocal shown
-            if time.monotonic() - shown > 3:
-                shown = time.monotonic()
+            if time.perf_counter() - shown > 3:
+                shown = time.perf_counter()
                 typer.echo(f"{doing} {done} of {total}", err=True)
 
         yield log

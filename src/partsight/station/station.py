@@ -27,9 +27,9 @@ from partsight.station.history.retention import Retention
 from partsight.station.jobs.catalog import Catalog
 from partsight.station.jobs.corrections import Corrections
 from partsight.station.jobs.lessons import Teaching
+from partsight.station.links.base import Link
 from partsight.station.links.handshake import Handshake
 from partsight.station.links.registry import plc_links
-from partsight.station.links.base import Link
 from partsight.station.release.releases import Releases
 from partsight.station.runtime.alarms import Alarm, Alarms
 from partsight.station.runtime.loop import Loop

@@ -185,7 +185,7 @@ def test_the_same_bytes_twice_running_are_an_error_with_an_alarm(start, folder, 
     (folder / "1/a.png").write_bytes(GOOD_FILE)
     station = start(FOLDER + "settle_ms = 0\n")
     until(station.history.search)
-    judged = time.monotonic()
+    judged = time.perf_counter()
     until(lambda: station.camera.watchers[0]._last_scan > judged)  # a scan dates a file by the scan before
     (folder / second).write_bytes(GOOD_FILE)
     until(lambda: "frozen camera" in alarms_of(station))
@@ -225,7 +225,7 @@ def test_a_part_needs_no_scan_where_events_come(start, folder, monkeypatch):
 
 def test_a_scan_that_is_out_of_date_makes_no_part(start, folder):
     station = start(FOLDER)
-    station.camera.changes.put(events.Change("found", "moved on.png", now := time.monotonic(), now))
+    station.camera.changes.put(events.Change("found", "moved on.png", now := time.perf_counter(), now))
     assert parts(station, 0) == []
 
 

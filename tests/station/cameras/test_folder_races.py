@@ -18,7 +18,7 @@ class Bench:
         self.path, self.now, self.parts, self.seen = path, 1000.0, [], SeenFiles(database)
         self.folder = watched.WatchedFolder({"main": FolderSettings(path=path)}, self.seen, deadline=1)
 
-    def monotonic(self):
+    def perf_counter(self):
         return self.now
 
     def append(self, data, *events, name="a.png"):

@@ -119,7 +119,7 @@ class _Line:
 
     async def refresh(self) -> None:
         """Show the newest capture, if there is a new one."""
-        if time.monotonic() < self._next_redraw or not self._session.is_signed_in():
+        if time.perf_counter() < self._next_redraw or not self._session.is_signed_in():
             return
         if self._station.jobs.current().name != self._job:
             self._session.go("/")
@@ -131,7 +131,7 @@ class _Line:
         if newest is not self._shown or self._day != date.today():
             self._day = date.today()
             self._show(recents, await run.io_bound(self._prepare, recents))
-            self._shown, self._next_redraw = newest, time.monotonic() + _LEAST_SECONDS_SHOWN
+            self._shown, self._next_redraw = newest, time.perf_counter() + _LEAST_SECONDS_SHOWN
         self._mark_staleness(recents[0] if recents else None)
 
     def _prepare(self, recents: list[Recent]) -> _Update:
@@ -172,7 +172,7 @@ class _Line:
         if record.id in update.thumbnails:
             self._seen = [
                 *self._seen[-_STRIP:],
-                _Seen(time.monotonic(), record, update.thumbnails[record.id]),
+                _Seen(time.perf_counter(), record, update.thumbnails[record.id]),
             ]
         flaw = self._flaw(recent)
         details = (
@@ -194,7 +194,7 @@ class _Line:
 
     def _just_seen(self) -> list[_Seen]:
         """Return the parts with an image that were shown in the last few seconds, the newest first."""
-        newer = sum(seen.since > time.monotonic() - _REACTION_SECONDS for seen in self._seen)
+        newer = sum(seen.since > time.perf_counter() - _REACTION_SECONDS for seen in self._seen)
         return [seen for seen in self._seen[::-1][: newer + 1] if seen.thumbnail and seen.record.id]
 
     def _open_seen(self) -> None:

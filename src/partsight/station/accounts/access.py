@@ -124,14 +124,14 @@ class Accounts:
     def sign_in(self, name: str, password: str) -> str:
         """Check a password, and return the token of a new session."""
         with self._signing_in:
-            since = time.monotonic() - _LOCKOUT
+            since = time.perf_counter() - _LOCKOUT
             self._failures = {who: times for who, times in self._failures.items() if times[-1] > since}
             if len(self._failures.get(name, ())) >= _TRIES:
                 raise Forbidden("Too many wrong passwords. Try again in a minute.")
             rows = self._database.read("SELECT salt, hash FROM accounts WHERE name = ?", name)
             salt, expected = rows[0] if rows else (b"nobody", b"")
             if not hmac.compare_digest(_stretch(password, salt), expected):
-                self._failures.setdefault(name, []).append(time.monotonic())
+                self._failures.setdefault(name, []).append(time.perf_counter())
                 raise Forbidden("The name or the password is wrong.")
             self._failures.pop(name, None)
         session = self._open_session(name)

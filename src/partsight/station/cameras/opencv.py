@@ -146,7 +146,7 @@ class LiveStream(Device):
             raise StationError("the stream has stopped")
 
     def frames(self, count: int) -> list[np.ndarray]:
-        request = self._request = _Request(time.monotonic() + self._latency, count)
+        request = self._request = _Request(time.perf_counter() + self._latency, count)
         self.check()
         frames = []
         for _ in range(count):
@@ -163,7 +163,7 @@ class LiveStream(Device):
         at_once = 0
         while not stopped.is_set():
             busy, began = _busy_seconds(), time.perf_counter()
-            is_due = (request := self._request) is not None and time.monotonic() >= request.not_before
+            is_due = (request := self._request) is not None and time.perf_counter() >= request.not_before
             if not capture.grab():
                 break
             waited = time.perf_counter() - began - (_busy_seconds() - busy) > _WAITED

@@ -51,7 +51,7 @@ class Pairing:
                 doubtful = earlier[:1] if len(earlier) > 1 else []  # the camera may have missed the first
                 self._triggers.popleft()
             else:
-                doubtful, self._last_stray = list(self._triggers), time.monotonic()
+                doubtful, self._last_stray = list(self._triggers), time.perf_counter()
                 self._triggers.clear()
         for part in doubtful:
             self._recorder.fail(part, Fault.LOST, f"the next {self._noun} may be another part's")
@@ -68,4 +68,4 @@ class Pairing:
         return len(overdue)
 
     def _follows_stray(self) -> bool:
-        return time.monotonic() - self._last_stray < min(self._deadline, self._timeout)
+        return time.perf_counter() - self._last_stray < min(self._deadline, self._timeout)

@@ -29,8 +29,10 @@ def check_links(station: Station) -> Iterator[Diagnosis]:
     yield _check_port("HTTP", settings.http.host, settings.http.port)
     try:
         for link in plc_links(settings, station.handshake) if station.handshake else ():
-            is_client = isinstance(link, LinkClient)
-            yield _check_controller(link) if is_client else _check_port(link.name, link.host, link.port)
+            if isinstance(link, LinkClient):
+                yield _check_controller(link)
+            else:
+                yield _check_port(link.name, link.host, link.port)
     except PartsightError as error:
         yield Diagnosis("problem", "PLC", "The link cannot be set up", str(error))
     if settings.mqtt:
@@ -87,8 +89,8 @@ def _sign_in(settings: MqttSettings) -> None:
     if settings.uses_tls:
         client.tls_set(settings.authority, settings.certificate, settings.key, keyfile_password="")
     client.connect(settings.host, settings.broker_port, _PATIENCE)
-    deadline = time.monotonic() + _PATIENCE
-    while not (client.loop(0.1) or replies) and time.monotonic() < deadline:
+    deadline = time.perf_counter() + _PATIENCE
+    while not (client.loop(0.1) or replies) and time.perf_counter() < deadline:
         pass
     client.disconnect()
     if not replies or replies[0].is_failure:

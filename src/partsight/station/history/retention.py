@@ -32,7 +32,7 @@ class Retention:
         images: Images,
         audit: Audit,
         alarms: Alarms,
-        clocks: Callable[[], tuple[float, float]] = lambda: (time.time(), time.monotonic()),
+        clocks: Callable[[], tuple[float, float]] = lambda: (time.time(), time.perf_counter()),
     ) -> None:
         self._days, self._keep = keep_days, keep_days * _DAY
         self._database, self._history, self._images = database, history, images

@@ -44,7 +44,7 @@ class Handshake:
         loop: Loop,
         jobs: Catalog,
         alarms: Alarms,
-        clock: Callable[[], float] = time.monotonic,
+        clock: Callable[[], float] = time.perf_counter,
     ) -> None:
         self._settings, self._loop, self._jobs = settings, loop, jobs
         self._alarms, self._clock = alarms, clock

@@ -118,11 +118,11 @@ class MqttLink:
 
     def _run_until(self, client: Client, condition: Callable[[], bool], patience: float) -> None:
         """Run the client's network loop, at least once so that it keeps the connection alive."""
-        deadline = time.monotonic() + patience
+        deadline = time.perf_counter() + patience
         while not (code := client.loop(0 if condition() else 0.1)):
             if condition():
                 return
-            if time.monotonic() > deadline:
+            if time.perf_counter() > deadline:
                 raise TimeoutError("it does not answer")
         raise ConnectionError(self._refusal or error_string(code))
 

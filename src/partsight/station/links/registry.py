@@ -1,9 +1,8 @@
 """Building the links that a station's settings ask for."""
 
-from partsight.station.links.base import Link
-
 from partsight.extras import import_extra
 from partsight.station.faults import StationError
+from partsight.station.links.base import Link
 from partsight.station.links.handshake import Handshake
 from partsight.station.links.settings import ClientSettings
 from partsight.station.settings import StationSettings

@@ -25,7 +25,7 @@ _NAME_REUSED = "the part before had the same file names, so their views may be m
 class _Capture:
     part: Part
     views: Sequence[str]
-    began: float = field(default_factory=time.monotonic)
+    began: float = field(default_factory=time.perf_counter)
     files: dict[str, Arrival] = field(default_factory=dict)
     is_delivered: bool = False
 
@@ -65,7 +65,7 @@ class FileTrigger:
             self._spare.remove(arrival)
             self._folder.forget(arrival)
         for name, capture in list(self._waiting.items()):
-            if time.monotonic() - capture.began > self._folder.timeout and not self._folder.bring_forward(
+            if time.perf_counter() - capture.began > self._folder.timeout and not self._folder.bring_forward(
                 {name}
             ):
                 self._stop_waiting(name)
@@ -100,7 +100,7 @@ class FileTrigger:
             if view in lacked and not arrival.earlier:
                 lacked.remove(view)
                 return None
-            is_reused = began is not None and time.monotonic() - began < self._folder.timeout
+            is_reused = began is not None and time.perf_counter() - began < self._folder.timeout
             id, problem = serial_from_name(arrival.name, view) or name, _NAME_REUSED if is_reused else ""
             capture = self._waiting[name] = self._begin(arrival, view, views, id, problem)
         if not capture.missing:

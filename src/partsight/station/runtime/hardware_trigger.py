@@ -34,13 +34,13 @@ class HardwareTrigger:
         """Wait briefly for a frame of one camera. Each has its own thread, so that the times are true."""
         try:
             if grab := self._feed.cameras[view].grab(_POLL):
-                self._grabs.put((view, grab, time.monotonic()))
+                self._grabs.put((view, grab, time.perf_counter()))
         except PartFault:  # the camera's own alarm tells of it
             stopping.wait(_POLL)
 
     def step(self) -> None:
         """Wait briefly for a frame, and hand on each pulse that has ended."""
-        began, received = time.monotonic(), None
+        began, received = time.perf_counter(), None
         with suppress(queue.Empty):
             received = self._grabs.get(timeout=_POLL)
         if (views := self._loop.cameras_in_use) != self._pulses.views and not self._pulses.is_open:

@@ -70,13 +70,13 @@ class Loop:
             timeout = max(table.timeout_ms for table in settings.views.values()) / 1000
             noun = "frame" if isinstance(camera, Feed) else "file"
             self.pairing = Pairing(recorder, noun, timeout, self._deadline)
-        self.heartbeat, self._last_beat = 0, time.monotonic()
+        self.heartbeat, self._last_beat = 0, time.perf_counter()
         self._plc: PlcSide | None = None
 
     def start(self, workers: Workers, plc: PlcSide | None = None) -> None:
         """Start the three threads."""
         self._plc = plc
-        self._running, self._last_beat = True, time.monotonic()
+        self._running, self._last_beat = True, time.perf_counter()
         workers.repeat("capture", self._capture_next)
         workers.repeat("inspection", self._inspect_next)
         workers.repeat("deadlines", self._fail_late_parts, pause=min(_IDLE, self._deadline / 20))
@@ -94,7 +94,7 @@ class Loop:
     @property
     def is_alive(self) -> bool:
         """Whether the inspection thread has moved lately."""
-        return self._running and time.monotonic() - self._last_beat < max(10, self._deadline)
+        return self._running and time.perf_counter() - self._last_beat < max(10, self._deadline)
 
     @property
     def busy(self) -> bool:
@@ -276,7 +276,7 @@ class Loop:
 
     def _inspect_next(self) -> None:
         self.heartbeat += 1  # here and nowhere else, so that it stands still if this thread hangs
-        self._last_beat = time.monotonic()
+        self._last_beat = time.perf_counter()
         with suppress(queue.Empty):
             self._judge(self._to_inspect.get(timeout=_IDLE))
 

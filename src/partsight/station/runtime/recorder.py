@@ -57,7 +57,7 @@ class Part:
     part_id: str | None
     active: ActiveJob | None  # fixed at the trigger, so that it finishes on the job it began with
     deadline: float  # seconds after the trigger
-    triggered: float = field(default_factory=time.monotonic)
+    triggered: float = field(default_factory=time.perf_counter)
     serial: str | None = None
     name: str | None = None
     number: int | None = None
@@ -68,7 +68,7 @@ class Part:
     @property
     def age(self) -> float:
         """The seconds since its trigger."""
-        return time.monotonic() - self.triggered
+        return time.perf_counter() - self.triggered
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Running a station and its HTTP API until it is told to stop."""
 
 import asyncio
+import ctypes
 import gc
 import signal
 import socket
@@ -57,6 +58,8 @@ def serve(
 ) -> None:
     """Start the station, and return after Ctrl-C or SIGTERM. `on_start` is given its address."""
     share_one_heap()
+    if sys.platform == "win32":  # or each timed wait, such as that between polls of a PLC, takes 15.6 ms
+        ctypes.WinDLL("winmm").timeBeginPeriod(1)
     settings, own = station.settings.http, None
     if settings.uses_tls and not settings.certificate:
         own, key = own_certificate(station.settings.data, settings.host)

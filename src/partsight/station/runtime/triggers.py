@@ -59,12 +59,12 @@ class Timer:
     def __init__(self, loop: Loop, interval_ms: float, stopping: threading.Event) -> None:
         self._loop, self._stopping = loop, stopping
         self.interval_ms = interval_ms
-        self._due = time.monotonic()
+        self._due = time.perf_counter()
 
     def step(self) -> None:
         """Wait for the next turn, and trigger."""
-        self._due = max(self._due + self.interval_ms / 1000, time.monotonic())
-        if not self._stopping.wait(self._due - time.monotonic()) and self._loop.has_job:
+        self._due = max(self._due + self.interval_ms / 1000, time.perf_counter())
+        if not self._stopping.wait(self._due - time.perf_counter()) and self._loop.has_job:
             self._loop.submit(self._loop.new_part("timer"))
 
 
@@ -74,7 +74,7 @@ class Motion:
     def __init__(self, loop: Loop, feed: Feed, stopping: threading.Event) -> None:
         self._loop, self._feed, self._stopping = loop, feed, stopping
         self._watch, self._watched = MotionTrigger(), (JobSetup(), loop.cameras_in_use)
-        self._last_empty = self._last_change = time.monotonic()
+        self._last_empty = self._last_change = time.perf_counter()
         self._last_frame = np.empty(0)
 
     def step(self) -> None:
@@ -87,12 +87,12 @@ class Motion:
             self._watch, self._watched = MotionTrigger(), (setup, views)
         frames = self._feed.capture_all(setup, True, views)
         if not (self._feed.cameras[views[0]].is_live and np.array_equal(frames[views[0]], self._last_frame)):
-            self._last_frame, self._last_change = frames[views[0]], time.monotonic()
-        elif time.monotonic() - self._last_change > _LONGEST_UNCHANGED:
+            self._last_frame, self._last_change = frames[views[0]], time.perf_counter()
+        elif time.perf_counter() - self._last_change > _LONGEST_UNCHANGED:
             raise StationError("The camera is frozen, so parts go unnoticed.")
         if chosen := self._watch.see(frames):
             self._loop.deliver(self._loop.submit(self._loop.new_part("motion")), chosen)
         if not self._watch.occupied:
-            self._last_empty = time.monotonic()
-        elif time.monotonic() - self._last_empty > _LONGEST_IN_VIEW:
+            self._last_empty = time.perf_counter()
+        elif time.perf_counter() - self._last_empty > _LONGEST_IN_VIEW:
             raise StationError("The belt has not been seen empty for a while, so parts may go unnoticed.")

@@ -31,7 +31,7 @@ def screen(
 ) -> Screened:
     grid, logs = features.grids[0], []
     for layer, by_channel in enumerate(standardised):
-        parts = [each.grids[0].layers[layer] for each in earlier]
+        parts = [taught.grids[0].layers[layer] for taught in earlier]
         known = np.concatenate(
             [part[:: -(-len(part) // CONFIG.base_patches)] for part in parts], dtype=np.float32
         )

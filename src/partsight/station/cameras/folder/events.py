@@ -76,7 +76,7 @@ class FolderEvents(events.FileSystemEventHandler):
         if not (kind := _KINDS.get(type(event))):
             self._hears_events = False  # some were lost
             return
-        now, source = time.monotonic(), self._relative(event.src_path)
+        now, source = time.perf_counter(), self._relative(event.src_path)
         self._hears_events = True
         if kind == "moved":
             self._changes.put(Change(kind, self._relative(event.dest_path), now, now, source))
@@ -87,13 +87,15 @@ class FolderEvents(events.FileSystemEventHandler):
         """Scan if it is time to, and then pause."""
         self._stopping = stopping
         least, factor = _WITH_EVENTS if self._hears_events else _WITHOUT_EVENTS
-        if self.problem or time.monotonic() > self._last_scan + max(least, (factor + 1) * self._scan_seconds):
+        if self.problem or time.perf_counter() > self._last_scan + max(
+            least, (factor + 1) * self._scan_seconds
+        ):
             self.scan()
         stopping.wait(0.1 if self._hears_events else 0.01)
 
     def scan(self) -> None:
         """Report the files that no event has told of, oldest first."""
-        began, is_first = time.monotonic(), bool(self.problem)
+        began, is_first = time.perf_counter(), bool(self.problem)
         try:
             root = self._folder.stat()
             self._watch((root.st_dev, root.st_ino))
@@ -105,14 +107,14 @@ class FolderEvents(events.FileSystemEventHandler):
         before = self._listing or self._seen.stamps()
         changed = [path for path, stamp in listing.items() if before.get(path) != stamp]
         self._prune(listing, root.st_dev)
-        self._scan_seconds = time.monotonic() - began
+        self._scan_seconds = time.perf_counter() - began
         if changed and not is_first:
             time.sleep(0.2 if self._hears_events else 0.01)  # an event may be on its way, with the true time
         for path in sorted(changed, key=lambda path: (listing[path][1], path)):
             if not ((file := self._seen.get(storable(path))) and file.stamp == listing[path]):
                 kind: Kind = "waiting" if is_first else "found"
                 self._changes.put(
-                    Change(kind, path, time.monotonic(), began if is_first else self._last_scan)
+                    Change(kind, path, time.perf_counter(), began if is_first else self._last_scan)
                 )
         self._listing, self._last_scan, self.problem = listing, began, ""
 
@@ -164,7 +166,10 @@ class FolderEvents(events.FileSystemEventHandler):
         if listing:
             self._device_with_files = device
         # A share that is not mounted looks empty, and its files would all be new when it is back.
-        if device != self._device_with_files or (now := time.monotonic()) < self._last_pruned + _PRUNE_EVERY:
+        if (
+            device != self._device_with_files
+            or (now := time.perf_counter()) < self._last_pruned + _PRUNE_EVERY
+        ):
             return
         missing = {name for name in self._seen.stamps() if name.startswith(self._prefix)}
         missing.difference_update(map(storable, listing))

@@ -84,7 +84,7 @@ class WatchedFolder:
         changes, is_busy = self.changes, self._queue or self._taken or self._skipped
         with suppress(queue.Empty):
             self._apply(changes.get(timeout=_QUIET / 4 if is_busy else 0.1))
-        heard_until = time.monotonic()
+        heard_until = time.perf_counter()
         for _ in range(min(changes.qsize(), _MOST_CHANGES)):
             self._apply(changes.get())
         if changes.qsize() and self._queue:
@@ -113,7 +113,7 @@ class WatchedFolder:
     def take_skipped(self) -> Arrival | None:
         """Return a file that came while nobody watched, if no live part would have to wait for it."""
         if self._skipped and not self._queue:
-            arrival = Arrival(self._skipped.popleft(), now := time.monotonic(), now, was_waiting=True)
+            arrival = Arrival(self._skipped.popleft(), now := time.perf_counter(), now, was_waiting=True)
             arrival.stamp = stamp_of(self.layout.locate(arrival.path))
             is_wanted = arrival.path not in self._unfinished and self.layout.is_image(arrival.path)
             if (
@@ -213,7 +213,7 @@ class WatchedFolder:
         return arrival
 
     def _examine(self, arrival: Arrival, heard_until: float) -> None:
-        now = time.monotonic()
+        now = time.perf_counter()
         if not (stamp := stamp_of(self.layout.locate(arrival.path))):
             if heard_until - arrival.changed > _VANISHED:
                 self._give_up_missing(arrival)
@@ -246,7 +246,7 @@ class WatchedFolder:
 
     def _read(self, arrival: Arrival) -> None:
         assert arrival.stamp
-        began = time.monotonic()
+        began = time.perf_counter()
         if not (contents := Contents.read(self.layout.locate(arrival.path), arrival.stamp)):
             return
         if self._is_replaced(arrival, contents):
