@@ -46,6 +46,8 @@ class PatternModel:
         if not self.coarse or self.coarse[-1].level != scoring_level:
             raise ValueError("the box shows nothing to locate by: draw it around edges, holes or marks")
         self.whole = self.coarse[-1]
+        alternate = np.arange(0, len(self.whole.weights), 2)
+        self.sparse = self.whole.subset(alternate, self.whole.weights[alternate])  # for a first rough fit
         detail = self.fine[0] if self.fine else self.whole
         if slides_freely(self.whole, pyramid, home):
             raise ValueError(

@@ -91,7 +91,7 @@ class Search:
         # A shadow can drag the fit off on coarse levels, so it is tried again nearby, at the taught size.
         centre, turn = fitted[0]
         nearby = np.column_stack([centre + _NUDGES * 2**whole.level, np.full(len(_NUDGES), turn / abs(turn))])
-        return np.vstack([fitted, descend(model, self.pyramid, nearby, [whole] * 2, effort, parts)])
+        return np.vstack([fitted, descend(model, self.pyramid, nearby, [model.sparse, whole], effort, parts)])
 
     def settle(self, poses: np.ndarray, last_try: bool) -> Candidate | None:
         """Return the winner in the place of the best of these poses."""

@@ -16,6 +16,7 @@ _SCREENING = 4
 _RECOUNTED = 0.125  # of the positions
 _TURN_STEP = 1.1  # shrunk pixels that a typical voter moves from one angle to the next
 _SCALE_STEP = 0.08
+_OUTLINE_SCALE_STEP = 0.24  # a blurred outline changes little with its size
 _COMPASS = np.exp(2j * np.pi * np.arange(_DIRECTIONS) / _DIRECTIONS).astype(np.complex64)
 
 
@@ -101,7 +102,7 @@ def make_voting_templates(
     angles = np.linspace(
         0, 360, 4 * max(6, math.ceil(np.pi / 2 * radius / shrink / _TURN_STEP)), endpoint=False
     )
-    bands = 2 * math.ceil(max(scale_range / _SCALE_STEP - 0.5, 0)) + 1
+    bands = 2 * math.ceil(max(scale_range / (_SCALE_STEP if evened else _OUTLINE_SCALE_STEP) - 0.5, 0)) + 1
     scales = 1 + scale_range * (2 * np.arange(bands) + 1 - bands) / bands
     turns, chosen, directions = [], [], []
     for angle in angles:
