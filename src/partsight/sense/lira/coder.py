@@ -149,7 +149,7 @@ def _firings(tile: np.ndarray, count: int, pixels: np.ndarray, thresholds: np.nd
     """Return 64 · unit + image for every firing, in order of unit."""
     used = ~uint64(0) >> uint64(WIDE - count)
     room = _BLOCK * count + 4
-    firings = np.empty(len(pixels) * count // 200 + room, np.uint32)
+    firings: np.ndarray = np.empty(len(pixels) * count // 200 + room, np.uint32)
     words = np.empty(_BLOCK, np.uint64)
     size = 0
     for first in range(0, len(pixels), _BLOCK):
