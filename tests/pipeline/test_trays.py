@@ -77,7 +77,8 @@ def test_each_part_has_its_own_pose_verdict_and_bin(job, monkeypatch):
 def test_an_empty_pocket_is_named_and_the_others_keep_their_places(job):
     result = job.inspect(tray(8, (0, EMPTY), (4, EMPTY), place=-5 + 4j))
     assert verdicts(result) == ["fail", "pass", "pass", "pass", "fail", "pass"]
-    assert (result.parts[4].pose, result.parts[4].reason) == (None, "found 4 of 6: no part at place 5")
+    assert result.parts[4].pose is None
+    assert result.parts[4].reason.startswith("found 4 of 6: no part at place 5; no further copy was found")
     assert job.inspect(tray(8, *((index, EMPTY) for index in range(6)))).verdict != "pass"
 
 

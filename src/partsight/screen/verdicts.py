@@ -9,8 +9,8 @@ from partsight.render.overlay import parts_summary, summary
 from partsight.result import Measurement, Result, TaskResult, Verdict
 from partsight.screen.widgets import SHAPES, WORDS, address_of, badge, group, link, text
 from partsight.station.history.records import Record
-from partsight.tasks.defects.regions import UNKNOWN
 from partsight.tasks.kinds import KINDS
+from partsight.tasks.labels import UNKNOWN
 
 _MOST_MEASUREMENTS = 6
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 
 from partsight.errors import JobError
 
+UNKNOWN = "anomaly"  # the label of a defect that is like none that was taught
 _LONGEST = 120
 
 

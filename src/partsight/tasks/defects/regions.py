@@ -14,8 +14,8 @@ from partsight.sense.resampling import as_pixels, shift, stretch, transform
 from partsight.tasks.defects.extraction import PatchFeatures
 from partsight.tasks.defects.scorers import AnomalyMap, Evidence
 from partsight.tasks.defects.scoring import DIGITS
+from partsight.tasks.labels import UNKNOWN
 
-UNKNOWN = "anomaly"
 _MOST_REGIONS = 50
 _ONE_DEVIATION = np.exp(CONFIG.log_score_per_deviation)
 _MOST_TRACED_PIXELS = 256**2

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from partsight.learn.patches.config import CONFIG
 from partsight.result import Box, TaskResult
-from partsight.tasks.labels import is_good
+from partsight.tasks.labels import UNKNOWN, is_good
 from partsight.tasks.settings import BoxSetting, FeatureNames, LearningSettings
 
 
@@ -48,7 +48,7 @@ class DefectsSettings(LearningSettings):
         return super().inside(area).model_copy(update={"ignore": ignore} if self.ignore else {})
 
     def result_labels(self, taught: list[str]) -> list[str]:
-        return ["good", "anomaly", *(label for label in taught if not is_good(label))]
+        return ["good", UNKNOWN, *(label for label in taught if not is_good(label))]
 
     @property
     def names_regions(self) -> bool:

@@ -23,7 +23,7 @@ from partsight.tasks.base import (
 )
 from partsight.tasks.defects.extraction import FeatureExtractor
 from partsight.tasks.defects.model import LEAST_GOOD, AnomalyModel
-from partsight.tasks.defects.regions import UNKNOWN, find_regions
+from partsight.tasks.defects.regions import find_regions
 from partsight.tasks.defects.scale import fit_extractor
 from partsight.tasks.defects.scoring import Detector
 from partsight.tasks.defects.settings import DefectsSettings
@@ -31,7 +31,7 @@ from partsight.tasks.defects.training import first_goods, learn
 from partsight.tasks.defects.views import Viewer
 from partsight.tasks.display import Mark
 from partsight.tasks.incremental import Checkpoint
-from partsight.tasks.labels import is_good, look_up
+from partsight.tasks.labels import UNKNOWN, is_good, look_up
 
 
 class DefectsTask(Task):

@@ -223,7 +223,8 @@ class LocateTask(Leader):
         assert self.locator
         width, height = self.locator.box[2:]
         box = round(centre[0] - width / 2), round(centre[1] - height / 2), width, height
-        reason = f"found {len(missing.poses)} of {self.settings.count}: no part at place {place + 1}"
+        found, _, cause = missing.reason.partition(": ")
+        reason = f"{found}: no part at place {place + 1}; {cause}"
         return replace(missing, reason=reason, regions=(Region("no part", box, 0.0),))
 
     def _is_at_its_box(self, example: Example) -> bool:
