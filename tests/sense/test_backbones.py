@@ -11,7 +11,7 @@ from partsight import Job
 from partsight.errors import PartsightError
 from partsight.learn.patches.encoding import KEY_ZERO
 from partsight.sense.backbones import networks
-from partsight.sense.backbones.runtime import CPU, arithmetic, start_session
+from partsight.sense.backbones.runtime import arithmetic
 from partsight.sense.backbones.sessions import session
 
 
@@ -55,7 +55,7 @@ def test_a_provider_that_is_not_installed_is_named_and_passes_nothing(taught, tm
 def test_a_runtime_that_does_not_load_names_its_usual_cause(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     with pytest.raises(PartsightError, match="Visual C"):
-        start_session(b"", CPU)
+        start_session(b"", CPU, 1)
 
 
 def test_built_graphs_are_kept_and_a_damaged_one_is_built_again(taught, tmp_path):

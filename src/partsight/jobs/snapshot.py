@@ -112,8 +112,7 @@ class Snapshot:
     def warm_up(self) -> None:
         """Load the networks now, so that the first part is not late and missing weights are named at once."""
         with single_threaded_blas():
-            for step in self.tasks.values():
-                step.task.warm_up()
+            self._pipeline.warm_up()
 
     def describe(self, task: str) -> list[str]:
         """Return what a task has learned, and what its place in the job leaves unchecked."""

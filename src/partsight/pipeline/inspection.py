@@ -30,6 +30,13 @@ class Pipeline:
             self._splitter.watch_for_further_parts() if self._splitter and self._by_part else lambda _: False
         )
 
+    def warm_up(self) -> None:
+        """Load the tasks' networks, also for the threads that judge views or parts side by side."""
+        for step in self._steps.values():
+            step.task.warm_up()
+        if self._by_part or len(self._chains) > 1:
+            list(in_parallel(lambda step: step.task.warm_up(), list(self._steps.values())))
+
     def run(self, frames: Mapping[str, Frame]) -> list[PartResult]:
         """Return the verdict on each part in reading order, given a frame for each view."""
         shared: Results = {}

@@ -14,6 +14,7 @@ from partsight.errors import PartsightError
 
 CPU = "CPUExecutionProvider"
 ARITHMETIC_VARIABLE = "PARTSIGHT_ARITHMETIC"
+_this_thread = threading.local()
 _MOST_THREADS = 8
 _VECTOR_UNITS = ("AVX512F", "AVX2", "AVX", "SSE2", "NEON")  # ONNX Runtime has float kernels for each
 
@@ -42,14 +43,21 @@ def _vector_units() -> str:
     return f"{widest} with VNNI" if present & {"AVX512VNNI", "AVX_VNNI"} else widest
 
 
+def use_one_core() -> None:
+    """Make `thread_count` 1 for the calling thread, since it works beside others."""
+    _this_thread.has_one_core = True
+
+
 def thread_count() -> int:
-    """Return how many threads one inspection may use."""
+    """Return how many threads the calling thread's work may use."""
+    if getattr(_this_thread, "has_one_core", False):
+        return 1
     if not (threads := os.environ.get("PARTSIGHT_THREADS") or "0").isdecimal():
         raise PartsightError(f"PARTSIGHT_THREADS must be a whole number, not {threads!r}.")
     return int(threads) or min(cv2.getNumberOfCPUs(), _MOST_THREADS)
 
 
-def start_session(model: bytes, provider: str) -> Any:
+def start_session(model: bytes, provider: str, threads: int) -> Any:
     """Load a serialised graph into ONNX Runtime."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when the library loads
     try:
@@ -62,7 +70,7 @@ def start_session(model: bytes, provider: str) -> Any:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
     # Left to choose, the runtime pins its threads, and stalls whenever the caller lands on one's core.
-    options.intra_op_num_threads = thread_count()
+    options.intra_op_num_threads = threads
     # Several sessions take turns; one that went on spinning would slow the next.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     # A pattern is kept for every input shape, which grows without end on images of varying size.
