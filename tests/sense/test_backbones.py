@@ -11,7 +11,7 @@ from partsight import Job
 from partsight.errors import PartsightError
 from partsight.learn.patches.encoding import KEY_ZERO
 from partsight.sense.backbones import networks
-from partsight.sense.backbones.runtime import arithmetic
+from partsight.sense.backbones.runtime import CPU, arithmetic, start_session
 from partsight.sense.backbones.sessions import session
 
 

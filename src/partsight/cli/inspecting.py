@@ -84,8 +84,10 @@ def inspect(
 
 def _row(result: "Result") -> str:
     from partsight.render.overlay import parts_summary, summary
+    from partsight.result import MAIN_VIEW
 
-    gists = [parts_summary(result)] if len(result.parts) > 1 else [summary(task) for task in result.tasks]
+    gists = [f"{task.view or MAIN_VIEW}: " * (len(result.views) > 1) + summary(task) for task in result.tasks]
+    gists = [parts_summary(result)] if len(result.parts) > 1 else gists
     reason = "" if any(gist.startswith(result.reason) for gist in gists) else result.reason
     text = "; ".join(filter(None, [reason, *gists]))
     verdict = typer.style(f"{result.verdict:<8}", fg=_COLOURS[result.verdict], bold=True)

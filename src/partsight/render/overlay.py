@@ -96,7 +96,10 @@ def _draw_view(pixels: np.ndarray, result: Result, view: str | None) -> np.ndarr
         fixed_point = [(16 * line).round().astype(np.int32) for line in lines]
         cv2.polylines(canvas, fixed_point, False, colour, 2, cv2.LINE_AA, shift=4)
         last = lines[-1]
-        tags.append((text, last[last[:, 1].argmin()] if len(last) > 3 else last.mean(axis=0), colour))
+        corner = last[last[:, 1].argmin()] if len(last) > 3 else last.mean(axis=0)
+        if text.isdecimal() and len(result.parts) > 1:  # outside, a place would read as a neighbour's
+            corner = last.min(axis=0) + np.array([4, _LINE_HEIGHT + 4])
+        tags.append((text, corner, colour))
     if view and len(result.views) > 1:
         tags.append((view, np.zeros(2), COLOURS["error"]))
     taken: list[tuple[int, int, int]] = []
