@@ -29,10 +29,12 @@ from typer.testing import CliRunner
 from partsight import Job
 from partsight.cli import app
 from partsight.jobs import settings as job_settings
+from partsight.jobs.importers.dataset import read_dataset
 from partsight.station.api.app import create_app
 from partsight.station.cameras.settings import JobSetup
 from partsight.station.runtime.serving import CREDENTIALS_FILE
 from partsight.station.settings import StationSettings, read_table
+from partsight.tasks.defects.settings import DefectsSettings
 
 REASONS = {"install", "service", "hardware", "benchmark"}
 DIAGRAMS = {"text", "mermaid"}
@@ -42,6 +44,12 @@ MANUAL_HTTP, MANUAL_MODBUS = "127.0.0.1:8000", "5020"
 
 def examples_of(page):
     return [each for each in blocks_of(page) if not each.why_not_run and each.language not in DIAGRAMS]
+
+
+def use_small_network(patch):
+    """DINOv2 is nine tenths of a default job's time, so only the README's commands run with it."""
+    names = property(lambda settings: settings.features or "efficientnet-b0")
+    patch.setattr(DefectsSettings, "feature_names", names)
 
 
 @pytest.fixture(scope="module")
@@ -60,9 +68,9 @@ def desk(tmp_path_factory):
     for name in ("polished", "turned", "milled"):
         for seed in range(3):
             save(folder / f"finishes/{name}/{seed}.png", finish(name, seed))
-    taught = CliRunner().invoke(app, ["teach", str(folder / "my-job"), str(folder / "photos")])
-    assert taught.exit_code == 0, taught.output
-    with Job.open(folder / "my-job") as job:
+    with pytest.MonkeyPatch.context() as patch, Job.create(folder / "my-job") as job:
+        use_small_network(patch)
+        job.teach_all(read_dataset([folder / "photos"]).items, strict=True)
         # As if it had been on a line, and in doubt about a part.
         result = job.inspect(doubtful := folder / "new-photos/0412.png")
         job.observe(doubtful, replace(result, tasks=(replace(result.tasks[0], verdict="review"),)))
@@ -158,6 +166,8 @@ def test_examples_run_as_written(page, request, tmp_path, monkeypatch):
         desk = request.getfixturevalue("desk")
         folder = shutil.copytree(desk, tmp_path / "desk", ignore=lambda *_: ["my-job"] * makes_the_job)
     monkeypatch.chdir(folder)
+    if page != "README.md":
+        use_small_network(monkeypatch)
     with ExitStack() as stack:
         reader = Reader(stack, monkeypatch)
         for block in examples_of(page):
