@@ -26,8 +26,8 @@ def browser():
         yield playwright.chromium.launch(executable_path=path, args=_QUIET)
 
 
-@pytest.fixture(scope="module")
-def start_station(browser, tmp_path_factory):
+@pytest.fixture(scope="session")
+def start_station(tmp_path_factory):
     with ExitStack() as stack:
 
         def start(tables):
@@ -44,7 +44,7 @@ def start_station(browser, tmp_path_factory):
         yield start
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def shared_station(start_station):
     return start_station("")
 

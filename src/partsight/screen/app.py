@@ -1,5 +1,7 @@
 """Adding the pages to a station's app, behind its guard."""
 
+import importlib
+import pkgutil
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
@@ -7,7 +9,7 @@ from fastapi import FastAPI, Request
 from nicegui import ui
 
 from partsight.errors import PartsightError
-from partsight.screen.pages import correct, examples, history, limit, line, review, setup
+from partsight.screen import pages
 from partsight.screen.session import PageSession, Simulation
 from partsight.screen.shell import Shell
 from partsight.screen.widgets import nothing_here
@@ -15,19 +17,9 @@ from partsight.station.api.guard import credential
 
 Page = Callable[[PageSession, Request], Awaitable[None]]
 
-_STYLE = Path(__file__).with_name("static") / "screen.css"
+_STATIC = Path(__file__).with_name("static")
 _ICON = """<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16"><rect width="16" height="16" rx="3"
 fill="#10151c"/><circle cx="8" cy="8" r="4" fill="none" stroke="#4da3ff" stroke-width="2"/></svg>"""
-_PAGES: dict[str, Page] = {
-    "/": line.show,
-    "/part": correct.show,
-    "/review": review.show,
-    "/examples": examples.show,
-    "/limit": limit.show,
-    "/history": history.show,
-    "/setup": setup.show,
-    "/new": setup.ask_name,
-}
 
 
 def add_screen(app: FastAPI, simulation: Simulation | None = None) -> None:
@@ -46,9 +38,11 @@ def add_screen(app: FastAPI, simulation: Simulation | None = None) -> None:
                 except PartsightError as error:
                     nothing_here("block", str(error), "")
 
-    for path, page in _PAGES.items():
-        add(path, page)
-    ui.add_css(_STYLE, shared=True)
+    for module in pkgutil.iter_modules(pages.__path__, f"{pages.__name__}."):
+        for path, page in importlib.import_module(module.name).ROUTES.items():
+            add(path, page)
+    for style in sorted(_STATIC.glob("*.css"), key=lambda style: (style.stem != "screen", style)):
+        ui.add_css(style, shared=True)
     ui.run_with(
         app,
         title="Partsight",

@@ -112,7 +112,7 @@ class BatchForm:
 
     async def _change(self, lesson: ChangeBy) -> None:
         captures = self._pending.captures
-        if await self._session.change(self._job, lesson):
+        if await self._session.edit(self._job, lesson):
             await self._finish(captures)
 
     async def _keep_as_checks(self, good: bool) -> None:

@@ -90,6 +90,10 @@ class PendingImages:
             self._forget(capture)
         await self._choose(next(reversed(self._tiles), None))
 
+    async def put_away(self, captures: list[Capture]) -> None:
+        """Take these captures out of the row, as the draft's last change has taught them."""
+        await self.remove(captures)
+
     def _forget(self, capture: Capture) -> None:
         if tile := self._tiles.pop(capture, None):
             tile.delete()

@@ -108,6 +108,14 @@ class PageSession:
         teaching = self.station.teaching
         return await self.teach(lambda by: teaching.change(by, lambda opened: change(opened, by.name), job))
 
+    async def edit(self, job: str, change: ChangeBy) -> Taught | None:
+        """Make a change to a job's draft, like `teach`. It is made whole or not at all."""
+        return await self.change(job, change)
+
+    def draft(self, job: str) -> Snapshot:
+        """Return a job as its draft would make it. This may have to learn, so call it in a thread."""
+        return self.snapshot(job)
+
     def stay_with(self, job: str) -> None:
         """Load the page again when the line changes to another job."""
         ui.timer(1, lambda: None if self.station.jobs.if_active(job) else ui.navigate.reload())

@@ -153,3 +153,6 @@ def _conflicts_of(taught: Taught) -> list[str]:
     assert taught.lesson
     names = [str(example) for example in taught.lesson.added]
     return [conflict for conflict in taught.lesson.conflicts if any(name in conflict for name in names)]
+
+
+ROUTES = {"/part": show}

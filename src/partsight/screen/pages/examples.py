@@ -182,3 +182,6 @@ class _Examples:
 def _relabel(example: Example, label: str, job: Job, by: str) -> Lesson:
     item = Item(job.image_of(example), clean_name(label), name=example.name, part=example.part)
     return job.teach_all([item], task=example.task, by=by, strict=True)
+
+
+ROUTES = {"/examples": show}

@@ -239,3 +239,6 @@ def _entry(record: Record) -> None:
         text(plain(record.result["reason"]), "grow")
         text(f"{record.job} · revision {record.result['revision']} · {record.cycle_ms:.0f} ms", "quiet")
         ui.icon("chevron_right")
+
+
+ROUTES = {"/history": show}

@@ -259,3 +259,6 @@ def _changes(now: Preview, proposed: Preview) -> list[Changed]:
         for id, change in sorted((before | after).items(), reverse=True)
     ]
     return [change for change in changes if change.was != change.becomes]
+
+
+ROUTES = {"/limit": show}

@@ -249,3 +249,6 @@ def _tile(record: Record, picture: Shown | None) -> ui.element:
         thumbnail(picture)
         badge(record.verdict)
     return tile
+
+
+ROUTES = {"/": show}

@@ -195,3 +195,6 @@ def _show_request(item: Pending, part: JudgedPart | None) -> None:
     boxes = filter(None, [item.box, *(region.box for region in item.regions)])
     asked = [box_mark(box, item.label, "review") for box in boxes]
     Picture().show(part.pictures[view], marks_of(part.result, view) + asked)
+
+
+ROUTES = {"/review": show}

@@ -8,7 +8,6 @@ from fastapi import Request
 from nicegui import run, ui
 
 from partsight.jobs.advice.nearest_good_example import located, placement_of
-from partsight.jobs.advice.readiness import findings
 from partsight.jobs.snapshot import Snapshot
 from partsight.jobs.teaching.drawing import Tool, draw, master_example
 from partsight.result import MAIN_VIEW, Box
@@ -16,25 +15,21 @@ from partsight.screen.batch import BatchForm
 from partsight.screen.parts import inspect_view
 from partsight.screen.pending_images import PendingImages
 from partsight.screen.pictures import Mark, Picture, Shown, marks_of, outline, shown
-from partsight.screen.session import ChangeBy, PageSession, sentence
+from partsight.screen.release import ReleaseCard
+from partsight.screen.session import ChangeBy, PageSession
 from partsight.screen.task_settings import SettingsSheet
 from partsight.screen.widgets import (
     address_of,
-    ask_first,
     button,
     card,
     field,
     group,
     no_job,
-    note,
     nothing_here,
     set_class,
     text,
 )
 from partsight.sense.resampling import corners, transform
-from partsight.station.accounts.access import Person
-from partsight.station.release.evidence import Evidence
-from partsight.tasks.base import Advice
 
 _TOOLS: dict[Tool, tuple[str, str]] = {
     "locate": ("my_location", "Drag a box around one part, or a feature that fixes its place"),
@@ -43,7 +38,6 @@ _TOOLS: dict[Tool, tuple[str, str]] = {
     "measure": ("straighten", "Drag a box around the holes or the part to measure"),
     "ignore": ("block", "Drag a box around an area that may look any way"),
 }
-_TONES = {"missing": "fail", "proven": "pass", "advice": "review"}  # in the order in which they are listed
 
 
 async def ask_name(session: PageSession, request: Request) -> None:
@@ -66,7 +60,7 @@ async def show(session: PageSession, request: Request) -> None:
     session.person().must_be_engineer("set up a job")
     active = session.station.jobs.active
     if job := request.query_params.get("job") or (active and active.name):
-        await _Setup(session, job, await run.io_bound(session.snapshot, job)).load()
+        await _Setup(session, job, await run.io_bound(session.draft, job)).load()
     else:
         no_job()
 
@@ -86,7 +80,7 @@ class _Setup:
         self._tool: Tool | None = None
         self._canvas: _Canvas | None = None
         self._draws = 0
-        with group("split") as self._page:
+        with group("split"):
             with group("column-fill"):
                 with group("stage"):
                     self._image = Picture(self._take_box)
@@ -105,71 +99,17 @@ class _Setup:
                     self._tasks = group("chips")
                 with card("3  Teach"):
                     self._batch = BatchForm(session, job, self._pending, self.load)
-                self._release = card()
+                self._release = ReleaseCard(session, job, self._readiness, self._pending, self.load)
         self._dialog = ui.dialog()
 
     async def load(self) -> None:
-        self._snapshot = snapshot = await run.io_bound(self._session.snapshot, self._job)
+        self._snapshot = snapshot = await run.io_bound(self._session.draft, self._job)
         with self._tasks.clear():
             for name in snapshot.tasks:
                 button(name, partial(self._open_settings, name), "settings", "small")
         self._batch.show(snapshot)
-        with self._release.clear():
-            text("4  Release", "title")
-            text("Checking it on the known parts…", "quiet")
+        self._release.show(snapshot)
         await self._redraw()
-        with self._page:
-            ui.timer(0, self._assess, once=True)
-
-    async def _assess(self) -> None:
-        snapshot = self._snapshot
-        found = await self._session.ask(lambda _: (findings(snapshot), self._jobs.evidence(self._job)))
-        if found and snapshot is self._snapshot:
-            self._show_readiness(*found)
-
-    def _show_readiness(self, found: list[Advice], evidence: Evidence) -> None:
-        with self._readiness.clear():
-            text("What is proven, and what to show it next", "title")
-            with group("findings"):
-                for advice in sorted(found, key=lambda advice: list(_TONES).index(advice.state)):
-                    note(advice.text, _TONES[advice.state])
-                for line in evidence.summary if evidence.checks else ():
-                    note(line, "info")
-        release = self._session.station.releases.get(self._job)
-        with self._release.clear():
-            text(
-                f"4  Release (revision {release.revision} is released)" if release else "4  Release", "title"
-            )
-            if evidence.checks and evidence.objection:
-                note(sentence(evidence.objection), "fail")
-            go = button("Release and run", partial(self._confirm, evidence), "play_arrow", "good")
-            go.enabled = not evidence.objection
-
-    async def _confirm(self, evidence: Evidence) -> None:
-        if evidence.has_met_bad_part:
-            await self._run(evidence.revision)
-            return
-        ask_first(
-            self._dialog,
-            "This job has never met a bad part",
-            "Nothing shows that it would stop one. To check that, capture one and press “Defective…”. "
-            "If you release it as it is, the audit trail will name you.",
-            "Release without bad parts",
-            partial(self._run, evidence.revision, True),
-        )
-
-    async def _run(self, revision: int, without_bad_parts: bool = False) -> None:
-        self._dialog.close()
-
-        def release(by: Person) -> None:
-            self._jobs.release(by, self._job, revision, without_bad_parts=without_bad_parts)
-            if not self._jobs.if_active(self._job):
-                self._jobs.switch(by, self._job)
-
-        if await self._session.do(release):
-            self._session.go("/")
-        else:
-            await self.load()
 
     async def _pick(self, tool: Tool | None) -> None:
         self._hold(None if tool == self._tool else tool)
@@ -215,7 +155,7 @@ class _Setup:
             await self._apply(lambda job, by: draw(job, tool, canvas.data, box, by, canvas.view))
 
     async def _apply(self, change: ChangeBy) -> None:
-        if await self._session.change(self._job, change):
+        if await self._session.edit(self._job, change):
             self._dialog.close()
             self._hold(None)
             await self.load()
@@ -251,3 +191,6 @@ def _task_marks(snapshot: Snapshot, view: str, data: bytes) -> list[Mark]:
                         outline(transform(to_image, corners(box)), "ignored", "review") for box in ignored
                     ]
     return marks
+
+
+ROUTES = {"/setup": show, "/new": ask_name}
