@@ -85,7 +85,7 @@ class Catalog:
 
     def setup(self, name: str) -> JobSetup:
         """Return a job's setup.toml: its number and its camera settings."""
-        path = self._folder(name) / SETUP_FILE
+        path = self.folder(name) / SETUP_FILE
         return read_table(JobSetup, path) if path.exists() else JobSetup()
 
     def set_setup(self, by: Person, name: str, setup: JobSetup) -> None:
@@ -98,7 +98,7 @@ class Catalog:
             with self.reading(name) as job:
                 with suppress(StationError):  # a broken file may be what is being replaced
                     self._follow_camera(STATION, name, job, self.setup(name))
-                replace_file(self._folder(name) / SETUP_FILE, tomlkit.dumps(values).encode(), durable=True)
+                replace_file(self.folder(name) / SETUP_FILE, tomlkit.dumps(values).encode(), durable=True)
                 self._audit.add(by.name, "setup", ", ".join(f"{key} {values[key]}" for key in values), name)
                 self._follow_camera(by.name, name, job, setup)
             if self.if_active(name):
@@ -148,7 +148,7 @@ class Catalog:
                 yield active.job
                 active.refresh()
         else:
-            with Job.open(self._folder(name)) as job:
+            with Job.open(self.folder(name)) as job:
                 yield job
 
     @contextmanager
@@ -157,7 +157,7 @@ class Catalog:
         if active := self.if_active(name):
             yield active.job
         else:
-            with Job.open(self._folder(name)) as job:
+            with Job.open(self.folder(name)) as job:
                 yield job
 
     def evidence(self, name: str, more: Sequence[KnownPart] = ()) -> Evidence:
@@ -181,7 +181,7 @@ class Catalog:
 
     def known(self, name: str) -> list[AddedPart]:
         """Return the known parts that people have added to a job."""
-        self._folder(name)
+        self.folder(name)
         return self._releases.added(name)
 
     def withdraw(self, by: Person, name: str) -> None:
@@ -200,7 +200,7 @@ class Catalog:
             self._releases.remove_known(by, name, hash)
 
     def _load(self, name: str) -> ActiveJob:
-        setup, job = self.setup(name), Job.open(self._folder(name))
+        setup, job = self.setup(name), Job.open(self.folder(name))
         gate = self._releases if self._settings.needs_release else None
         try:
             self._follow_camera(STATION, name, job, setup)
@@ -217,7 +217,7 @@ class Catalog:
                 job.note(f"camera set to {setup.camera}", by=author)
             self._database.remember(memo, setup.camera)
 
-    def _folder(self, name: str) -> Path:
+    def folder(self, name: str) -> Path:
         if name not in self.names():  # so that no name can be a path
             raise NotFound(f"There is no job {name!r} in {self._settings.jobs}. `partsight teach` makes one.")
         return self._settings.jobs / name
