@@ -16,7 +16,7 @@ from partsight.cache import replace_file
 from partsight.permissions import make_private_file
 
 CERTIFICATE_FILE, KEY_FILE = "https-certificate.pem", "https-key.pem"
-_WILDCARDS = ("0.0.0.0", "::")
+WILDCARDS = ("0.0.0.0", "::")
 # RFC 5280's date for "never expires". Neither a wrong clock nor years of running may lock the plant out.
 _VALID = datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC)
 
@@ -27,7 +27,7 @@ def own_certificate(folder: Path, host: str) -> tuple[Path, Path]:
     with suppress(OSError, ValueError, x509.ExtensionNotFound):
         extensions = x509.load_pem_x509_certificate(certificate.read_bytes()).extensions
         names = extensions.get_extension_for_class(x509.SubjectAlternativeName).value
-        if key.exists() and (host in _WILDCARDS or _general_name(host) in names):
+        if key.exists() and (host in WILDCARDS or general_name(host) in names):
             return certificate, key
     certificate.unlink(missing_ok=True)  # so that a crash cannot leave it beside a new key
     secret = ec.generate_private_key(ec.SECP256R1())
@@ -47,17 +47,12 @@ def fingerprint(certificate: Path) -> str:
 
 
 def _signed(secret: ec.EllipticCurvePrivateKey, host: str) -> x509.Certificate:
-    addresses = [
-        entry.ip if isinstance(entry.ip, str) else entry.ip[0]
-        for adapter in ifaddr.get_adapters()
-        for entry in adapter.ips
-    ]
-    hosts = {host, socket.gethostname(), "localhost", "127.0.0.1", "::1", *addresses} - set(_WILDCARDS)
+    hosts = {host, socket.gethostname(), "localhost", "127.0.0.1", "::1", *own_addresses()} - set(WILDCARDS)
     serial = x509.random_serial_number()
     subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, f"Partsight station {serial % 2**32:08x}")])
     return (
         x509.CertificateBuilder(subject, subject, secret.public_key(), serial, *_VALID)
-        .add_extension(x509.SubjectAlternativeName(map(_general_name, sorted(hosts))), critical=False)
+        .add_extension(x509.SubjectAlternativeName(map(general_name, sorted(hosts))), critical=False)
         .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
         .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
         .add_extension(x509.SubjectKeyIdentifier.from_public_key(secret.public_key()), critical=False)
@@ -65,7 +60,14 @@ def _signed(secret: ec.EllipticCurvePrivateKey, host: str) -> x509.Certificate:
     )
 
 
-def _general_name(host: str) -> x509.GeneralName:
+def own_addresses() -> list[str]:
+    """Return the IP addresses of all the PC's adapters."""
+    entries = (entry for adapter in ifaddr.get_adapters() for entry in adapter.ips)
+    return [entry.ip if isinstance(entry.ip, str) else entry.ip[0] for entry in entries]
+
+
+def general_name(host: str) -> x509.GeneralName:
+    """Return an IP address or a host's name as a certificate holds it."""
     try:
         return x509.IPAddress(ip_address(host))
     except ValueError:

@@ -4,10 +4,8 @@ import logging
 import socket
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from ipaddress import ip_address
 from pathlib import Path
 
-import ifaddr
 from asyncua.crypto import cert_gen
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes
@@ -16,6 +14,7 @@ from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from partsight.cache import replace_file
 from partsight.permissions import make_private_file
+from partsight.station.accounts.certificate import WILDCARDS, general_name, own_addresses
 
 CERTIFICATE_FILE, KEY_FILE = "opcua-certificate.der", "opcua-key.pem"
 _VALID_FROM = datetime(1970, 1, 1, tzinfo=UTC)  # a PLC whose clock was never set is decades behind
@@ -39,7 +38,7 @@ def ensure_certificate(folder: Path, host: str) -> str:
                 )
             return names.get_values_for_type(x509.UniformResourceIdentifier)[0]
     uri = f"urn:{socket.gethostname()}:partsight"
-    _create(path, key, uri, [*wanted, _name(socket.gethostname())])
+    _create(path, key, uri, [*wanted, general_name(socket.gethostname())])
     return uri
 
 
@@ -65,13 +64,4 @@ def _create(path: Path, key: Path, uri: str, hosts: list[x509.GeneralName]) -> N
 
 def _names(host: str) -> list[x509.GeneralName]:
     """Return the names under which the endpoint is advertised: for a wildcard, all of the PC's addresses."""
-    if host not in ("0.0.0.0", "::"):
-        return [_name(host)]
-    entries = (entry for adapter in ifaddr.get_adapters() for entry in adapter.ips)
-    return [_name(entry.ip if isinstance(entry.ip, str) else entry.ip[0]) for entry in entries]
-
-
-def _name(host: str) -> x509.GeneralName:
-    with suppress(ValueError):
-        return x509.IPAddress(ip_address(host))
-    return x509.DNSName(host.encode("idna").decode())
+    return [general_name(name) for name in (own_addresses() if host in WILDCARDS else [host])]
