@@ -26,6 +26,14 @@ from partsight.tasks.labels import is_good, superclass
 if TYPE_CHECKING:
     from partsight.tasks.base import Example
 
+_KEY_NAMES = {
+    "follows": "part to follow",
+    "when": "conditions",
+    "unchecked": "labels that may go unchecked",
+    "preset": "speed",
+    "self_teach": "self-teaching",
+}
+
 
 def clean_view(name: str) -> str:
     """Return a view's name in lower case. It also names folders and ends file names."""
@@ -91,12 +99,21 @@ class TaskSettings(Strict):
     is_cropped: ClassVar[bool] = False  # it is given the located part or its area, cut out and upright
     has_limit: ClassVar[bool] = False  # its verdict is a score against a limit that users can move
     sorts: ClassVar[bool] = False  # it tells types of part apart, and not just good from bad
+    counts: ClassVar[bool] = False  # it is taught a box around every thing in an image
+    measures: ClassVar[bool] = False  # it is set up by placing landmarks and checks on an image
     label_is_given: ClassVar[bool] = True  # by the user; or else `default_label` serves
     searches_frame: ClassVar[bool] = False  # for a pattern, whose match shows that the frame will do
     checks_frame: ClassVar[bool] = True  # a frame's light and focus are compared with the examples'
     labels_are_exact: ClassVar[bool] = False  # in `when` and `bins`, so they are not respelled
     may_stretch: ClassVar[bool] = False  # whether a frame of another shape can still be judged
     label_keys: ClassVar[tuple[str, ...]] = ()  # those that list labels of its own
+    key_names: ClassVar[dict[str, str]] = {}  # what people call the keys whose own names would not tell them
+
+    @classmethod
+    def name_of(cls, key: str) -> str:
+        """Return a key in plain words. A dotted key is called after its table."""
+        key = key.partition(".")[0]
+        return (_KEY_NAMES | cls.key_names).get(key, key.replace("_", " "))
 
     def respelled(self, name: str, spelling_of: Callable[[str], Callable[[str], str]]) -> Self:
         """Return the settings of the task `name`, with each label spelled as in its task's results."""

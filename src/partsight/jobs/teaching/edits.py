@@ -8,16 +8,17 @@ from partsight.jobs.settings import JOB_KEYS, parse, with_task_first
 from partsight.jobs.storage.store import Store
 from partsight.jobs.teaching.anchors import require_same_anchors
 from partsight.jobs.teaching.draft import Draft
-from partsight.jobs.teaching.teach import choose_task
+from partsight.jobs.teaching.teach import choose_task, settings_summary
 
 
 def configure(draft: Draft, task: str | None, values: dict[str, Any]) -> None:
     """Set keys of the job and of a task, which is added if `values` has its kind."""
-    draft.summary = f"set {', '.join(values)}"
+    keys = list(values)
     draft.configure(None, {key: values.pop(key) for key in JOB_KEYS if key in values})
     if values:
         kind = values.pop("kind", None)
         choose_task(draft, task if kind else draft.existing_task(task), kind, set(), values)
+    draft.summary = settings_summary(draft, keys)
 
 
 def forget(draft: Draft, ids: set[int]) -> None:
@@ -46,6 +47,9 @@ def rename_region(draft: Draft, id: int, number: int, label: str) -> None:
 def forget_task(draft: Draft, task: str | None) -> None:
     """Remove a task with its examples."""
     name = draft.existing_task(task)
+    for other, settings in draft.base.settings.tasks.items():
+        if name in (*settings.leaders, *settings.when):
+            raise JobError(f"The task {other} depends on {name}, so remove {other} first.")
     draft.configure(name, None)
     draft.drop(draft.base.examples_of(name))
     draft.summary = f"forgot the task {name}"

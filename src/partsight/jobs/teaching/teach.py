@@ -18,7 +18,7 @@ from partsight.sense.brightness import depth_of
 from partsight.tasks.base import Example
 from partsight.tasks.kinds import KINDS, guess_kind, keys_for_lesson, known_kind, may_become
 from partsight.tasks.labels import clean_name, is_good
-from partsight.tasks.settings import LearningSettings, clean_view
+from partsight.tasks.settings import LearningSettings, TaskSettings, clean_view
 
 
 def teach(
@@ -31,6 +31,7 @@ def teach(
 ) -> None:
     """Add items to a draft, for the task that is named or that they fit, and set its keys to `values`."""
     values, items = dict(values), [_with_label(with_sidecar(item)) for item in items]
+    keys = list(values)
     draft.configure(None, {key: values.pop(key) for key in JOB_KEYS if key in values})
     labels = {clean_name(item.label) for item in items if item.label is not None}
     name = choose_task(draft, task, kind, labels, values)
@@ -59,7 +60,17 @@ def teach(
     draft.drop(_discredited(draft, fresh))
     require_same_anchors(draft)
     corrected = f", correcting {known}" if known else ""
-    draft.summary = f"taught {counted(fresh)}{corrected}" if fresh else f"set {', '.join(values) or 'kind'}"
+    draft.summary = f"taught {counted(fresh)}{corrected}" if fresh else settings_summary(draft, keys)
+
+
+def settings_summary(draft: Draft, keys: Sequence[str]) -> str:
+    """Return what a change of these keys has done to the draft, in the words of the screen."""
+    if draft.task and draft.task not in draft.base.settings.tasks:
+        return f"added the task {draft.task}"
+    settings = draft.task_settings(draft.task) if draft.task else TaskSettings
+    *others, last = dict.fromkeys(f"the {settings.name_of(key)}" for key in keys or ["kind"])
+    listed = f"{', '.join(others)} and {last}" if others else last
+    return f"changed {listed} of {draft.task or 'the job'}"
 
 
 def _with_label(item: Item) -> Item:

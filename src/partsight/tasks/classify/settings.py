@@ -38,6 +38,7 @@ class ClassifySettings(LearningSettings):
     may_stretch: ClassVar[bool] = True  # texture tells a class at any shape
     sorts = True
     label_keys = ("passing", "unchecked", "zones")
+    key_names: ClassVar = {"pass": "types that pass"}
 
     @property
     def depends_on_frame_size(self) -> bool:

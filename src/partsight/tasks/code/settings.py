@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 from pydantic_core import SchemaError, SchemaValidator, core_schema
@@ -72,6 +72,7 @@ class CodeSettings(TaskSettings):
 
     is_cropped = labels_are_exact = True
     checks_frame = label_is_given = False
+    key_names: ClassVar = {"expect": "expected text", "count": "number of codes"}
 
     @field_validator("serial", mode="before")
     @classmethod

@@ -1,7 +1,7 @@
 """The keys of a `count` task in job.toml."""
 
 import math
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import NonNegativeInt, model_validator
 
@@ -27,7 +27,8 @@ class CountSettings(TaskSettings):
     low: NonNegativeInt | None = None
     high: NonNegativeInt | None = None
 
-    is_cropped = True
+    is_cropped = counts = True
+    key_names: ClassVar = {"low": "lowest count", "high": "highest count"}
 
     @model_validator(mode="after")
     def _limits_are_in_order(self) -> Self:

@@ -1,7 +1,7 @@
 """The keys of a `defects` task in job.toml."""
 
 from collections.abc import Sequence
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -24,6 +24,11 @@ class DefectsSettings(LearningSettings):
 
     alternatives = ("false_rejects", "escapes", "limit")
     has_limit = True
+    key_names: ClassVar = {
+        "false_rejects": "false reject rate",
+        "escapes": "escape rate",
+        "ignore": "ignored areas",
+    }
 
     @property
     def has_boxes(self) -> bool:

@@ -1,7 +1,7 @@
 """The keys of a `locate` task in job.toml."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
@@ -22,6 +22,7 @@ class LocateSettings(TaskSettings):
 
     gives_pose = searches_frame = True
     label_is_given = False
+    key_names: ClassVar = {"count": "number of parts", "exact": "verdict on further parts"}
 
     @property
     def finds_several(self) -> bool:
