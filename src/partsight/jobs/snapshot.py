@@ -25,6 +25,7 @@ from partsight.jobs.storage.store import Revision
 from partsight.pipeline.capture import (
     Brightness,
     Images,
+    about,
     clean_serial,
     decode,
     images_by_view,
@@ -217,7 +218,7 @@ class Snapshot:
         try:
             yield
         except ImageError as error:
-            raise ImageError(f"{view}: {error}" if len(self.views) > 1 else str(error)) from error
+            raise ImageError(about(view, self.views) + str(error)) from error
 
 
 def _paths_of(image: Images, views: Sequence[str]) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
@@ -41,6 +41,16 @@ def serial_from_name(path: str | os.PathLike[str], view: str = MAIN_VIEW) -> str
     return name if 0 < len(name) <= LONGEST_SERIAL and name.isprintable() else None
 
 
+def is_one_for_one(given: Collection[str], views: Sequence[str]) -> bool:
+    """Return whether one image or camera serves a job of one view, as it does unless both have names."""
+    return len(given) == len(views) == 1 and MAIN_VIEW in (*given, *views)
+
+
+def about(view: str, views: Collection[str]) -> str:
+    """Return the words that begin a message about a view, which are none if it is the only one."""
+    return f"{view}: " if len(views) > 1 else ""
+
+
 def images_by_view(images: Images, views: Sequence[str]) -> dict[str, ImageSource]:
     """Return the image for each of a job's views. Raise if one is missing; others are passed over."""
     if not isinstance(images, Mapping):
@@ -50,7 +60,7 @@ def images_by_view(images: Images, views: Sequence[str]) -> dict[str, ImageSourc
     given = {str(name).strip().casefold(): image for name, image in images.items()}
     if len(given) < len(images):
         raise ImageError(f"two of the views {', '.join(map(str, images))} have the same name")
-    if len(given) == len(views) == 1 and MAIN_VIEW in (*given, *views):
+    if is_one_for_one(given, views):
         given = dict(zip(views, given.values(), strict=True))
     if missing := [view for view in views if given.get(view) is None]:
         raise ImageError(f"the view {missing[0]} is missing")

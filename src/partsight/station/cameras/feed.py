@@ -7,11 +7,12 @@ from typing import Self
 
 import numpy as np
 
+from partsight.pipeline.capture import about, is_one_for_one
 from partsight.result import MAIN_VIEW
 from partsight.station.cameras.camera import Camera
 from partsight.station.cameras.device import Device
 from partsight.station.cameras.settings import CameraSettings, CameraSetup, JobSetup
-from partsight.station.cameras.views import about, is_one_for_one, view_problem
+from partsight.station.cameras.views import view_problem
 from partsight.station.faults import Fault, NotFound, PartFault
 
 Pixels = dict[str, np.ndarray]  # by view

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from partsight.pipeline.capture import about
 from partsight.station.cameras.device import Grab
-from partsight.station.cameras.views import about
 
 
 @dataclass

@@ -2,13 +2,9 @@
 
 from collections.abc import Collection, Sequence
 
+from partsight.pipeline.capture import is_one_for_one
 from partsight.result import MAIN_VIEW
 from partsight.station.cameras.settings import JobSetup
-
-
-def is_one_for_one(cameras: Collection[str], views: Sequence[str]) -> bool:
-    """Return whether one camera serves a job of one view, which it does unless they are named differently."""
-    return len(cameras) == len(views) == 1 and MAIN_VIEW in (*cameras, *views)
 
 
 def view_problem(cameras: Collection[str], views: Sequence[str], setup: JobSetup) -> str:
@@ -21,8 +17,3 @@ def view_problem(cameras: Collection[str], views: Sequence[str], setup: JobSetup
     if unknown := [view for view in setup.cameras or () if view not in (*cameras, *views)]:
         return f"the job's setup.toml has [cameras.{unknown[0]}], but there is no such view"
     return ""
-
-
-def about(view: str, views: Collection[str]) -> str:
-    """Return the words that begin a message about a view, which are none if it is the only one."""
-    return f"{view}: " if len(views) > 1 else ""

@@ -4,11 +4,10 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from partsight.pipeline.capture import serial_from_name
+from partsight.pipeline.capture import about, serial_from_name
 from partsight.result import MAIN_VIEW
 from partsight.station.cameras.folder.arrival import Arrival
 from partsight.station.cameras.folder.watched import WatchedFolder
-from partsight.station.cameras.views import about
 from partsight.station.faults import Fault, PartFault
 from partsight.station.runtime.alarms import Alarms
 from partsight.station.runtime.loop import Loop

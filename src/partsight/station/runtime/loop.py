@@ -16,13 +16,13 @@ import numpy as np
 
 from partsight.devices import Stage
 from partsight.errors import PartsightError
+from partsight.pipeline.capture import about, is_one_for_one
 from partsight.pipeline.limits import BLANK, BLURRED, DARK
 from partsight.result import MAIN_VIEW
 from partsight.station.cameras.feed import Feed, Pixels
 from partsight.station.cameras.folder.watched import WatchedFolder
 from partsight.station.cameras.pairing import Pairing
 from partsight.station.cameras.settings import JobSetup
-from partsight.station.cameras.views import about, is_one_for_one
 from partsight.station.faults import Fault, PartFault, StationError
 from partsight.station.jobs.catalog import Catalog
 from partsight.station.runtime.frames import Frames
