@@ -184,6 +184,7 @@ class Task(Display):
     ready = False  # whether it has learned enough to be tried on a part
     anchor: Example | None = None  # the example whose pose its boxes are given in
     held_out_scores = np.empty(0)  # of examples that were each left out, on the scale of `TaskResult.score`
+    held_out_defect_scores = np.empty(0)  # likewise of its defective examples, if it has a limit
 
     def __init__(
         self,
@@ -210,6 +211,10 @@ class Task(Display):
     def form(self) -> list[FormField]:
         """Return the settings that someone at the line may need to change."""
         return []
+
+    def limit_at(self, false_rejects: float | None = None) -> float:
+        """Return its limit, or the one that this rate would give. Called only if `ready` and `has_limit`."""
+        raise NotImplementedError
 
     def label_issues(self) -> dict[int, str]:
         """Return, by example number, the reason for each label that is likely to be wrong."""

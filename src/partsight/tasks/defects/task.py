@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from partsight.learn.patches.fusion import LEAST_HELD_OUT
+from partsight.learn.patches.limits import limit_for_false_rejects
 from partsight.result import Heat, Region, TaskResult, Verdict
 from partsight.sense.framing import NO_PART, Framing, Placement
 from partsight.tasks.base import (
@@ -25,7 +26,7 @@ from partsight.tasks.defects.extraction import FeatureExtractor
 from partsight.tasks.defects.model import LEAST_GOOD, AnomalyModel
 from partsight.tasks.defects.regions import find_regions
 from partsight.tasks.defects.scale import fit_extractor
-from partsight.tasks.defects.scoring import Detector
+from partsight.tasks.defects.scoring import DIGITS, Detector
 from partsight.tasks.defects.settings import DefectsSettings
 from partsight.tasks.defects.training import first_goods, learn
 from partsight.tasks.defects.views import Viewer
@@ -61,6 +62,7 @@ class DefectsTask(Task):
             )
             self.anchor = goods[0] if self.extractor.viewer.turning_boxes else None
             self.detector = Detector(self._checkpoint.state, settings)
+            self.held_out_defect_scores = self.detector.bad_scores
             self.good_parts, self.held_out_scores = (
                 self._checkpoint.state.shots.parts,
                 self.detector.good_scores,
@@ -116,6 +118,12 @@ class DefectsTask(Task):
 
     def placement(self, pixels: np.ndarray) -> Placement:
         return self.extractor.viewer.view(pixels).placement if self.model else super().placement(pixels)
+
+    def limit_at(self, false_rejects: float | None = None) -> float:
+        if false_rejects is None:
+            return self.detector.limit
+        scores = self.held_out_scores, self.held_out_defect_scores
+        return round(float(limit_for_false_rejects(*scores, false_rejects)), DIGITS)
 
     def form(self) -> list[FormField]:
         size = FormField(
