@@ -1,15 +1,17 @@
 """Images on a page. Each travels in one message with its verdict, so the two never disagree."""
 
+import asyncio
 import base64
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 import cv2
 import numpy as np
-from nicegui import ui
+from nicegui import events, run, ui
 
 from partsight.errors import PartsightError
 from partsight.images import read_image
@@ -23,6 +25,8 @@ from partsight.station.runtime.frames import Frame
 LARGE, SMALL = 1600, 192
 _MOST_KEPT_BYTES = 20_000_000
 Mark = dict[str, Any]
+Shape = Literal["box", "line", "circle"]
+XY = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,8 @@ class Shown:
     top: int
     width: int
     height: int
+    is_reduced: bool = False
+    original: Callable[[], Frame | None] | None = field(default=None, compare=False)  # for zooming in
 
 
 def shown(frame: Frame | None, side: int = LARGE, window: Box | None = None) -> Shown | None:
@@ -45,6 +51,8 @@ def shown(frame: Frame | None, side: int = LARGE, window: Box | None = None) -> 
     except PartsightError:
         return None
     left = top = 0
+    # The whole image sets the brightness, so that a window of it looks the same.
+    gain = None if pixels.dtype == np.uint8 else 255 / max(1, int(pixels.max()))
     if window:
         x, y, across, down = window
         if (inside := pixels[max(y, 0) : max(y + down, 0), max(x, 0) : max(x + across, 0)]).size:
@@ -52,13 +60,17 @@ def shown(frame: Frame | None, side: int = LARGE, window: Box | None = None) -> 
     height, width = pixels.shape[:2]
     if (zoom := side / max(height, width)) < 1:
         pixels = resize(pixels, (max(1, round(width * zoom)), max(1, round(height * zoom))))
-    if pixels.dtype != np.uint8:
-        pixels = cv2.convertScaleAbs(pixels, alpha=255 / max(1, int(pixels.max())))
+    if gain:
+        pixels = cv2.convertScaleAbs(pixels, alpha=gain)
     stored = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels
     data = cv2.imencode(".jpg", stored, [cv2.IMWRITE_JPEG_QUALITY, 88])[1]
-    return Shown(
-        f"data:image/jpeg;base64,{base64.b64encode(data.tobytes()).decode()}", left, top, width, height
-    )
+    address = f"data:image/jpeg;base64,{base64.b64encode(data.tobytes()).decode()}"
+    return _with_original(Shown(address, left, top, width, height, zoom < 1), side, lambda: frame)
+
+
+def _with_original(picture: Shown, side: int, load: Callable[[], Frame | None]) -> Shown:
+    """Thumbnails are kept by the hundred, so they must not hold on to their frames."""
+    return replace(picture, original=load) if picture.is_reduced and side > SMALL else picture
 
 
 class _Album:
@@ -74,14 +86,14 @@ class _Album:
         """Return `shown(load(), side, window)`, or the picture that was kept under this name."""
         key = name, window
         if picture := self._kept.get((key, side)):
-            return picture
+            return _with_original(picture, side, load)
         try:
             picture = shown(load(), side, window)
         except PartsightError:
             return None
         with self._lock:
             if picture and (key, side) not in self._kept:
-                self._kept[key, side] = picture
+                self._kept[key, side] = replace(picture, original=None)
                 self._bytes += len(picture.address)
             while self._bytes > _MOST_KEPT_BYTES:
                 self._bytes -= len(self._kept.popitem(last=False)[1].address)
@@ -93,7 +105,7 @@ album = _Album()
 
 def outline(points: np.ndarray, text: str, tone: str) -> Mark:
     """Return a closed line through the points. `tone` is a verdict or `guide`."""
-    return _mark([points[[*range(len(points)), 0]]], text, tone)
+    return mark([points[[*range(len(points)), 0]]], text, tone)
 
 
 def box_mark(box: Box, text: str, tone: str) -> Mark:
@@ -104,10 +116,11 @@ def marks_of(result: Result, view: str) -> list[Mark]:
     """Return what an overlay would draw on one view."""
     if view not in ([judged.name for judged in result.views] or [MAIN_VIEW]):
         return []
-    return [_mark(strokes, plain(text), tone) for strokes, text, tone in marks_in(result, view)]
+    return [mark(strokes, plain(text), tone) for strokes, text, tone in marks_in(result, view)]
 
 
-def _mark(strokes: Any, text: str, tone: str) -> Mark:
+def mark(strokes: Any, text: str, tone: str) -> Mark:
+    """Return a mark of these lines, whose text goes by the last."""
     lines = [(stroke + 0.5).round(1) for stroke in strokes]
     last = lines[-1]
     at = last[last[:, 1].argmin()] if len(last) > 3 else last.mean(axis=0)
@@ -119,25 +132,66 @@ def _mark(strokes: Any, text: str, tone: str) -> Mark:
 
 
 class Picture(ui.element, component="static/picture.js"):
-    """An image with marks, on which a finger or a mouse can drag a box."""
+    """An image with marks, which a finger or a mouse can zoom, move and draw on."""
 
     def __init__(
         self,
         on_box: Callable[[Box], object] | None = None,
         on_tap: Callable[[int, int], object] | None = None,
+        on_line: Callable[[XY, XY], object] | None = None,
     ) -> None:
+        """`on_line` gets the start and the end of a line, or of a circle's diameter."""
         super().__init__()
+        self._picture: Shown | None = None
+        self._number = 0  # of the picture, so that no detail is laid over a later one
+        self._window: Box | None = None
+        self._decoded: dict[int, np.ndarray] = {}  # by that number, while the picture is zoomed
+        self._cutting = asyncio.Lock()
+        self.on("window", self._send_detail)
         if on_tap:
             self.on("tap", lambda event: on_tap(*map(int, event.args[:2])))
         if on_box:
             self.on("box", lambda event: on_box(tuple(map(int, event.args[:4]))))  # type: ignore[arg-type]
+        if on_line:
+            self.on("line", lambda event: on_line(_point(*event.args[:2]), _point(*event.args[2:4])))
 
     def show(self, picture: Shown | None, marks: list[Mark] | None = None, empty: str = "No image") -> None:
-        self.props.update(picture=vars(picture) if picture else None, marks=marks or [], empty=empty)
+        """Show a picture. The zoom stays as long as the pictures cover the same pixels."""
+        if picture != self._picture:
+            self._number, self._decoded = self._number + 1, {}
+        self._picture = picture
+        self.props.update(picture=_as_props(picture, self._number), marks=marks or [], empty=empty)
 
-    def allow_drawing(self, hint: str) -> None:
+    def allow_drawing(self, hint: str, shape: Shape = "box") -> None:
         """Let the user draw, under this hint. An empty hint ends the drawing."""
-        self.props["hint"] = hint
+        self.props.update(hint=hint, shape=shape)
+
+    async def _send_detail(self, event: events.GenericEventArguments) -> None:
+        """Send the original's own pixels for the window in view. No window means that the zoom has ended."""
+        self._window = window = tuple(map(int, event.args[:4])) or None  # type: ignore[assignment]
+        async with self._cutting:
+            number, original = self._number, self._picture and self._picture.original
+            if not (window and original):
+                self._decoded = {}
+            elif window is self._window:  # or else the view has moved on
+                detail = await run.io_bound(self._cut, original, number, window)
+                self.run_method("showDetail", _as_props(detail, number))
+
+    def _cut(self, original: Callable[[], Frame | None], number: int, window: Box) -> Shown | None:
+        decoded = self._decoded
+        with suppress(PartsightError):  # the image is no longer kept
+            if number not in decoded and (frame := original()) is not None:
+                decoded[number] = read_image(frame)
+        return shown(decoded.get(number), LARGE, window)
+
+
+def _as_props(picture: Shown | None, number: int) -> dict[str, Any] | None:
+    return vars(picture) | {"original": None, "number": number} if picture else None
+
+
+def _point(x: float, y: float) -> XY:
+    """The browser counts from a pixel's corner, and tasks from its centre."""
+    return round(float(x) - 0.5, 1), round(float(y) - 0.5, 1)
 
 
 class Pictures:

@@ -1,0 +1,32 @@
+"""Ways to work a picture, in the image's own pixels."""
+
+from playwright.sync_api import expect
+
+
+def on_screen(page, *points):
+    places = page.locator(".picture svg").evaluate(
+        "(svg, all) => all.map(at => new DOMPoint(...at).matrixTransform(svg.getScreenCTM()).toJSON())",
+        points,
+    )
+    return [(place["x"], place["y"]) for place in places]
+
+
+def in_view(page):
+    """The x, y, width and height of what the picture shows."""
+    return [float(value) for value in page.locator(".picture svg").get_attribute("viewBox").split()]
+
+
+def stroke(page, start, end):
+    start, end = on_screen(page, start, end)
+    page.mouse.move(*start)
+    page.mouse.down()
+    page.mouse.move(*end, steps=2)
+    page.mouse.up()
+
+
+def zoom_at(page, point):
+    """Doubles the size, by the wheel."""
+    before = page.locator(".picture svg").get_attribute("viewBox")
+    page.mouse.move(*on_screen(page, point)[0])
+    page.mouse.wheel(0, -240)
+    expect(page.locator(".picture svg")).not_to_have_attribute("viewBox", before)
