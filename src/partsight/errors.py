@@ -15,3 +15,7 @@ class JobError(PartsightError):
 
 class WeightsError(PartsightError):
     """A backbone's weights are missing or damaged."""
+
+
+class DraftError(JobError):
+    """A job's draft cannot be used any more, and has to be undone or discarded."""

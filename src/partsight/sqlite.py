@@ -34,6 +34,9 @@ class SqliteFile:
         """Return the file's format, which is 0 while it is blank."""
         return self.run("PRAGMA user_version")[0][0]
 
+    def has_table(self, name: str) -> bool:
+        return bool(self.run("SELECT 1 FROM sqlite_master WHERE name = ?", name))
+
     def migrate(self, steps: Mapping[int, Callable[[Self], None]]) -> None:
         """Run the steps that are due, all or none. Each takes the format of its key to the next."""
         if self.version() in steps:

@@ -6,7 +6,7 @@ from itertools import count
 import pytest
 from playwright.sync_api import expect, sync_playwright
 from screen.screen_kit import PASSWORD, PATIENCE, TOKEN, Api, press, running
-from station.station_kit import good
+from station.station_kit import free_port, good
 
 from partsight.jobs.job import Job
 from partsight.jobs.lessons import Item
@@ -47,6 +47,19 @@ def start_station(tmp_path_factory):
 @pytest.fixture(scope="session")
 def shared_station(start_station):
     return start_station("")
+
+
+@pytest.fixture(scope="session")
+def plc_station(start_station):
+    """Only a released job passes parts here. `ModbusPlc(plc_station.modbus_port)` plays the PLC."""
+    port = free_port()
+    api = start_station(
+        f"""camera = {{kind = "simulated", fault_rate = 0}}
+            line = {{deadline_ms = 60000, plc_timeout_ms = 600000}}
+            modbus = {{host = "127.0.0.1", port = {port}, peers = ["127.0.0.1"]}}"""
+    )
+    api.modbus_port = port
+    return api
 
 
 @pytest.fixture(scope="session")

@@ -19,10 +19,11 @@ from partsight.jobs.lessons import Item, Lesson
 from partsight.jobs.snapshot import Contents, Snapshot
 from partsight.jobs.storage import queue
 from partsight.jobs.storage.example_source import JobCache, Progress
+from partsight.jobs.storage.journal import Journal, contents_at
 from partsight.jobs.storage.queue import Doubt
 from partsight.jobs.storage.repository import Edit, JobRepository
 from partsight.jobs.storage.store import FILE_NAME, Revision
-from partsight.jobs.teaching import edits
+from partsight.jobs.teaching import edits, merges
 from partsight.jobs.teaching import teach as teaching
 from partsight.jobs.teaching.autonomy import Autonomy, Observation
 from partsight.pipeline.capture import Images
@@ -40,7 +41,7 @@ class Job:
         self, path: str | os.PathLike[str], *, create: bool = False, progress: Progress | None = None
     ) -> None:
         self.path = Path(path).absolute()
-        self._repository = JobRepository(self.path, create, progress)
+        self._repository = JobRepository(self._open_journal(create), progress)
         self._store, self._lock = self._repository.store, self._repository.lock
         self._autonomy = Autonomy(self._repository)
 
@@ -67,9 +68,12 @@ class Job:
     def close(self) -> None:
         """Save what has been learned, so that the next start is quick, and close the files."""
         with self._lock:
-            for task in list(self._repository.cache.unsaved):
-                self._repository.cache.save(task)
+            self.save_learned()
             self._store.close()
+
+    def save_learned(self) -> None:
+        """Write what has been learned to the job's cache now, and not only when it is closed."""
+        self._repository.save_learned()
 
     def __enter__(self) -> Self:
         return self
@@ -116,9 +120,7 @@ class Job:
     def snapshot_at(self, revision: int) -> Snapshot:
         """Return the job as it was at an earlier revision."""
         with self._lock:
-            return self._repository.learn(
-                Contents(self._store.revision(revision), self._store.examples(revision))
-            )
+            return self._repository.learn(contents_at(self._store, revision))
 
     @contextmanager
     def scratch_learner(self, progress: Progress | None = None) -> Iterator[Callable[[Contents], Snapshot]]:
@@ -265,6 +267,14 @@ class Job:
         """Take back the last change that still stands, or go back to revision `to`, as a new revision."""
         return self._change(lambda draft: edits.undo(draft, self._store, to), by)
 
+    def revert(self, revision: int, *, by: str | None = None) -> Lesson:
+        """Take back one revision and keep the later ones. Raise if one of them changed the same thing."""
+        return self._change(lambda draft: merges.revert(draft, self._store, revision), by)
+
+    def apply_draft(self, *, by: str | None = None) -> Lesson:
+        """Make one revision of the draft that the screen's Setup page has edited, and empty the draft."""
+        return self._change(lambda draft: merges.apply_draft(draft, self._store), by)
+
     def note(self, summary: str, *, by: str | None = None) -> Lesson:
         """Record a change outside the job, such as the camera's exposure, as a revision that `undo` skips."""
         return self._change(lambda draft: edits.note(draft, summary), by)
@@ -304,6 +314,9 @@ class Job:
         """Take a part out of the queue without teaching it."""
         with self._lock:
             queue.remove(self._store, id)
+
+    def _open_journal(self, create: bool) -> Journal:
+        return Journal(self.path, create)
 
     def _change(self, edit: Edit, by: str | None) -> Lesson:
         return self._repository.change(edit, by)

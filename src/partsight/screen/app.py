@@ -8,8 +8,9 @@ from pathlib import Path
 from fastapi import FastAPI, Request
 from nicegui import ui
 
-from partsight.errors import PartsightError
+from partsight.errors import DraftError, PartsightError
 from partsight.screen import pages
+from partsight.screen.draft_bar import DraftBar
 from partsight.screen.session import PageSession, Simulation
 from partsight.screen.shell import Shell
 from partsight.screen.widgets import nothing_here
@@ -20,6 +21,10 @@ Page = Callable[[PageSession, Request], Awaitable[None]]
 _STATIC = Path(__file__).with_name("static")
 _ICON = """<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16"><rect width="16" height="16" rx="3"
 fill="#10151c"/><circle cx="8" cy="8" r="4" fill="none" stroke="#4da3ff" stroke-width="2"/></svg>"""
+
+
+async def _reload() -> None:
+    ui.navigate.reload()
 
 
 def add_screen(app: FastAPI, simulation: Simulation | None = None) -> None:
@@ -35,6 +40,13 @@ def add_screen(app: FastAPI, simulation: Simulation | None = None) -> None:
             with Shell(session, path).body:
                 try:
                     await page(session, request)
+                except DraftError as error:
+                    with nothing_here("edit_off", str(error), "Undo its changes, or discard it."):
+                        DraftBar(
+                            session,
+                            request.query_params.get("job") or session.station.jobs.current().name,
+                            _reload,
+                        )
                 except PartsightError as error:
                     nothing_here("block", str(error), "")
 

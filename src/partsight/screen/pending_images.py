@@ -1,9 +1,7 @@
-"""Captured and dropped images that have yet to be taught."""
+"""The row of captured and dropped images that have yet to be taught."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import PurePath
 
@@ -12,52 +10,33 @@ from nicegui import events, ui
 from partsight.errors import ImageError
 from partsight.images import read_image
 from partsight.pipeline.capture import serial_from_name
-from partsight.result import MAIN_VIEW
 from partsight.screen.parts import by_view
 from partsight.screen.pictures import SMALL, Shown, shown, thumbnail
 from partsight.screen.session import PageSession
-from partsight.screen.widgets import button, group, text, toggle
+from partsight.screen.widgets import button, group, set_class, text, toggle
 from partsight.station.accounts.access import Person
 from partsight.station.history.text import storable
-from partsight.station.runtime.frames import Frames, as_file
-
-_MOST_BYTES = 500_000_000
-
-
-@dataclass(frozen=True, eq=False)
-class Capture:
-    """The files of one part, by view. Of dropped files, some views may be missing."""
-
-    images: dict[str, bytes]
-    name: str
-    small: Shown | None
-
-    @property
-    def frames(self) -> Frames:
-        """The images as the station takes them."""
-        return self.images[MAIN_VIEW] if list(self.images) == [MAIN_VIEW] else dict(self.images)
-
-
-# By person and job, so that a reload or a look at another page loses no capture.
-_WAITING: dict[tuple[str, str], list[Capture]] = {}
+from partsight.station.jobs.captures import Capture as Capture
+from partsight.station.runtime.frames import as_file
 
 
 class PendingImages:
-    """The row of waiting captures. One is `chosen`, and one `view` of the `views` is looked at."""
+    """The captures that wait on the station. One is `chosen`, and one `view` of the `views` is looked at."""
 
     def __init__(
         self, session: PageSession, job: str, views: list[str], on_change: Callable[[], Awaitable[None]]
     ) -> None:
         self._session, self._job, self._on_change = session, job, on_change
+        self._kept = session.station.drafts.captures(job)
         self.views, self.view = views, views[0]
-        self._tiles: dict[Capture, ui.element] = {}
-        self._row = group("captures")
-        self._receiving = asyncio.Lock()
-        self._waiting = _WAITING.setdefault((session.person().name, job), [])
-        for capture in self._waiting:
-            self._show(capture)
         self.chosen: Capture | None = None
-        self._mark(next(reversed(self._tiles), None))
+        self._tiles: dict[Capture, ui.element] = {}
+        with group("spread") as self._strip:
+            self._row = group("captures grow")
+            self._bring_back = button("Bring back", self._undo_discard, "undo").props("stack")
+        self._receiving, self._reading = asyncio.Lock(), asyncio.Lock()
+        self._show(*self._read())
+        session.draft_listeners.append(self._reload)
 
     @property
     def captures(self) -> list[Capture]:
@@ -85,20 +64,22 @@ class PendingImages:
             )
 
     async def remove(self, captures: list[Capture]) -> None:
-        """Stop keeping these captures."""
-        for capture in captures:
-            self._forget(capture)
-        await self._choose(next(reversed(self._tiles), None))
+        """Discard these captures. The last few can be brought back."""
+        await self._change(lambda: self._kept.discard(captures))
 
     async def put_away(self, captures: list[Capture]) -> None:
-        """Take these captures out of the row, as the draft's last change has taught them."""
-        await self.remove(captures)
+        """Take these captures out of the row until the draft's last change, which taught them, is undone."""
+        await self._change(lambda: self._kept.use_up(captures))
 
-    def _forget(self, capture: Capture) -> None:
-        if tile := self._tiles.pop(capture, None):
-            tile.delete()
-        with suppress(ValueError):  # on another page
-            self._waiting.remove(capture)
+    async def keep_as_known(self, captures: list[Capture], good: bool) -> bool:
+        """Make known parts of these captures in the draft, and return whether that worked."""
+        drafts = self._session.station.drafts
+        done = await self._session.edit_with(lambda by: drafts.add_known(by, self._job, captures, good))
+        await self._on_change()
+        return bool(done)
+
+    async def _undo_discard(self) -> None:
+        await self._change(self._kept.bring_back)
 
     async def _look_at(self, view: str) -> None:
         self.view = view
@@ -107,16 +88,15 @@ class PendingImages:
     async def _capture(self) -> None:
         station = self._session.station
 
-        def take(by: Person) -> Capture:
+        def take() -> int:
             assert station.feed
-            by.must_be_engineer("set up a job")
             frames = station.feed.capture_all(station.jobs.setup(self._job), True)
             named = by_view(dict(frames), self.views if len(frames) > 1 else [self.view])
             if len(self.views) == 1:  # a job of one view may call it otherwise than the station does
                 named = {self.view: next(iter(named.values()))}
-            return _checked({view: as_file(frame) for view, frame in named.items()}, "capture")
+            return self._add({view: as_file(frame) for view, frame in named.items()}, "capture")
 
-        await self._add(await self._session.ask(take))
+        await self._change(take)
 
     async def _receive(self, event: events.UploadEventArguments) -> None:
         """A file is of the view that ends its name, or else of the one that is looked at."""
@@ -129,48 +109,58 @@ class PendingImages:
                 )
                 name = serial_from_name(name, view) or name
             same_part = (other for other in self._tiles if other.name == name and view not in other.images)
-            earlier = next(same_part, None)
-            images = (earlier.images if earlier else {}) | {view: data}
-            if (capture := await self._session.ask(lambda _: _checked(images, name))) and earlier:
-                self._forget(earlier)
-            await self._add(capture)
+            await self._change(partial(self._add, {view: data}, name, next(same_part, None)))
 
-    async def _add(self, capture: Capture | None) -> None:
-        if capture:
-            self._waiting.append(capture)
-            self._show(capture)
-            await self._choose(capture)
+    def _add(self, images: dict[str, bytes], name: str, joins: Capture | None = None) -> int:
+        try:
+            first, *_ = map(read_image, images.values())
+        except ImageError as error:
+            raise ImageError(f"{name}: {error}") from error
+        small = shown(first, SMALL)
+        return self._kept.add(images, name, small.address if small else "", joins)
 
-    def _show(self, capture: Capture) -> None:
-        with self._row, ui.element("button").classes("tile") as tile:
-            thumbnail(capture.small)
-            text(capture.name, "label")
-        tile.on("click", partial(self._choose, capture), []).move(target_index=0)
-        self._tiles[capture] = tile
+    async def _change(self, change: Callable[[], int | None]) -> None:
+        """Change what the station keeps, and show it. `change` may return the id of a capture to choose."""
 
-    async def _choose(self, capture: Capture | None) -> None:
-        self._mark(capture)
+        def as_engineer(by: Person) -> int | None:
+            by.must_be_engineer("set up a job")
+            return change()
+
+        await self._reload(await self._session.ask(as_engineer))
         await self._on_change()
 
-    def _mark(self, capture: Capture | None) -> None:
-        if before := self.chosen and self._tiles.get(self.chosen):
-            before.classes(remove="chosen")
-        if capture:
-            self._tiles[capture].classes("chosen")
-        self.chosen = capture
+    def _read(self) -> tuple[list[Capture], bool]:
+        return self._kept.waiting(), self._kept.has_discarded()
 
+    async def _reload(self, choose: int | None = None) -> None:
+        async with self._reading:  # so that an older list never replaces a newer one
+            if found := await self._session.ask(lambda _: self._read()):
+                self._show(*found, choose)
 
-def _checked(images: dict[str, bytes], name: str) -> Capture:
-    """Return the capture if there is room for it and its images can be read."""
-    sizes = {
-        owner: sum(len(data) for capture in waiting for data in capture.images.values())
-        for owner, waiting in _WAITING.copy().items()
-    }
-    if sum(map(len, images.values())) + sum(sizes.values()) > _MOST_BYTES:
-        person, job = max(sizes, key=sizes.__getitem__)
-        raise ImageError(f"{name} was not added: {person} has to teach or discard the images of {job} first.")
-    try:
-        first, *_ = map(read_image, images.values())
-    except ImageError as error:
-        raise ImageError(f"{name}: {error}") from error
-    return Capture(images, name, shown(first, SMALL))
+    def _show(self, waiting: list[Capture], has_discarded: bool, choose: int | None = None) -> None:
+        before, self._tiles = self._tiles, {}
+        for capture in waiting:
+            self._tiles[capture] = before.pop(capture) if capture in before else self._tile(capture)
+        for tile in before.values():
+            tile.delete()
+        by_id = {capture.id: capture for capture in waiting}
+        self._mark(
+            by_id.get(choose or (self.chosen.id if self.chosen else 0)) or next(reversed(waiting), None)
+        )
+        self._bring_back.visible, self._strip.visible = has_discarded, bool(waiting) or has_discarded
+
+    def _tile(self, capture: Capture) -> ui.element:
+        with self._row, ui.element("button").classes("tile") as tile:
+            thumbnail(Shown(capture.thumbnail, 0, 0, SMALL, SMALL))
+            text(capture.name, "label")
+        tile.on("click", partial(self._choose, capture.id), []).move(target_index=0)
+        return tile
+
+    async def _choose(self, id: int) -> None:
+        self._mark(next((capture for capture in self._tiles if capture.id == id), None))
+        await self._on_change()
+
+    def _mark(self, chosen: Capture | None) -> None:
+        self.chosen = chosen
+        for capture, tile in self._tiles.items():
+            set_class(tile, "chosen", capture == chosen)

@@ -1,7 +1,7 @@
 """One open page, and the only way by which it acts on the station."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
@@ -49,6 +49,7 @@ class PageSession:
     def __init__(self, station: Station, session: str, simulation: Simulation | None) -> None:
         self.station, self.simulation, self._session = station, simulation, session
         self.client = ui.context.client
+        self.draft_listeners: list[Callable[[], Awaitable[None]]] = []
         self._acting = False
         self._progress = ui.element().classes("progress").props("role=progressbar")
         self._progress.visible = False
@@ -96,12 +97,15 @@ class PageSession:
         if not isinstance(taught := await self.do(action), Taught):
             return None
         if lesson := taught.lesson:
-            self.say(f"Revision {lesson.revision}: {lesson.summary}")
-            for warning in (*lesson.conflicts, *lesson.skipped)[:3]:
-                self.say(warning, "warning")
+            self._tell(lesson, f"Revision {lesson.revision}")
         if taught.notice:
             self.say(sentence(taught.notice), "warning")
         return taught
+
+    def _tell(self, lesson: Lesson, where: str) -> None:
+        self.say(f"{where}: {lesson.summary}")
+        for warning in (*lesson.conflicts, *lesson.skipped)[:3]:
+            self.say(warning, "warning")
 
     async def change(self, job: str, change: ChangeBy) -> Taught | None:
         """Run a change that only an engineer may make, like `teach`."""
@@ -110,11 +114,22 @@ class PageSession:
 
     async def edit(self, job: str, change: ChangeBy) -> Taught | None:
         """Make a change to a job's draft, like `teach`. It is made whole or not at all."""
-        return await self.change(job, change)
+        drafts = self.station.drafts
+        return await self.edit_with(lambda by: drafts.edit(by, job, lambda draft: change(draft, by.name)))
+
+    async def edit_with(self, action: Callable[[Person], Lesson | None]) -> Taught | None:
+        """Run any action on a draft, and let the page's pieces follow it."""
+        if (done := await self.do(action)) is False:
+            return None
+        if lesson := done if isinstance(done, Lesson) else None:
+            self._tell(lesson, "Draft")
+        for listener in self.draft_listeners:
+            await listener()
+        return Taught(lesson)
 
     def draft(self, job: str) -> Snapshot:
         """Return a job as its draft would make it. This may have to learn, so call it in a thread."""
-        return self.snapshot(job)
+        return self.station.drafts.snapshot(job)
 
     def stay_with(self, job: str) -> None:
         """Load the page again when the line changes to another job."""

@@ -26,6 +26,7 @@ from partsight.station.history.reserve import Reserve
 from partsight.station.history.retention import Retention
 from partsight.station.jobs.catalog import Catalog
 from partsight.station.jobs.corrections import Corrections
+from partsight.station.jobs.drafts import Drafts
 from partsight.station.jobs.lessons import Teaching
 from partsight.station.links.base import Link
 from partsight.station.links.handshake import Handshake
@@ -97,6 +98,7 @@ class Station:
         self.releases = Releases(database, self.audit)
         self.feed = self.camera if isinstance(self.camera, Feed) else None
         self.jobs = Catalog(settings, database, self.audit, self.releases, self.feed)
+        self.drafts = Drafts(self.jobs, self.releases, self.audit)
         self.loop = Loop(settings, self.jobs, self.camera, self.recorder)
         self.corrections = Corrections(database, self.audit)
         self.teaching = Teaching(
@@ -236,6 +238,7 @@ class Station:
         self.recorder.keep_images()
 
     def _close(self) -> None:
+        self.drafts.close()
         if self.jobs.active:
             self.jobs.active.job.close()
         self.images.close()

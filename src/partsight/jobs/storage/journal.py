@@ -21,10 +21,15 @@ def user_name() -> str:
     return "unknown"
 
 
+def contents_at(store: Store, revision: int) -> Contents:
+    """Return the settings and examples of any revision."""
+    return Contents(store.revision(revision), store.examples(revision))
+
+
 class Journal:
     """Reads and records revisions. It notices edits of job.toml, and lessons from other processes."""
 
-    def __init__(self, folder: Path, create: bool) -> None:
+    def __init__(self, folder: Path, create: bool = False) -> None:
         self._toml = folder / settings.FILE_NAME
         if create:
             _make_room(folder)

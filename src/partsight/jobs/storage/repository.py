@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 from partsight.errors import JobError
 from partsight.jobs.lessons import Lesson
@@ -20,11 +19,11 @@ Vet = Callable[[Snapshot], None]  # raises to stop a change that has been learne
 class JobRepository:
     """Hands each change a draft, learns what it made of it, and then commits it."""
 
-    def __init__(self, folder: Path, create: bool, progress: Progress | None) -> None:
+    def __init__(self, journal: Journal, progress: Progress | None) -> None:
         self.lock = threading.RLock()
-        self._journal = Journal(folder, create)
+        self._journal = journal
         self.store = self._journal.store
-        self.cache = JobCache(folder, self.store, progress)
+        self.cache = JobCache(self.store.path.parent, self.store, progress)
         self._snapshot: Snapshot | None = None
         try:
             self._journal.current()
@@ -52,6 +51,12 @@ class JobRepository:
         if self._snapshot is None or self._snapshot.contents is not newest:
             self._snapshot = self.learn(newest)
         return self._snapshot
+
+    def save_learned(self) -> None:
+        """Write the learned state to the cache, from which the next start or a draft takes it."""
+        with self.lock:
+            for task in list(self.cache.unsaved):
+                self.cache.save(task)
 
     def learn(self, contents: Contents) -> Snapshot:
         """Return a new snapshot that is warmed up, without making it the newest."""

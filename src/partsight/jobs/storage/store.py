@@ -84,11 +84,19 @@ class Store(SqliteFile):
 
     def examples(self, revision: int) -> tuple[Example, ...]:
         """Return the examples that belong to a revision."""
-        rows = self.run(
+        return self._examples(
             """SELECT id, fields FROM members JOIN examples ON id = example
                WHERE added <= ?1 AND (removed IS NULL OR removed > ?1) ORDER BY id""",
             revision,
         )
+
+    def examples_by_id(self, ids: Sequence[int]) -> tuple[Example, ...]:
+        """Return examples whether or not a revision has them."""
+        query = "SELECT id, fields FROM examples WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id"
+        return self._examples(query, json.dumps(list(ids)))
+
+    def _examples(self, query: str, value: object) -> tuple[Example, ...]:
+        rows = self.run(query, value)
         return tuple(_example(id, json.loads(fields, object_hook=_with_tuples)) for id, fields in rows)
 
     def add_example(self, example: Example) -> Example:

@@ -10,6 +10,7 @@ from partsight.jobs.lessons import pixel_hash
 from partsight.jobs.snapshot import Snapshot
 from partsight.pipeline.capture import decode
 from partsight.result import PartResult, Result, Verdict
+from partsight.station.faults import StationError
 from partsight.station.jobs.trays import part_at
 from partsight.station.release.known_parts import KnownPart
 from partsight.station.runtime.frames import Frames, as_file
@@ -36,6 +37,16 @@ class Evidence:
     summary: tuple[str, ...]
     objection: str  # why it cannot drive the gate; empty if it can
     has_met_bad_part: bool  # or else a release needs to be confirmed
+
+    def require_releasable(self, subject: str, without_bad_parts: bool) -> None:
+        """Raise unless this allows a release. The message begins with `subject`."""
+        if self.objection:
+            raise StationError(f"{subject} cannot be released: {self.objection}.")
+        if not (self.has_met_bad_part or without_bad_parts):
+            raise StationError(
+                f"{subject} cannot be released: it has never met a bad part. Add one, or confirm "
+                "that you release it without: --without-bad-parts, or without_bad_parts=true over HTTP."
+            )
 
 
 def weigh(snapshot: Snapshot, parts: Sequence[KnownPart]) -> Evidence:

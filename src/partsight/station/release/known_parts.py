@@ -4,10 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
+from partsight.errors import ImageError
 from partsight.images import read_image
 from partsight.jobs.job import Job
-from partsight.jobs.snapshot import Contents
+from partsight.jobs.snapshot import Contents, Snapshot
 from partsight.jobs.storage.store import file_hash
+from partsight.pipeline.capture import images_by_view
 from partsight.station.history.text import storable
 from partsight.station.runtime.frames import Frames, pack, unpack
 from partsight.tasks.base import Example
@@ -39,10 +41,22 @@ class KnownPart:
         hash = file_hash(data)
         return cls(hash, storable(title) or f"part {hash[:8]}", good, False, unpack(data, views))
 
+    def require_views(self, job: Contents) -> None:
+        """Raise unless it has an image of each view, as a bad part would be stopped for the lack alone."""
+        try:
+            images_by_view(self.image, job.settings.views)
+        except ImageError as error:
+            raise ImageError(f"{self.name} cannot be a known part: {error}.") from None
+
 
 def is_reject(task: TaskSettings, label: str) -> bool:
     """Return whether a label says that its part is bad. The name of a thing to count does not."""
     return task.label_is_given and label in task.result_labels([label]) and not task.passes(label)
+
+
+def candidates(job: Job, snapshot: Snapshot, added: Sequence[KnownPart]) -> list[KnownPart]:
+    """Return the parts that a release of a snapshot would be checked on."""
+    return list({part.hash: part for part in (*own_examples(job, snapshot.contents), *added)}.values())
 
 
 def own_examples(job: Job, contents: Contents) -> Iterator[KnownPart]:

@@ -5,16 +5,14 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from partsight.errors import ImageError
 from partsight.jobs.job import Job
 from partsight.jobs.snapshot import Snapshot
-from partsight.pipeline.capture import images_by_view
 from partsight.station.accounts.access import Person
 from partsight.station.faults import NotFound, StationError
 from partsight.station.history.audit import Audit
 from partsight.station.history.database import Database
 from partsight.station.release.evidence import Evidence, weigh
-from partsight.station.release.known_parts import KnownPart, own_examples
+from partsight.station.release.known_parts import KnownPart, candidates
 from partsight.station.runtime.frames import pack, unpack
 
 _SCHEMA = """
@@ -55,6 +53,7 @@ class Releases:
 
     def __init__(self, database: Database, audit: Audit) -> None:
         self._database, self._audit = database, audit
+        self._last_weighed: tuple[object, Evidence] | None = None
         database.define(_SCHEMA)
 
     def get(self, name: str) -> Release | None:
@@ -64,7 +63,7 @@ class Releases:
 
     def add_known(self, by: Person, name: str, job: Job, part: KnownPart) -> None:
         """Add a part that the job is checked on, but not taught."""
-        _require_views(job, [part])
+        part.require_views(job.contents)
         with self._database.writing():
             self._add(by, name, part)
 
@@ -93,7 +92,7 @@ class Releases:
     def evidence(self, name: str, job: Job, more: Sequence[KnownPart] = ()) -> Evidence:
         """Return what a release of the newest revision would rest on, if `more` parts were added."""
         snapshot = job.snapshot()
-        return weigh(snapshot, self._candidates(name, job, snapshot, more))
+        return self.weigh(snapshot, candidates(job, snapshot, self._added_parts(name, job, more)))
 
     def release(
         self,
@@ -104,25 +103,29 @@ class Releases:
         camera: str,
         more: Sequence[KnownPart],
         without_bad_parts: bool,
+        added: Sequence[KnownPart] | None = None,
     ) -> Evidence:
-        """Release the `revision` whose evidence the engineer has seen. A refusal keeps none of `more`."""
+        """Release the `revision` whose `evidence` the engineer has seen. A refusal changes no known part.
+
+        `more` joins the parts that people have added so far, while `added` takes their place.
+        """
         by.must_be_engineer("release a job")
         snapshot = job.snapshot()
         if snapshot.revision != revision:
             raise StationError(f"The job is at revision {snapshot.revision}; look at its evidence first.")
-        parts = self._candidates(name, job, snapshot, more)
-        if (evidence := weigh(snapshot, parts)).objection:
-            raise StationError(f"Revision {revision} cannot be released: {evidence.objection}.")
-        if (is_unproven := not evidence.has_met_bad_part) and not without_bad_parts:
-            raise StationError(
-                f"Revision {revision} cannot be released: it has never met a bad part. Add one, or confirm "
-                "that you release it without: --without-bad-parts, or without_bad_parts=true over HTTP."
-            )
+        wanted = self._added_parts(name, job, more) if added is None else added
+        before = {part.hash: part.good for part in self.added(name)}
+        evidence = self.weigh(snapshot, parts := candidates(job, snapshot, wanted))
+        evidence.require_releasable(f"Revision {revision}", without_bad_parts)
+        is_unproven = not evidence.has_met_bad_part
         made = snapshot.contents.revision
         with self._database.writing():
             self._database.write("DELETE FROM known_parts WHERE job = ? AND taught", name)
-            for part in more:
-                self._add(by, name, part)
+            for hash in before.keys() - {part.hash for part in wanted}:
+                self.remove_known(by, name, hash)
+            for part in wanted:
+                if before.get(part.hash) != part.good:
+                    self._add(by, name, part)
             for part in parts:  # copies, so that forgetting an example does not drop its check
                 self._keep(name, part)
             self._database.write(
@@ -157,12 +160,23 @@ class Releases:
 
     def recheck(self, name: str, snapshot: Snapshot) -> Evidence:
         """Check a revision on the standing release's parts. One that passes is noted, to fall back on."""
-        evidence = weigh(snapshot, self._known(name))
+        evidence = self.weigh(snapshot, self.known_parts(name))
         is_confirmed = (release := self.get(name)) and release.without_bad_parts
         if not (evidence.objection or evidence.has_met_bad_part or is_confirmed):
             return replace(evidence, objection="no known bad part is left, so it needs releasing again")
         if not evidence.objection:
             self._database.write("UPDATE releases SET approved = ? WHERE job = ?", snapshot.revision, name)
+        return evidence
+
+    def weigh(self, snapshot: Snapshot, parts: Sequence[KnownPart]) -> Evidence:
+        """Return the evidence of these parts. The last is kept, as a release needs it three times."""
+        names = frozenset((part.hash, part.name, part.good, part.taught) for part in parts)
+        key = snapshot.state, snapshot.contents.revision.settings, snapshot.contents.examples, names
+        if (last := self._last_weighed) and last[0] == key:
+            return replace(last[1], revision=snapshot.revision)
+        evidence = weigh(snapshot, parts)
+        if all(check.verdict != "error" for check in evidence.checks):  # an error may not come again
+            self._last_weighed = key, evidence
         return evidence
 
     def _add(self, by: Person, name: str, part: KnownPart) -> None:
@@ -176,7 +190,8 @@ class Releases:
             *(part.view, part.centre and json.dumps(part.centre)),
         )
 
-    def _known(self, name: str) -> list[KnownPart]:
+    def known_parts(self, name: str) -> list[KnownPart]:
+        """Return all that a job is checked on: the added parts, and its release's copies of examples."""
         rows = self._database.read("SELECT * FROM known_parts WHERE job = ? ORDER BY rowid", name)
         return [
             KnownPart(
@@ -185,19 +200,7 @@ class Releases:
             for _, hash, title, good, own, data, views, view, centre in rows
         ]
 
-    def _candidates(
-        self, name: str, job: Job, snapshot: Snapshot, more: Sequence[KnownPart]
-    ) -> list[KnownPart]:
-        _require_views(job, more)
-        added = [part for part in self._known(name) if not part.taught]
-        parts = (*own_examples(job, snapshot.contents), *added, *more)
-        return list({part.hash: part for part in parts}.values())
-
-
-def _require_views(job: Job, parts: Sequence[KnownPart]) -> None:
-    """A bad part that lacks a view would be stopped for that alone."""
-    for part in parts:
-        try:
-            images_by_view(part.image, job.contents.settings.views)
-        except ImageError as error:
-            raise ImageError(f"{part.name} cannot be a known part: {error}.") from None
+    def _added_parts(self, name: str, job: Job, more: Sequence[KnownPart]) -> list[KnownPart]:
+        for part in more:
+            part.require_views(job.contents)
+        return [*(part for part in self.known_parts(name) if not part.taught), *more]
