@@ -23,7 +23,7 @@ TOKEN_VARIABLE = "PARTSIGHT_TOKEN"
 FIRST_ACCOUNT = "engineer"
 CREDENTIALS_FILE = "first-sign-in.txt"
 SECONDS_VALID: dict[TokenKind, float] = {"api": float("inf"), "session": 14 * 86400, "link": 600}
-_SHORTEST_PASSWORD = 8
+SHORTEST_PASSWORD, LONGEST_PASSWORD = 8, 1000
 _TRIES, _LOCKOUT = 5, 60
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS accounts (name TEXT PRIMARY KEY, role TEXT NOT NULL, salt BLOB NOT NULL,
@@ -65,6 +65,16 @@ class Accounts:
     def people(self) -> list[Person]:
         return [Person(*row) for row in self._database.read("SELECT name, role FROM accounts ORDER BY name")]
 
+    def get(self, name: str) -> Person:
+        """Return an account, or raise `NotFound`."""
+        if not (rows := self._database.read("SELECT name, role FROM accounts WHERE name = ?", name)):
+            raise NotFound(f"There is no account {name!r}.")
+        return Person(*rows[0])
+
+    def token_counts(self) -> dict[str, int]:
+        """Return how many tokens for programs each account has, if it has any."""
+        return dict(self._database.read("SELECT name, count(*) FROM tokens WHERE kind = 'api' GROUP BY name"))
+
     def create_first(self, note: Path) -> None:
         """If there is no engineer, make that account. Its credentials stay in `note` until they are used."""
         if not any(person.is_engineer for person in self.people()):
@@ -80,21 +90,17 @@ class Accounts:
             if not self._database.read("SELECT 1 FROM tokens WHERE hash = ?", self._token_in_note):
                 self._delete_note(FIRST_ACCOUNT)  # the account was reset from the command line
 
-    def save(self, by: Person, name: str, role: Role, password: str) -> None:
-        """Add an account, or reset one, which ends its sessions and tokens."""
+    def save(self, by: Person, name: str, role: Role, password: str, is_new: bool = False) -> None:
+        """Add an account, or unless it `is_new` reset one, which ends its sessions and tokens."""
         if by != Person(name, role):
             by.must_be_engineer("manage accounts")
         if not re.fullmatch(r"\w[\w .@'-]{0,63}", name) or name != name.strip():
             raise StationError("An account's name has up to 64 letters, digits, spaces and . @ ' -")
-        if role not in get_args(Role):
-            raise StationError(f"A role is operator or engineer, not {role!r}.")
-        if len(password) < _SHORTEST_PASSWORD:
-            raise StationError(f"A password has at least {_SHORTEST_PASSWORD} characters.")
-        if role != "engineer":
-            self._spare_last_engineer(name)
-        salt = secrets.token_bytes(16)
-        stretched = _stretch(password, salt)
+        salt, stretched = _salted(password)
         with self._database.writing():
+            if is_new and name.casefold() in (person.name.casefold() for person in self.people()):
+                raise StationError(f"There is an account called {name} already.")
+            self._allow_role(name, role)
             self._database.write(
                 "INSERT OR REPLACE INTO accounts VALUES (?,?,?,?)", name, role, salt, stretched
             )
@@ -102,12 +108,34 @@ class Accounts:
             self._audit.add(by.name, "account", f"set {name} as {role}")
         self._delete_note(name)
 
+    def set_role(self, by: Person, name: str, role: Role) -> None:
+        """Change an account's role, which holds at once for its sessions and tokens."""
+        by.must_be_engineer("manage accounts")
+        with self._database.writing():
+            self.get(name)
+            self._allow_role(name, role)
+            self._database.write("UPDATE accounts SET role = ? WHERE name = ?", role, name)
+            self._audit.add(by.name, "account", f"made {name} an {role}")
+
+    def change_password(self, by: Person, old: str, new: str, session: str) -> None:
+        """Change one's own password. All sessions but this one end, and tokens for programs stay."""
+        salt, stretched = _salted(new)
+        self._check_password(by.name, old, "Your present password is wrong.")
+        with self._database.writing():
+            self._database.write(
+                "UPDATE accounts SET salt = ?, hash = ? WHERE name = ?", salt, stretched, by.name
+            )
+            self._database.write(
+                "DELETE FROM tokens WHERE name = ? AND kind != 'api' AND hash != ?", by.name, _digest(session)
+            )
+            self._audit.add(by.name, "account", "changed their own password")
+
     def remove(self, by: Person, name: str) -> None:
         by.must_be_engineer("manage accounts")
-        self._spare_last_engineer(name)
         with self._database.writing():
-            if not self._database.write("DELETE FROM accounts WHERE name = ? RETURNING name", name):
-                raise NotFound(f"There is no account {name!r}.")
+            self.get(name)
+            self._spare_last_engineer(name)
+            self._database.write("DELETE FROM accounts WHERE name = ?", name)
             self._database.write("DELETE FROM tokens WHERE name = ?", name)
             self._audit.add(by.name, "account", f"removed {name}")
         self._delete_note(name)
@@ -116,24 +144,22 @@ class Accounts:
         """Return a token for programs, or the secret of a link that signs a browser in once."""
         if by.name != name:
             by.must_be_engineer("make credentials for others")
-        if name not in (person.name for person in self.people()):
-            raise NotFound(f"There is no account {name!r}.")
+        self.get(name)
         self._audit.add(by.name, "account", f"made a {'token' if kind == 'api' else 'link'} for {name}")
         return self._issue(name, kind)
 
+    def revoke_tokens(self, by: Person, name: str) -> None:
+        """End all of an account's tokens for programs."""
+        if by.name != name:
+            by.must_be_engineer("revoke others' tokens")
+        with self._database.writing():
+            self.get(name)
+            self._database.write("DELETE FROM tokens WHERE name = ? AND kind = 'api'", name)
+            self._audit.add(by.name, "account", f"revoked the tokens of {name}")
+
     def sign_in(self, name: str, password: str) -> str:
         """Check a password, and return the token of a new session."""
-        with self._signing_in:
-            since = time.perf_counter() - _LOCKOUT
-            self._failures = {who: times for who, times in self._failures.items() if times[-1] > since}
-            if len(self._failures.get(name, ())) >= _TRIES:
-                raise Forbidden("Too many wrong passwords. Try again in a minute.")
-            rows = self._database.read("SELECT salt, hash FROM accounts WHERE name = ?", name)
-            salt, expected = rows[0] if rows else (b"nobody", b"")
-            if not hmac.compare_digest(_stretch(password, salt), expected):
-                self._failures.setdefault(name, []).append(time.perf_counter())
-                raise Forbidden("The name or the password is wrong.")
-            self._failures.pop(name, None)
+        self._check_password(name, password, "The name or the password is wrong.")
         session = self._open_session(name)
         self._delete_note(name)
         return session
@@ -167,6 +193,19 @@ class Accounts:
             self._delete_note(rows[0][0])
         return Person(*rows[0]) if rows else None
 
+    def _check_password(self, name: str, password: str, refusal: str) -> None:
+        with self._signing_in:
+            since = time.perf_counter() - _LOCKOUT
+            self._failures = {who: times for who, times in self._failures.items() if times[-1] > since}
+            if len(self._failures.get(name, ())) >= _TRIES:
+                raise Forbidden("Too many wrong passwords. Try again in a minute.")
+            rows = self._database.read("SELECT salt, hash FROM accounts WHERE name = ?", name)
+            salt, expected = rows[0] if rows else (b"nobody", b"")
+            if not hmac.compare_digest(_stretch(password, salt), expected):
+                self._failures.setdefault(name, []).append(time.perf_counter())
+                raise Forbidden(refusal)
+            self._failures.pop(name, None)
+
     def _delete_note(self, name: str) -> None:
         """The first account's credentials have been used or replaced, so they must not lie around."""
         if name == FIRST_ACCOUNT and (note := self._note):
@@ -186,7 +225,14 @@ class Accounts:
         )
         return token
 
+    def _allow_role(self, name: str, role: Role) -> None:
+        if role not in get_args(Role):
+            raise StationError(f"A role is operator or engineer, not {role!r}.")
+        if role != "engineer":
+            self._spare_last_engineer(name)
+
     def _spare_last_engineer(self, name: str) -> None:
+        """Call it while writing, or two engineers could remove each other at once."""
         if [person.name for person in self.people() if person.is_engineer] == [name]:
             raise StationError(f"{name} is the only engineer; add another first.")
 
@@ -197,6 +243,15 @@ def new_password() -> str:
 
 def _digest(token: str) -> bytes:
     return hashlib.sha256(token.encode(errors="replace")).digest()
+
+
+def _salted(password: str) -> tuple[bytes, bytes]:
+    """Return a salt, and the hash of a new password with it."""
+    if len(password) < SHORTEST_PASSWORD:
+        raise StationError(f"A password has at least {SHORTEST_PASSWORD} characters.")
+    if len(password) > LONGEST_PASSWORD:
+        raise StationError(f"A password has at most {LONGEST_PASSWORD:,} characters.")
+    return (salt := secrets.token_bytes(16)), _stretch(password, salt)
 
 
 def _stretch(password: str, salt: bytes) -> bytes:

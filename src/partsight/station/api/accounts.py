@@ -1,6 +1,7 @@
 """Signing in and out, and managing accounts."""
 
 import html
+from pathlib import Path
 from string import Template
 from typing import Annotated
 from urllib.parse import parse_qsl
@@ -9,29 +10,19 @@ from fastapi import APIRouter, Body, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from starlette.concurrency import run_in_threadpool
 
-from partsight.station.accounts.access import SECONDS_VALID, Person, Role
+from partsight.station.accounts.access import LONGEST_PASSWORD, SECONDS_VALID, Person, Role
 from partsight.station.api.guard import SIGN_IN, Caller, TheStation, cookie_name, credential
 from partsight.station.faults import Forbidden
 
 router = APIRouter(tags=["accounts"])
-_PAGE = Template("""<!doctype html>
-<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
-<title>Sign in to Partsight</title><link rel="icon" href="data:,">
-<style>
-body { font: 20px system-ui, sans-serif; display: grid; place-content: center; min-height: 90vh }
-body { background: #0d1117; color: #e9eef5; color-scheme: dark } h1 { margin: 0 }
-form, label { display: grid; gap: 8px; width: 18em } form { gap: 20px } p { color: #ff6b6b; margin: 0 }
-input, button { font: inherit; color: inherit; padding: 14px; border: 1px solid #46546a; border-radius: 6px }
-input { background: #171d26 } button { background: #1f6feb; border: 0 }
-</style>
-<form method="post" action="sign-in"><h1>Partsight</h1><p role="alert">$problem</p>
-<label>Name <input name="name" autocomplete="username" required autofocus></label>
-<label>Password <input name="password" type="password" autocomplete="current-password" required></label>
-<button>Sign in</button></form></html>""")
+_PAGE = Template(Path(__file__).with_name("sign_in.html").read_text("utf-8"))
+Password = Annotated[str, Body(max_length=LONGEST_PASSWORD)]
 
 
-def _form(problem: str = "") -> HTMLResponse:
-    return HTMLResponse(_PAGE.substitute(problem=html.escape(problem)), 403 if problem else 200)
+def _form(problem: str = "", name: str = "") -> HTMLResponse:
+    focus = {"on_name": "" if name else "autofocus", "on_password": "autofocus" if name else ""}
+    page = _PAGE.substitute(focus, problem=html.escape(problem), name=html.escape(name))
+    return HTMLResponse(page, 403 if problem else 200)
 
 
 def _signed_in(request: Request, session: str) -> Response:
@@ -58,12 +49,11 @@ def sign_in_page(request: Request, station: TheStation, link: str | None = None)
 @router.post(SIGN_IN, include_in_schema=False, max_body_size=4096)
 async def sign_in(request: Request, station: TheStation) -> Response:
     form = dict(parse_qsl((await request.body()).decode(errors="replace")))
+    name = form.get("name", "").strip()  # a touch keyboard ends a word with a space
     try:
-        session = await run_in_threadpool(
-            station.accounts.sign_in, form.get("name", ""), form.get("password", "")
-        )
+        session = await run_in_threadpool(station.accounts.sign_in, name, form.get("password", ""))
     except Forbidden as error:
-        return _form(str(error))
+        return _form(str(error), name)
     return _signed_in(request, session)
 
 
@@ -80,6 +70,14 @@ def me(caller: Caller) -> Person:
     return caller
 
 
+@router.put("/api/me/password", status_code=204)
+def change_password(
+    request: Request, station: TheStation, caller: Caller, old: Password, new: Password
+) -> None:
+    """Change your own password. Your other sessions end, and your tokens stay."""
+    station.accounts.change_password(caller, old, new, credential(request))
+
+
 @router.get("/api/accounts")
 def accounts(station: TheStation, caller: Caller) -> list[Person]:
     caller.must_be_engineer("list the accounts")
@@ -88,14 +86,16 @@ def accounts(station: TheStation, caller: Caller) -> list[Person]:
 
 @router.put("/api/accounts/{name}", status_code=204)
 def save_account(
-    station: TheStation,
-    caller: Caller,
-    name: str,
-    role: Annotated[Role, Body()],
-    password: Annotated[str, Body(max_length=1000)],
+    station: TheStation, caller: Caller, name: str, role: Annotated[Role, Body()], password: Password
 ) -> None:
     """Add an account, or reset one, which ends its sessions and tokens."""
     station.accounts.save(caller, name, role, password)
+
+
+@router.patch("/api/accounts/{name}", status_code=204)
+def set_role(station: TheStation, caller: Caller, name: str, role: Annotated[Role, Body(embed=True)]) -> None:
+    """Change an account's role. Its password, sessions and tokens stay."""
+    station.accounts.set_role(caller, name, role)
 
 
 @router.delete("/api/accounts/{name}", status_code=204)
@@ -106,3 +106,9 @@ def remove_account(station: TheStation, caller: Caller, name: str) -> None:
 @router.post("/api/accounts/{name}/token", status_code=201)
 def new_token(station: TheStation, caller: Caller, name: str) -> dict[str, str]:
     return {"token": station.accounts.issue(caller, name)}
+
+
+@router.delete("/api/accounts/{name}/token", status_code=204)
+def revoke_tokens(station: TheStation, caller: Caller, name: str) -> None:
+    """End all of an account's tokens for programs."""
+    station.accounts.revoke_tokens(caller, name)
