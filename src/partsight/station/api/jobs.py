@@ -1,22 +1,51 @@
-"""The station's jobs: making, switching and releasing them."""
+"""The station's jobs: making, managing, switching and releasing them."""
 
-from fastapi import APIRouter
+from functools import partial
+from tempfile import TemporaryFile
 
+from fastapi import APIRouter, Request
+from fastapi.responses import StreamingResponse
+from starlette.concurrency import run_in_threadpool
+
+from partsight.station.api.downloads import zip_response
 from partsight.station.api.guard import Caller, TheStation
 from partsight.station.api.inputs import CAPTURE_BODY, CaptureBody, Name, Number
 from partsight.station.cameras.settings import JobSetup
-from partsight.station.jobs.catalog import Listing
+from partsight.station.history.zips import require_room
+from partsight.station.jobs.managing import rename_job, set_number
+from partsight.station.jobs.overview import Overview, overview
+from partsight.station.jobs.transfer import MOST_BYTES, copy_job, export_job, import_job
 from partsight.station.release.evidence import Evidence
 from partsight.station.release.releases import AddedPart
 from partsight.station.station import StationStatus
 
 router = APIRouter(prefix="/api/jobs", tags=["jobs"])
+_ZIP_BODY = {
+    "requestBody": {
+        "description": "The exported file itself, not a form.",
+        "required": True,
+        "content": {"application/zip": {"schema": {"type": "string", "format": "binary"}}},
+    }
+}
 
 
 @router.get("")
-def jobs(station: TheStation) -> list[Listing]:
-    """All the jobs in the station's folder."""
-    return station.jobs.listings()
+def jobs(station: TheStation) -> list[Overview]:
+    """All the jobs in the station's folder, also the archived ones."""
+    return [overview(station, name) for name in station.jobs.names()]
+
+
+@router.post("", status_code=201, openapi_extra=_ZIP_BODY, max_body_size=MOST_BYTES)
+async def import_(
+    request: Request, station: TheStation, caller: Caller, name: Name | None = None
+) -> Overview:
+    """Add an exported job. Without a `name` it keeps its own, with a number added if that is taken."""
+    caller.must_be_engineer("import a job")  # before the upload
+    with TemporaryFile(dir=station.settings.data) as file:
+        async for piece in request.stream():
+            require_room(station.settings.data, len(piece))
+            await run_in_threadpool(file.write, piece)
+        return await run_in_threadpool(lambda: overview(station, import_job(station, caller, file, name)))
 
 
 @router.post("/{job}", status_code=201)
@@ -24,6 +53,43 @@ def create(station: TheStation, caller: Caller, job: str) -> JobSetup:
     """Make an empty job with the next free number."""
     station.jobs.create(caller, job)
     return station.jobs.setup(job)
+
+
+@router.get("/{job}/export")
+def export(station: TheStation, caller: Caller, job: str) -> StreamingResponse:
+    """A ZIP file of the job with its draft, camera settings and known parts."""
+    return zip_response(f"{job}.zip", partial(export_job, station, caller, job), station.settings.data)
+
+
+@router.post("/{job}/copy", status_code=201)
+def copy(station: TheStation, caller: Caller, job: str, name: Name) -> Overview:
+    """Make a copy, which has the next free number and is not released."""
+    copy_job(station, caller, job, name)
+    return overview(station, name)
+
+
+@router.post("/{job}/rename")
+def rename(station: TheStation, caller: Caller, job: str, name: Name) -> Overview:
+    """Rename a job that is not on the line. Its release, known parts, corrections and history follow."""
+    rename_job(station, caller, job, name)
+    return overview(station, name)
+
+
+@router.put("/{job}/number", status_code=204)
+def renumber(station: TheStation, caller: Caller, job: str, number: int | None = None) -> None:
+    """Set the number by which the PLC asks for the job. Without one, the PLC cannot ask for it."""
+    set_number(station, caller, job, number)
+
+
+@router.put("/{job}/archived", status_code=204)
+def archive(station: TheStation, caller: Caller, job: str) -> None:
+    """Put a job that is not on the line into the archive, from where it cannot be run."""
+    station.jobs.set_archived(caller, job, True)
+
+
+@router.delete("/{job}/archived", status_code=204)
+def bring_back(station: TheStation, caller: Caller, job: str) -> None:
+    station.jobs.set_archived(caller, job, False)
 
 
 @router.post("/{job}/activate")

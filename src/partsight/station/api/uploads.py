@@ -18,8 +18,8 @@ class UploadBudget:
         self._most = most_bytes
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        # Files that are dropped on the screen go to disk as they come.
-        if scope["type"] != "http" or not scope["path"].startswith("/api/"):
+        # Imported jobs, and files that are dropped on the screen, go to disk as they come.
+        if scope["type"] != "http" or not scope["path"].startswith("/api/") or scope["path"] == "/api/jobs":
             await self._app(scope, receive, send)
             return
         length = Headers(scope=scope).get("content-length", "")

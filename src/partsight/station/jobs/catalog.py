@@ -1,18 +1,15 @@
 """The station's jobs, and changing from one to another while it runs."""
 
-import re
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from weakref import WeakKeyDictionary, finalize
 
-import tomlkit
-
-from partsight.cache import replace_file
 from partsight.errors import PartsightError
 from partsight.jobs.job import Job
-from partsight.jobs.storage.store import FILE_NAME
+from partsight.jobs.storage.store import Store
 from partsight.station.accounts.access import Person
 from partsight.station.cameras.feed import Feed
 from partsight.station.cameras.settings import JobSetup
@@ -20,14 +17,13 @@ from partsight.station.faults import NotFound, PartFault, StationError
 from partsight.station.history.audit import STATION, Audit
 from partsight.station.history.database import Database
 from partsight.station.jobs.active import ActiveJob
+from partsight.station.jobs.folders import SETUP_FILE as SETUP_FILE
+from partsight.station.jobs.folders import JobFolders, write_setup
 from partsight.station.release.evidence import Evidence
 from partsight.station.release.known_parts import KnownPart
 from partsight.station.release.releases import AddedPart, Releases
 from partsight.station.runtime.frames import Frames
-from partsight.station.settings import StationSettings, read_table
-
-SETUP_FILE = "setup.toml"
-_RESERVED_ON_WINDOWS = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+from partsight.station.settings import StationSettings
 
 
 @dataclass(frozen=True)
@@ -39,9 +35,10 @@ class Listing:
     active: bool
     released_revision: int | None
     problem: str
+    archived: bool
 
 
-class Catalog:
+class Catalog(JobFolders):
     """All the jobs in the station's folder, and the one that is active."""
 
     def __init__(
@@ -52,9 +49,12 @@ class Catalog:
         releases: Releases,
         feed: Feed | None,
     ) -> None:
-        self._settings, self._database, self._audit = settings, database, audit
-        self._releases, self._feed = releases, feed
+        super().__init__(settings.jobs, database, audit)
+        self._settings, self._releases, self._feed = settings, releases, feed
         self._switching = threading.RLock()
+        self._in_use: list[str] = []  # a name for each block of `using`
+        # Parts and pages may still hold the file of a job that has left the line. Each has its job's lock.
+        self._left_open: WeakKeyDictionary[Store, AbstractContextManager] = WeakKeyDictionary()
         self.active: ActiveJob | None = None
         self.changing = False
 
@@ -68,37 +68,42 @@ class Catalog:
         """Return the active job if it has this name."""
         return active if (active := self.active) and active.name == name else None
 
-    def names(self) -> list[str]:
-        return sorted(path.parent.name for path in self._settings.jobs.glob(f"*/{FILE_NAME}"))
+    def listing(self, name: str) -> Listing:
+        number, problem, release = None, "", self._releases.get(name)
+        try:
+            number = self.setup(name).number
+        except StationError as error:
+            problem = str(error)
+        revision = release.revision if release else None
+        return Listing(name, number, bool(self.if_active(name)), revision, problem, name in self.archived())
 
     def listings(self) -> list[Listing]:
-        found = []
-        for name in self.names():
-            number, problem, release = None, "", self._releases.get(name)
-            try:
-                number = self.setup(name).number
-            except StationError as error:
-                problem = str(error)
-            active = bool(self.if_active(name))
-            found.append(Listing(name, number, active, release.revision if release else None, problem))
-        return found
+        return [self.listing(name) for name in self.names()]
 
-    def setup(self, name: str) -> JobSetup:
-        """Return a job's setup.toml: its number and its camera settings."""
-        path = self.folder(name) / SETUP_FILE
-        return read_table(JobSetup, path) if path.exists() else JobSetup()
+    def set_archived(self, by: Person, name: str, archived: bool) -> None:
+        """Put a job into the archive, or bring it back. It keeps its name, number and release meanwhile."""
+        by.must_be_engineer("archive a job, or bring one back")
+        self.folder(name)
+        with self.off_the_line(name, "archived") if archived else nullcontext(), self._database.writing():
+            change = (
+                "INSERT OR IGNORE INTO archived VALUES (?)"
+                if archived
+                else "DELETE FROM archived WHERE job = ?"
+            )
+            if self._database.write(f"{change} RETURNING job", name):
+                self._audit.add(by.name, "job", "archived" if archived else "brought back", name)
 
     def set_setup(self, by: Person, name: str, setup: JobSetup) -> None:
         """Write a job's setup.toml, and apply it at once if the job is active."""
         by.must_be_engineer("change a job's number or camera settings")
         with self._switching:
-            if setup.number and set(self._numbered(setup.number)) - {name}:
-                raise StationError(f"Another job has the number {setup.number}.")
+            if setup.number and (others := set(self._numbered(setup.number)) - {name}):
+                raise StationError(f"Another job has the number {setup.number}: {self._title(min(others))}.")
             values = setup.model_dump(exclude_none=True)
             with self.reading(name) as job:
                 with suppress(StationError):  # a broken file may be what is being replaced
                     self._follow_camera(STATION, name, job, self.setup(name))
-                replace_file(self.folder(name) / SETUP_FILE, tomlkit.dumps(values).encode(), durable=True)
+                write_setup(self.folder(name), setup)
                 self._audit.add(by.name, "setup", ", ".join(f"{key} {values[key]}" for key in values), name)
                 self._follow_camera(by.name, name, job, setup)
             if self.if_active(name):
@@ -107,15 +112,31 @@ class Catalog:
     def create(self, by: Person, name: str) -> None:
         """Make an empty job with the next free number. `switch` puts it on the line."""
         by.must_be_engineer("make a job")
-        if not re.fullmatch(r"\w([\w .-]{0,62}\w)?", name) or _RESERVED_ON_WINDOWS.fullmatch(name):
-            raise StationError("A job's name is a folder's: up to 64 letters and digits, with - . or spaces.")
-        with self._switching:
-            if name.casefold() in map(str.casefold, self.names()):
-                raise StationError(f"There is a job called {name} already.")
-            number = 1 + max((listing.number or 0 for listing in self.listings()), default=0)
+        with self.records.lock:
+            self.claim(name)
             Job.create(self._settings.jobs / name).close()
             self._audit.add(by.name, "job", "created", name)
-            self.set_setup(by, name, JobSetup(number=number))
+            self.set_setup(by, name, JobSetup(number=self.free_number()))
+
+    @contextmanager
+    def off_the_line(self, name: str, changed: str) -> Iterator[None]:
+        """Raise for the active job, and keep another from becoming it until the block ends."""
+        with self._switching:
+            if self.if_active(name):
+                raise StationError(
+                    f"{name} is on the line, so it cannot be {changed}. Run another job first."
+                )
+            yield
+
+    def close(self, name: str) -> None:
+        """Close the files of a job that has left the line, as Windows cannot move open ones."""
+        if name in self._in_use:
+            raise StationError(f"{name} is in use. Try again in a moment.")
+        with self._switching:
+            left_open = [pair for pair in self._left_open.items() if pair[0].path.parent.name == name]
+        for store, lock in left_open:
+            with lock:
+                store.close()
 
     def switch(self, by: Person, job: str | int) -> None:
         """Change to a job by name or number. Parts in flight keep the old one, which stays if this fails."""
@@ -123,6 +144,8 @@ class Catalog:
             self.changing = True
             try:
                 name = job if isinstance(job, str) else self._name_of(job)
+                if name in self.archived():
+                    raise StationError(f"{name} is in the archive. Bring it back on the Jobs page first.")
                 active = self._load(name)
                 with self._database.writing():
                     self._database.remember("job", [self._settings.job, name])
@@ -135,30 +158,45 @@ class Catalog:
                 self.changing = False
 
     def starting_job(self) -> str | None:
-        """Return the job last chosen, unless the settings have named another since, or have no camera."""
+        """Return the job last chosen, unless the settings have named another since, or have no camera.
+
+        It also stands in for the settings' job once that has been renamed or archived.
+        """
         named, chosen = self._database.recall("job", [None, None])
-        resumes = named == self._settings.job and (self._settings.views or not named)
+        is_gone = named not in set(self.names()) - self.archived() or self.records.is_being_renamed(named)
+        resumes = named == self._settings.job and (self._settings.views or is_gone)
         return chosen if chosen and resumes else self._settings.job
+
+    @contextmanager
+    def using(self, name: str) -> Iterator[Path]:
+        """Yield a job's folder, which is not renamed until the block ends."""
+        self._in_use.append(name)
+        try:
+            yield active.job.path if (active := self.if_active(name)) else self.folder(name)
+        finally:
+            self._in_use.remove(name)
 
     @contextmanager
     def opened(self, name: str) -> Iterator[Job]:
         """Yield any job. If it is the active one, a change is in effect when the block ends."""
-        if active := self.if_active(name):
-            with active.lock:
-                yield active.job
-                active.refresh()
-        else:
-            with Job.open(self.folder(name)) as job:
-                yield job
+        with self.using(name) as folder:
+            if active := self.if_active(name):
+                with active.lock:
+                    yield active.job
+                    active.refresh()
+            else:
+                with Job.open(folder) as job:
+                    yield job
 
     @contextmanager
     def reading(self, name: str) -> Iterator[Job]:
         """Yield any job, without holding up its lessons."""
-        if active := self.if_active(name):
-            yield active.job
-        else:
-            with Job.open(self.folder(name)) as job:
-                yield job
+        with self.using(name) as folder:
+            if active := self.if_active(name):
+                yield active.job
+            else:
+                with Job.open(folder) as job:
+                    yield job
 
     def evidence(self, name: str, more: Sequence[KnownPart] = ()) -> Evidence:
         """Return how a job's newest revision does on its known parts, and on `more`."""
@@ -185,8 +223,11 @@ class Catalog:
         return self._releases.added(name)
 
     def withdraw(self, by: Person, name: str) -> None:
-        with self.opened(name):
+        """Take a job's release back, also if the job is too damaged to open."""
+        with self.opened(name) if self.if_active(name) else self.using(name):
             self._releases.withdraw(by, name)
+        if active := self.if_active(name):  # it may have come onto the line meanwhile
+            active.refresh()
 
     def add_known(self, by: Person, name: str, image: Frames, good: bool, title: str = "") -> str:
         """Add a part that every revision is checked on, with an image for each view. Return its hash."""
@@ -201,6 +242,8 @@ class Catalog:
 
     def _load(self, name: str) -> ActiveJob:
         setup, job = self.setup(name), Job.open(self.folder(name))
+        self._left_open[job._store] = job._lock
+        finalize(job._store, job._store._connection.close)  # or it stays open until a garbage collection
         gate = self._releases if self._settings.needs_release else None
         try:
             self._follow_camera(STATION, name, job, setup)
@@ -216,14 +259,6 @@ class Catalog:
             if known:
                 job.note(f"camera set to {setup.camera}", by=author)
             self._database.remember(memo, setup.camera)
-
-    def folder(self, name: str) -> Path:
-        if name not in self.names():  # so that no name can be a path
-            raise NotFound(f"There is no job {name!r} in {self._settings.jobs}. `partsight teach` makes one.")
-        return self._settings.jobs / name
-
-    def _numbered(self, number: int) -> list[str]:
-        return [listing.name for listing in self.listings() if listing.number == number]
 
     def _name_of(self, number: int) -> str:
         if len(names := self._numbered(number)) != 1:
