@@ -11,7 +11,7 @@ from partsight.errors import ImageError
 from partsight.evaluation.trials import Examiner
 from partsight.images import encode_png, page_numbers, pixels_or_bytes, read_image
 from partsight.jobs.importers.documents import with_sidecar
-from partsight.jobs.importers.views import group_by_view, view_in
+from partsight.jobs.importers.views import group_by_view, label_without_view, view_in
 from partsight.jobs.items import Item
 from partsight.jobs.teaching.rasterising import Raster, rasterise
 from partsight.pipeline.capture import decode
@@ -36,7 +36,13 @@ def paired(items: Sequence[Item], views: Sequence[str]) -> list[ItemsByView]:
     """Return the items of each capture, with any view's folder taken out of their labels."""
     items = [with_sidecar(item) for item in items]
     captures = [{views[0]: item} for item in items] if len(views) == 1 else _by_file_names(items, views)
-    return [{view: _without_view(item, view) for view, item in capture.items()} for capture in captures]
+    return [
+        {
+            view: replace(item, label=label_without_view(item.label, view) or item.label)
+            for view, item in capture.items()
+        }
+        for capture in captures
+    ]
 
 
 def read_pages(items: ItemsByView, examiner: Examiner) -> Iterator[Capture]:
@@ -85,11 +91,6 @@ def _by_file_names(items: Sequence[Item], views: Sequence[str]) -> list[ItemsByV
             view: items_at[path].pop(0) for view, path in files.items()
         }
     return list(captures.values())
-
-
-def _without_view(item: Item, view: str) -> Item:
-    folders = [folder for folder in (item.label or "").split("/") if folder.casefold() != view]
-    return replace(item, label="/".join(folders) or item.label)
 
 
 def _label_of(first: Item, items: ItemsByView, examiner: Examiner) -> str:

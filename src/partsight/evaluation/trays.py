@@ -1,18 +1,15 @@
 """The truth about each part of a capture, as far as its label and its regions tell."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
-
-import cv2
 
 from partsight.errors import ImageError
 from partsight.evaluation.captures import Capture
 from partsight.evaluation.defect_names import Defect
 from partsight.evaluation.trials import Examiner
 from partsight.jobs.snapshot import Snapshot
-from partsight.jobs.teaching.rasterising import Raster
 from partsight.result import Box, PartResult, Result
 from partsight.tasks.base import Leader
 
@@ -42,11 +39,11 @@ def truths(capture: Capture, result: Result, snapshot: Snapshot, examiner: Exami
     marked: dict[int, list[Defect]] = defaultdict(list)
     for defect, (view, raster) in zip(defects, regions, strict=True):
         boxes: dict[int, list[Box]] = defaultdict(list)
-        for x, y, width, height in _pieces(raster):
-            part = part_at((x + width / 2, y + height / 2), result, snapshot, examiner.tray)
+        for centre, box in raster.pieces():
+            part = part_at(centre, result, snapshot, examiner.tray)
             if not part or view != snapshot.contents.view_of(examiner.tray):
                 return whole
-            boxes[part.index].append((x, y, width, height))
+            boxes[part.index].append(box)
         for index, own in boxes.items():
             marked[index].append(defect._replace(box=_around(own)))
     return [
@@ -71,15 +68,6 @@ def part_at(point: Sequence[float], result: Result, snapshot: Snapshot, tray: st
     )
     pose = leader.part_near(located, point).pose
     return next((part for part in result.parts if pose and part.pose == pose), None)
-
-
-def _pieces(raster: Raster) -> Iterator[Box]:
-    """One mask may mark defects on several parts."""
-    if raster.mask is None:
-        yield raster.bounds
-        return
-    for x, y, width, height, _ in cv2.connectedComponentsWithStats(raster.mask)[2][1:].tolist():
-        yield x, y, width, height
 
 
 def _around(boxes: Sequence[Box]) -> Box:

@@ -59,13 +59,17 @@ def items_by_view(items: Sequence[Item], views: Sequence[str]) -> dict[str, list
     found: dict[str, list[Item]] = {}
     for item in items:
         if view := view_in(Path(str(item)), views)[0]:
-            folders = [folder for folder in (item.label or "").split("/") if _folded(folder) != view]
-            found.setdefault(view, []).append(replace(item, label="/".join(folders) or None))
+            found.setdefault(view, []).append(replace(item, label=label_without_view(item.label, view)))
         elif len(views) > 1:
             raise JobError(
                 f"{item} names none of the views {', '.join(views)}. Say which it shows with --view."
             )
     return {view: found[view] for view in views if view in found} or {views[0]: list(items)}
+
+
+def label_without_view(label: str | None, view: str) -> str | None:
+    """Return a label less the view's folder, or None if nothing is left."""
+    return "/".join(folder for folder in (label or "").split("/") if _folded(folder) != view) or None
 
 
 def _folded(name: str) -> str:

@@ -34,6 +34,14 @@ class Raster(NamedTuple):
         x, y, width, height = cv2.boundingRect(self.mask)
         return x, y, width, height
 
+    def pieces(self) -> list[tuple[Sequence[float], Box]]:
+        """Return the centre and bounds of each connected piece. One mask may mark several parts."""
+        if self.mask is None:
+            x, y, width, height = self.bounds
+            return [((x + width / 2, y + height / 2), self.bounds)]
+        _, _, statistics, centres = cv2.connectedComponentsWithStats((self.mask > 0).view(np.uint8))
+        return list(zip(centres[1:].tolist(), map(tuple, statistics[1:, :4].tolist()), strict=True))
+
     def filled(self, shape: tuple[int, ...]) -> np.ndarray:
         """Return an image of this shape that is 255 inside the region."""
         if self.mask is not None:

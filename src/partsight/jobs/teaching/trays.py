@@ -3,9 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import cv2
-import numpy as np
-
 from partsight.errors import ImageError
 from partsight.jobs.items import Item
 from partsight.jobs.storage.store import Store
@@ -40,7 +37,7 @@ def split_into_parts(
 
     marked: dict[int, list[MarkedRegion]] = {}
     for region in example.regions:
-        under = {index_at(point) for point in _centres_of(region, store)} - {None}
+        under = {index_at(centre) for centre, _ in loaded(region, store.file).pieces()} - {None}
         if not under or (item.part is not None and item.part not in under):
             place = "any part that was located" if item.part is None else f"the part at place {item.part + 1}"
             raise ImageError(f"its region {region.label!r} does not lie on {place}")
@@ -75,12 +72,3 @@ def _as_part(example: Example, index: int, located: TaskResult, earlier: Example
         return replace(example, image=earlier.image, part=index, centre=earlier.centre)
     x, y = round(located.pose.x), round(located.pose.y)
     return replace(example, image=f"{example.image}@{x},{y}", part=index, centre=(x, y))
-
-
-def _centres_of(region: MarkedRegion, store: Store) -> list[Sequence[float]]:
-    """One mask may mark defects on several parts."""
-    raster = loaded(region, store.file)
-    if raster.mask is None:
-        x, y, width, height = raster.bounds
-        return [(x + width / 2, y + height / 2)]
-    return cv2.connectedComponentsWithStats((raster.mask > 0).view(np.uint8))[3][1:].tolist()
