@@ -2,9 +2,11 @@ import os
 import shutil
 import signal
 import sys
+from contextlib import nullcontext
 
 import pytest
 from hypothesis import settings
+from memoising import memoised
 from samples import QUICK, goods
 from simulated_parts import picture
 
@@ -36,6 +38,13 @@ def pytest_configure(config):
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
     items.sort(key=lambda test: [not test.nodeid.startswith(folder) for folder in SLOW_FIRST])
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    # The networks and the locator have their own tests in this folder, where nothing is memoised.
+    with nullcontext() if item.nodeid.startswith("tests/sense/") else memoised():
+        return (yield)
 
 
 @pytest.fixture
