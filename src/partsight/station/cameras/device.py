@@ -1,7 +1,9 @@
 """What the station asks of a camera's driver."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -19,11 +21,30 @@ class Grab:
     dropped: int = 0  # frames that the camera has counted since the last one, but that never came
 
 
+class Range(NamedTuple):
+    """The values that a camera takes for one setting, and the one that it was found with."""
+
+    own: float
+    low: float
+    high: float
+    step: int = 1  # of a whole number
+
+    def floor(self, value: int) -> int:
+        """Return the nearest whole value at or below this one, or else the lowest."""
+        return int(max(self.low, value - (value - self.low) % self.step))
+
+
 class Device(ABC):
     """Used by one thread at a time. Any exception means that the camera is lost, and will be reopened."""
 
     stage: Stage | None = None
     setup = CameraSetup()
+    sets_exposure: ClassVar[bool] = False
+    """Whether `apply` heeds a job's exposure and gain."""
+    is_recording: ClassVar[bool] = False
+    """Whether a frame that is taken is lost to the line."""
+    ranges: Mapping[str, Range] = {}
+    """Of `exposure_us`, `gain` and the region's `x`, `y`, `width` and `height`, where the camera tells."""
 
     @abstractmethod
     def frames(self, count: int) -> list[np.ndarray]:
@@ -32,6 +53,10 @@ class Device(ABC):
     def grab(self, timeout: float) -> Grab | None:
         """Return the next frame of a hardware trigger, or None if none comes within `timeout` seconds."""
         raise StationError("it has no hardware trigger")
+
+    def peek(self) -> np.ndarray | None:
+        """Return a frame that comes anyway, if there is one. Any thread may call this, beside the others."""
+        return None
 
     def open(self) -> None:
         """Connect to the camera. `apply` follows before any frame is taken."""

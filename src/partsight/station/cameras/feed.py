@@ -74,10 +74,10 @@ class Feed:
         """Return a frame of each view, by default of all, exposed at once. `on_frame` hears of each."""
         names = self.serving(views or self.views)
         if self.has_hardware_trigger:
-            return {view: self.cameras[view].last_grabbed(self._setup_of(view, setup)) for view in names}
+            return {view: self.cameras[view].last_grabbed(self.setup_of(view, setup)) for view in names}
 
         def take(view: str) -> np.ndarray:
-            on_frame(view, frame := self.cameras[view].capture(self._setup_of(view, setup)))
+            on_frame(view, frame := self.cameras[view].capture(self.setup_of(view, setup)))
             return frame
 
         if problem := next(filter(None, (self.cameras[view].problem for view in names)), ""):
@@ -102,7 +102,7 @@ class Feed:
         faults = []
         for name in [view] if view else self.views:
             try:
-                self.cameras[name].maintain(self._setup_of(name, setup))
+                self.cameras[name].maintain(self.setup_of(name, setup))
             except PartFault as fault:
                 faults.append(fault)
         if faults:
@@ -113,7 +113,8 @@ class Feed:
         for camera in self.cameras.values():
             camera.close()
 
-    def _setup_of(self, view: str, setup: JobSetup) -> CameraSetup:
+    def setup_of(self, view: str, setup: JobSetup) -> CameraSetup:
+        """Return what a job sets on the camera of this view."""
         named = list(setup.cameras or [MAIN_VIEW])
         return setup.of_view(named[0] if is_one_for_one(self.views, named) else view)
 

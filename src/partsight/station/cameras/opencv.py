@@ -6,6 +6,7 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal
@@ -20,6 +21,7 @@ from partsight.station.cameras.settings import CameraSettings
 from partsight.station.faults import StationError
 
 _WAITED = 0.002  # seconds; a frame that comes sooner was lying in a buffer
+_LONGEST_PEEK = 1.0  # seconds
 _SCHEDULER = Path("/proc/thread-self/schedstat")
 
 
@@ -77,6 +79,8 @@ def _as_rgb(strips: list[np.ndarray]) -> list[np.ndarray]:
 class VideoFile(Device):
     """Each capture takes the file's next frame."""
 
+    is_recording = True
+
     def __init__(self, connect: Callable[[], cv2.VideoCapture]) -> None:
         self._connect = connect
         self._capture: cv2.VideoCapture | None = None
@@ -115,6 +119,7 @@ class LiveStream(Device):
     def __init__(self, connect: Callable[[], cv2.VideoCapture], timeout: float, latency: float = 0.0) -> None:
         self._connect, self._timeout, self._latency = connect, timeout, latency
         self._request: _Request | None = None
+        self._peeker: queue.SimpleQueue[np.ndarray | None] | None = None
         self._stopped = threading.Event()
         self._thread: threading.Thread | None = None
         self.capture: cv2.VideoCapture | None = None
@@ -159,6 +164,13 @@ class LiveStream(Device):
             frames.append(frame)
         return _as_rgb(frames)
 
+    def peek(self) -> np.ndarray | None:
+        frames = self._peeker = queue.SimpleQueue()
+        with suppress(queue.Empty):
+            if (frame := frames.get(timeout=_LONGEST_PEEK)) is not None:
+                return _as_rgb([frame])[0]
+        return None
+
     def _drain(self, capture: cv2.VideoCapture, stopped: threading.Event) -> None:
         at_once = 0
         while not stopped.is_set():
@@ -169,6 +181,9 @@ class LiveStream(Device):
             waited = time.perf_counter() - began - (_busy_seconds() - busy) > _WAITED
             at_once = 0 if waited else at_once + 1
             if request is None or not request.left:
+                if peeker := self._peeker:
+                    self._peeker = None
+                    peeker.put(capture.retrieve()[1])
                 continue
             if request.started:
                 request.left -= 1

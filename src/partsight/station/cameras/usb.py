@@ -42,6 +42,7 @@ class UsbSettings(CameraSettings):
 class UsbCamera(LiveStream):
     """What a job leaves open goes back to how the camera was found, automatic exposure included."""
 
+    sets_exposure = True
     most_buffered: ClassVar[float] = 5  # OpenCV asks V4L2 for four, and one more may be in mid-exposure
 
     def __init__(self, settings: UsbSettings) -> None:

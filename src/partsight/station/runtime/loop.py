@@ -8,6 +8,7 @@ import queue
 import threading
 import time
 from collections.abc import Mapping
+from concurrent.futures import wait
 from contextlib import suppress
 from typing import Any, Protocol
 from weakref import WeakSet
@@ -25,6 +26,7 @@ from partsight.station.cameras.pairing import Pairing
 from partsight.station.cameras.settings import JobSetup
 from partsight.station.faults import Fault, PartFault, StationError
 from partsight.station.jobs.catalog import Catalog
+from partsight.station.runtime.camera_hold import CameraHold
 from partsight.station.runtime.frames import Frames
 from partsight.station.runtime.recorder import Inspected, Part, Recorder
 from partsight.station.runtime.turning import turn_into_place
@@ -72,6 +74,7 @@ class Loop:
             self.pairing = Pairing(recorder, noun, timeout, self._deadline)
         self.heartbeat, self._last_beat = 0, time.perf_counter()
         self._plc: PlcSide | None = None
+        self.hold = CameraHold(self._feed, jobs, self._wait_for_parts)
 
     def start(self, workers: Workers, plc: PlcSide | None = None) -> None:
         """Start the three threads."""
@@ -130,6 +133,8 @@ class Loop:
             return PartFault(Fault.STOPPING)
         if self._jobs.changing:
             return PartFault(Fault.CHANGING_JOB)
+        if holder := self.hold.holder:
+            return PartFault(Fault.CHANGING_JOB, f"{holder} has taken the camera to set it up")
         if not active:
             return PartFault(Fault.NO_JOB)
         if not (in_use := active.in_use).may_judge:
@@ -227,6 +232,11 @@ class Loop:
         if not isinstance(self._camera, Feed):
             raise StationError("This station has no camera that can be asked for a frame.")
         return self._camera
+
+    def _wait_for_parts(self) -> None:
+        with self._lock:
+            outcomes = [part.outcome for part in self._in_flight.copy()]
+        wait(outcomes)
 
     def _hand_on(self, part: Part, frames: Mapping[str, Any], fault: PartFault | None = None) -> None:
         if part.outcome.done():

@@ -42,6 +42,7 @@ def start_triggers(
     for view in camera.views:
         name = f"camera {view}" if len(camera.views) > 1 else "camera"
         workers.repeat(name, partial(lambda view: camera.maintain(loop.setup, view), view), pause=0.2)
+    workers.repeat("camera hold", loop.hold.end_if_over, pause=0.2)
     if camera.has_hardware_trigger:
         trigger = HardwareTrigger(loop, camera, recorder, settings.line.skew_ms / 1000)
         for view in camera.views:
@@ -80,8 +81,8 @@ class Motion:
     def step(self) -> None:
         """Take a frame of each view, and trigger if they show a new part. Raise if parts may go unnoticed."""
         setup, views = self._loop.setup, self._loop.cameras_in_use
-        is_lost = any(self._feed.cameras[view].problem for view in views)
-        if self._stopping.wait(_POLL if is_lost else 0.001) or is_lost:
+        is_away = self._loop.hold.holder or any(self._feed.cameras[view].problem for view in views)
+        if self._stopping.wait(_POLL if is_away else 0.001) or is_away:
             return
         if (setup, views) != self._watched:
             self._watch, self._watched = MotionTrigger(), (setup, views)

@@ -42,6 +42,10 @@ class BaslerCamera(IndustrialCamera):
     def number(self, feature: str) -> float:
         return getattr(self.camera, feature).Value
 
+    def bounds(self, feature: str) -> tuple[float, float, int]:
+        node = getattr(self.camera, feature)
+        return node.Min, node.Max, node.Inc if isinstance(node.Value, int) else 1
+
     def write(self, feature: str, value: str | float) -> None:
         getattr(self.camera, feature).Value = value
 

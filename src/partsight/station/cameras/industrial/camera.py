@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from partsight.station.cameras.device import Device, Grab
+from partsight.station.cameras.device import Device, Grab, Range
 from partsight.station.cameras.industrial.settings import IndustrialSettings
 from partsight.station.cameras.settings import CameraSetup
 from partsight.station.faults import StationError
@@ -20,6 +20,8 @@ _MOST_DROPPED = 1000  # a longer leap is a counter that has been reset
 
 class IndustrialCamera(Device):
     """A subclass gives access to the camera's features and to its stream."""
+
+    sets_exposure = True
 
     def __init__(self, settings: IndustrialSettings) -> None:
         self._settings, self._timeout = settings, settings.timeout_ms / 1000
@@ -46,6 +48,10 @@ class IndustrialCamera(Device):
         """Return a feature's value, as an int if the feature is an integer."""
 
     @abstractmethod
+    def bounds(self, feature: str) -> tuple[float, float, int]:
+        """Return a feature's least and greatest value, and its step if it is an integer, or else 1."""
+
+    @abstractmethod
     def write(self, feature: str, value: str | float) -> None:
         """Set a feature, or raise if the value is out of its range."""
 
@@ -68,8 +74,10 @@ class IndustrialCamera(Device):
     def choose(self, serials: Sequence[str]) -> int:
         """Return the index of the one camera that the settings mean, of those that were found."""
         fitting = [index for index, serial in enumerate(serials) if self._settings.serial in (None, serial)]
+        if not serials:
+            raise StationError("it is not connected; check its cable and its power")
         if len(fitting) != 1:
-            raise StationError(f"set serial to that of one camera; found {', '.join(serials) or 'none'}")
+            raise StationError(f"set serial to that of one camera; found {', '.join(serials)}")
         return fitting[0]
 
     def open(self) -> None:
@@ -86,6 +94,11 @@ class IndustrialCamera(Device):
         source = self._settings.trigger_input or "Software"
         if not (self._is_free_running or self._write_if_present("TriggerSource", source)):
             raise StationError(f"it has no trigger input called {source}")
+        ranges, keys = {}, ("exposure_us", "gain", "x", "y", "width", "height")
+        for key, feature in zip(keys, (*self._light_features(), *_REGION), strict=True):
+            with suppress(Exception):  # the line can do without them
+                ranges[key] = Range(self.number(feature), *self.bounds(feature))
+        self.ranges = ranges
 
     def close(self) -> None:
         if self._is_open:
@@ -137,11 +150,14 @@ class IndustrialCamera(Device):
         self._last_id = None
         self.start()
 
+    def _light_features(self) -> tuple[str, str]:
+        """Return the names of exposure and gain, for which older GigE models have their own."""
+        exposure = "ExposureTime" if self.has("ExposureTime") else "ExposureTimeAbs"
+        return exposure, "Gain" if self.has("Gain") else "GainRaw"
+
     def _set_up(self, setup: CameraSetup) -> None:
         self.stop()
-        # Older GigE models have other names for these two.
-        exposure = "ExposureTime" if self.has("ExposureTime") else "ExposureTimeAbs"
-        gain = "Gain" if self.has("Gain") else "GainRaw"
+        exposure, gain = self._light_features()
         region = dict(zip(_REGION, setup.region or (None,) * 4, strict=True))
         wanted = {exposure: setup.exposure_us, gain: setup.gain} | dict(reversed(region.items()))
         for feature, value in wanted.items():

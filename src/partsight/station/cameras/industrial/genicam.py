@@ -79,6 +79,12 @@ class GenicamCamera(IndustrialCamera):
     def number(self, feature: str) -> float:
         return call(f"arv_camera_get_{'float' if feature in _FLOATS else 'integer'}", self._camera, feature)
 
+    def bounds(self, feature: str) -> tuple[float, float, int]:
+        kind, number = ("float", ctypes.c_double) if feature in _FLOATS else ("integer", ctypes.c_int64)
+        call(f"arv_camera_get_{kind}_bounds", self._camera, feature, low := number(), high := number())
+        step = 1 if kind == "float" else call("arv_camera_get_integer_increment", self._camera, feature)
+        return low.value, high.value, step
+
     def write(self, feature: str, value: str | float) -> None:
         kind = "string" if isinstance(value, str) else "float" if feature in _FLOATS else "integer"
         call(f"arv_camera_set_{kind}", self._camera, feature, value)
