@@ -13,11 +13,32 @@ from partsight.tasks.kinds import KINDS
 from partsight.tasks.labels import UNKNOWN
 
 _MOST_MEASUREMENTS = 6
+# Reasons are written for every interface, and some name a key or a command.
+_ON_THE_SCREEN = {
+    rf"^{UNKNOWN}(?= [\d.]+$|$)": "unknown defect",
+    r"no label passes yet: .*": "no type passes yet; tick those that do, under Setup",
+    r": add one, or list it under `unchecked`.*": "; add one under Setup",
+    r"it needs low or high, to know how many pass": "it does not know how many pass; say so under Setup",
+    r"smallest_defect must be at least (\d+)": r"the smallest defect to find must be at least \1 pixels",
+    r"\. If it has \d+ bits: partsight set .*": "; teach it such an image under Setup",
+    r"the job has a search_arc, but no locate task to search with": "the job turns parts, but locates none",
+    r"the job has a search_arc": "the job turns parts into place",
+    r"within twice skew_ms of the last": "too soon after the last",
+    r"within skew_ms": "in time",
+    r"the rtsp source cannot be opened": "its stream does not answer",
+    r"the usb source cannot be opened": "it is not connected",
+    r"set serial to that of one camera; found (.*)": r"it cannot be told among those that are connected: \1",
+    r"has no \[cameras\.(.*)\]": "has no such camera",
+    r"the job's setup\.toml has \[cameras\.(.*)\]": r"the job has camera settings for the view \1",
+    r"internal error: .*": "the station's program failed on this part; its log says why",
+}
 
 
 def plain(reason: str) -> str:
-    """Return a reason or a region's label with `unknown defect` in place of `anomaly`."""
-    return re.sub(rf"^{UNKNOWN}(?= [\d.]+$|$)", "unknown defect", reason)
+    """Return a reason or a region's label in the screen's own terms."""
+    for pattern, words in _ON_THE_SCREEN.items():
+        reason = re.sub(pattern, words, reason)
+    return reason
 
 
 def banner(result: Result) -> None:
@@ -54,7 +75,7 @@ def task_rows(result: Result) -> None:
         with group(f"task {task.verdict}"):
             ui.icon(SHAPES[task.verdict])
             text(task.name, "name")
-            text(summary(task), "gist")
+            text(plain(summary(task)), "gist")
         if task.kind in KINDS and KINDS[task.kind].Settings.has_limit:
             _meter(task)
         for check in sorted(task.measurements, key=lambda check: check.in_tolerance)[:_MOST_MEASUREMENTS]:

@@ -229,11 +229,21 @@ class _Line:
         truths = filter(None, map(simulation.truth_of, _frames(recent).values()))
         return max((truth.flaw for truth in truths), default=None)
 
+    def _what_is_lost(self) -> str:
+        """Return why no part can come. A camera that the job does not use is no reason."""
+        station, feed = self._station, self._station.feed
+        lost = [view for view in station.loop.cameras_in_use if feed and feed.cameras[view].problem]
+        if feed and lost:
+            return f"the camera {lost[0]} is lost" if len(feed.views) > 1 else "the camera is lost"
+        if not feed and station.camera and station.camera.problem:
+            return "the folder is lost"
+        if station.handshake and not station.handshake.connected:
+            return "the PLC is lost"
+        return "the camera is being set up" if station.loop.hold.holder else ""
+
     def _mark_staleness(self, newest: Recent | None) -> None:
-        camera, why = self._station.camera, ""
-        if camera and camera.problem:
-            why = "the camera is lost"
-        elif newest and (age := int(time.time() - newest.record.time)) >= STALE_SECONDS:
+        why = self._what_is_lost()
+        if not why and newest and (age := int(time.time() - newest.record.time)) >= STALE_SECONDS:
             why = (
                 f"no part for {count(age // 60, 'minute') if age >= 60 else count(age // 10 * 10, 'second')}"
             )
