@@ -21,7 +21,8 @@ def teach_plate_job(job: Job, say: Say = lambda line: None) -> None:
     master = photograph(Plate())
     job.teach(master.image, "plate", kind="locate", view="top", by=_AUTHOR)
     say("  locate    the plate, from one image")
-    standard = [shot.image for shot in islice(SimulatedLine(plates(seed=1), seed=1), 16)]
+    # The master is one of them: it alone is not turned, so it is sharper than the others once they are.
+    standard = [master.image, *(shot.image for shot in islice(SimulatedLine(plates(seed=1), seed=1), 15))]
     wide = [shot.image for shot in SimulatedLine((Plate(seed=seed, bore=18.0) for seed in range(8)), seed=2)]
     types = [Item(image, "standard") for image in standard] + [Item(image, "wide bore") for image in wide]
     x, y, reach = *map(round, master.landmarks["bore"]), round(_pixels(master, 11))
@@ -36,8 +37,8 @@ def teach_plate_job(job: Job, say: Say = lambda line: None) -> None:
         bins={"standard": 1, "wide bore": 2},
     )
     say("  classify  16 standard plates, and 8 with a wide bore that go to bin 2")
-    only_standard = {"type": "standard"}
-    job.teach_all([Item(image, "good") for image in standard], kind="defects", by=_AUTHOR, when=only_standard)
+    # Whatever the type: a flaw by the bore leaves that in doubt, and should be named all the same.
+    job.teach_all([Item(image, "good") for image in standard], kind="defects", by=_AUTHOR)
     say("  defects   the same 16 good plates, and no bad one")
     holes = {
         name: {"circle": [round(value, 1) for value in master.landmarks[name]] + [_pixels(master, size)]}
@@ -53,7 +54,7 @@ def teach_plate_job(job: Job, say: Say = lambda line: None) -> None:
         "size",
         kind="measure",
         by=_AUTHOR,
-        when=only_standard,
+        when={"type": "standard"},
         mm_per_pixel=1 / _pixels(master, 1),
         tolerance=0.2,
         landmarks=holes,

@@ -30,9 +30,14 @@ _CONTROLS = {
     "paused": ("Pause", "pause", "Tap a part in the strip to look at it."),
     "dim": ("Dim light", "brightness_4", "Tap a part marked “was good”, and say what it is."),
     "new_flaw": ("New flaw", "blur_on", "Tap a part marked “missed flaw”, and box the pit."),
-    "rings": ("New product", "donut_large", "Rings are not plates. Set them up under New job."),
+    "rings": (
+        "New product",
+        "donut_large",
+        "Rings are not plates. Under New job, capture 16, teach them and release the job.",
+    ),
     "unplugged": ("Unplug camera", "videocam_off", "Without a camera, nothing passes."),
 }
+_RINGS_RUNNING = "Every third ring has a scratch, a pit or a stain."
 # The further jobs, each taught when first asked for: its button, its icon, what to try, and its lessons.
 _PRODUCTS = {
     "tray": ("Tray", "grid_on", "Each place has its own verdict. Tap a tray in the strip.", teach_tray_job),
@@ -59,12 +64,17 @@ class _Simulation:
             for name, switch in buttons.items():
                 set_class(switch, "chosen", name in on)
             advice.text = controls[on[-1]][2] if on else "The line is simulated. Try to upset it."
+            if self._belt.rings and self._station.jobs.current().name not in ("plate", *_PRODUCTS):
+                upsets = [name for name in on if name in _CONTROLS and name != "rings"]
+                advice.text = controls[upsets[-1]][2] if upsets else _RINGS_RUNNING
 
         async def flip(name: str) -> None:
             if name in _PRODUCTS:
                 await session.do(
                     partial(self._change_product, "plate" if self._belt.product == name else name)
                 )
+            elif name == "rings" and self._belt.rings:
+                await session.ask(partial(self._change_product, None))
             else:
                 await session.ask(lambda _: setattr(self._belt, name, not getattr(self._belt, name)))
             show()
@@ -77,13 +87,15 @@ class _Simulation:
         show()
         ui.timer(2, show)
 
-    def _change_product(self, name: str, by: Person) -> None:
+    def _change_product(self, name: str | None, by: Person) -> None:
+        """Run a product with its job. None means the one that ran before the rings."""
         with self.changing:
+            name = name or self._belt.product
             if name not in self._station.jobs.names():
                 with Job.create(self._station.settings.jobs / name) as job:
-                    _PRODUCTS[name][3](job)
+                    (_PRODUCTS[name][3] if name in _PRODUCTS else teach_plate_job)(job)
             self._station.jobs.switch(by, name)
-            self._belt.product = name
+            self._belt.product, self._belt.rings = name, False
 
 
 def run_live(folder: Path, port: int, open_browser: bool, say: Say) -> None:
@@ -102,7 +114,8 @@ def run_live(folder: Path, port: int, open_browser: bool, say: Say) -> None:
 
     def bring_part() -> None:
         with simulation.changing:
-            if not belt.paused:
+            if not (belt.paused or station.loop.hold.holder):
+                belt.feed_line()
                 station.loop.submit(station.loop.new_part("timer")).outcome.result()
 
     def begin(url: str) -> None:

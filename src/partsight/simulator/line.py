@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,13 +13,18 @@ from partsight.simulator.optics import Light, Optics
 from partsight.simulator.parts import BLOCK_KINDS, Block, Part, Plate, Ring
 from partsight.simulator.scene import Shot, photograph
 
+AnyPart = TypeVar("AnyPart", bound=Part)
+
 ARC_OPTICS = Optics(width=160, height=240, pixels_per_mm=8.0, aim=33 + 0j)
 """A close view of about 50° of a `Ring`, at three o'clock."""
 
 SIDE_OPTICS = Optics(width=416, height=144)
 """The side camera's view of a `Plate`."""
 
-PLATE_FAULTS = ("scratch", "pit", "stain", "spacing", "hole size", "missing hole")
+_MOST_SIDE_PLAY = 2.5  # mm
+
+SURFACE_FAULTS = ("scratch", "pit", "stain")
+PLATE_FAULTS = (*SURFACE_FAULTS, "spacing", "hole size", "missing hole")
 SIDE_FAULTS = ("side scratch", "side pit", "side stain")
 
 
@@ -39,7 +45,7 @@ class SimulatedLine:
         """Parts stop within `scatter` mm of the axis. A move errs by about `stage_error` of itself."""
         self.optics, self.light = optics or Optics(), light or Light()
         self.side_optics = side_optics
-        self._parts, self._scatter, self._stage_error, self._seed = iter(parts), scatter, stage_error, seed
+        self._parts, self.scatter, self._stage_error, self._seed = iter(parts), scatter, stage_error, seed
         self._random = np.random.default_rng(seed)
         self._frames = self._side_frames = 0
         self.part: Part | None = None
@@ -62,7 +68,7 @@ class SimulatedLine:
 
     def put(self, part: Part | None, angle: float | None = None, place: complex | None = None) -> None:
         """Set a part on the stage; what is not given is left to chance."""
-        chance = Pose(0, 0, self._random.uniform(0, 360), self._scatter * math.sqrt(self._random.random()))
+        chance = Pose(0, 0, self._random.uniform(0, 360), self.scatter * math.sqrt(self._random.random()))
         self.part, self.place = part, chance.turn if place is None else place
         most_turn = (part or Part).most_turn
         self.angle = self._random.uniform(-most_turn, most_turn) if angle is None else angle
@@ -86,7 +92,7 @@ class SimulatedLine:
         self._side_frames += 1
         return photograph(
             self.part.side if self.part else None,
-            self.place / 2,
+            self.place / max(2, self.scatter / _MOST_SIDE_PLAY),
             math.sin(math.radians(self.angle)),  # the guide leaves a degree of play
             optics=self.side_optics,
             light=self.light,
@@ -115,8 +121,13 @@ def faulty_plate(fault: str, seed: int = 0) -> Plate:
         return replace(plate, hole=plate.hole + 0.5)
     if fault == "missing hole":
         return replace(plate, missing=("right",))
+    return plainly_flawed(plate, fault)
+
+
+def plainly_flawed(part: AnyPart, fault: str) -> AnyPart:
+    """Return the part with a flaw that is plain to see, such as `pit` or `side pit`."""
     kind = fault.removeprefix("side ")
-    return (plate.flawed if kind == fault else plate.flawed_on_side)(kind, 10.0 if kind == "scratch" else 6.0)
+    return (part.flawed if kind == fault else part.flawed_on_side)(kind, 10.0 if kind == "scratch" else 6.0)
 
 
 def plates(fault_rate: float = 0.0, seed: int = 0, faults: Sequence[str] = PLATE_FAULTS) -> Iterator[Plate]:
