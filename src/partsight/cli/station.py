@@ -76,6 +76,8 @@ def release(
             if check.good != (check.verdict == "pass"):
                 typer.echo(f"{'good' if check.good else 'BAD'} part, but {check.verdict}: {check.name}")
         typer.echo("\n".join(evidence.summary))
+        if station.drafts.has_changes(job):
+            typer.echo("Its draft from the Setup page is no part of this release.")
         if not (evidence.objection or yes):
             typer.confirm(f"Let revision {evidence.revision} of {job} drive the gate?", abort=True)
             if not (evidence.has_met_bad_part or without_bad_parts):
