@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from screen.setup_kit import JARGON
 from station.station_kit import bad, good
 
 from partsight.errors import JobError
@@ -11,10 +12,12 @@ from partsight.jobs.advice.nearest_good_example import nearest_good
 from partsight.jobs.advice.readiness import findings
 from partsight.jobs.job import Job
 from partsight.jobs.lessons import Item
-from partsight.jobs.teaching.drawing import draw
+from partsight.jobs.teaching.batches import PartType, plan_batch
+from partsight.jobs.teaching.drawing import add_ignored_area, add_task
 from partsight.screen.parts import judge_part
 from partsight.simulator.parts import Plate
 from partsight.simulator.scene import photograph
+from partsight.tasks.kinds import KINDS
 
 
 @pytest.fixture
@@ -64,7 +67,7 @@ def test_a_view_is_drawn_on_and_judged_without_the_others(job):
         job.teach_all(
             [Item(good(seed), "good") for seed in range(8)], task=view, view=view, features="pixels"
         )
-    draw(job, "ignore", encode_png(good()), (0, 0, 9, 9), "engineer", "side")
+    add_ignored_area(job, "side", encode_png(good()), (0, 0, 9, 9), "engineer")
     assert [task.ignore for task in job.contents.settings.tasks.values()] == [(), ((0, 0, 9, 9),)]
     for image, verdict in ((good(3), "pass"), (bad(), "fail")):
         part = judge_part(job.snapshot(), image, only_view="side")
@@ -75,9 +78,33 @@ def test_a_view_is_drawn_on_and_judged_without_the_others(job):
 def test_a_part_that_is_located_later_is_followed_by_the_earlier_tasks(job):
     images = [photograph(Plate(seed=seed)).image for seed in range(8)]
     job.teach_all([Item(each, "good") for each in images], features="pixels")
-    draw(job, "locate", encode_png(images[0]), (135, 120, 370, 240), "engineer")
+    add_task(job, "locate", encode_png(images[0]), (135, 120, 370, 240), "engineer", "main")
     tasks = job.contents.settings.tasks
     assert list(tasks) == ["part", "surface"] and tasks["surface"].follows == "part"
     assert tasks["surface"].features == "pixels" and len(job.contents.examples_of("surface")) == 8
     with pytest.raises(JobError, match="Draw on"):
-        draw(job, "ignore", encode_png(images[1]), (0, 0, 9, 9), "engineer")
+        add_ignored_area(job, "surface", encode_png(images[1]), (0, 0, 9, 9), "engineer")
+
+
+def test_good_parts_go_to_each_task_that_learns_from_them(job):
+    def planned(views, **types):
+        return [(lesson.task, lesson.label) for lesson in plan_batch(job.contents, views, types)]
+
+    assert planned(["top", "side"]) == [("top-surface", "good"), ("side-surface", "good")]
+    job.configure("kit", kind="count", view="top")
+    assert planned(["top", "side"]) == [("side-surface", "good")]
+    for name, kind in (("size", "measure"), ("mark", "code"), ("type", "classify")):
+        job.configure(name, kind=kind, view="top")
+    job.configure("only a", kind="defects", view="top", when={"type": "a"})
+    always = [("size", "good"), ("mark", "good")]
+    assert planned(["top"], type=PartType("a", True)) == [*always, ("type", "a"), ("only a", "good")]
+    assert planned(["top"], type=PartType("b", True)) == [*always, ("type", "b")]
+    assert planned(["top", "side"], type=PartType("a", False)) == [("type", "a")]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_untaught_task_speaks_without_keys_or_commands(job, kind):
+    assert job.configure("new", kind=kind).summary == "added the task new"
+    said = [job.inspect(good()).reason, *(advice.text for advice in findings(job.snapshot()))]
+    said += [f"{field.label} {field.hint}" for field in job.snapshot().tasks["new"].task.form()]
+    assert not [words for words in said if JARGON.search(words)]

@@ -1,16 +1,13 @@
 import os
-from itertools import islice
 
 import cv2
 from playwright.sync_api import expect
-from screen.screen_kit import TOKEN, Api, drag, drop, press, running, says, session
-from station.station_kit import good, striped
+from screen.screen_kit import AWKWARD, TOKEN, Api, drag, drop, press, running, says, session
+from screen.setup_kit import add_task, keep, open_setup, pick, release, teach_good
+from station.station_kit import bad, good, striped
 
 from partsight.jobs.job import Job
 from partsight.jobs.lessons import Item
-from partsight.simulator.line import SimulatedLine, faulty_plate, plates
-from partsight.simulator.parts import Plate
-from partsight.simulator.scene import photograph
 
 LINE = '[camera]\nkind = "simulated"\nfault_rate = 0\n[line]\ntrigger = "timer"\n'
 COUNTS_CLICKS = """addEventListener("pointerdown", event => {
@@ -48,48 +45,61 @@ def test_from_an_empty_station_to_a_first_verdict_in_at_most_ten_clicks(start_st
     expect(page.get_by_text("No connection to the station")).to_be_visible()
 
 
-def test_all_five_tools_are_drawn_on_the_image(shared_station, open_page):
-    api, page = shared_station, open_page(shared_station.url, "engineer")
-    api("POST", "/jobs/drawn")
-    session(page, "/setup?job=drawn")
-    drop(page, [photograph(Plate()).image])
-    for tool, box, outcome in (
-        ("Locate", (135, 120, 370, 240), "taught 1 part"),
-        ("Surface", (140, 125, 360, 230), "set kind, area"),
-        ("Ignore", (360, 180, 80, 40), "set ignore"),
-        ("Classify", (240, 170, 100, 100), "Revision 4"),
-        ("Measure", (160, 265, 320, 60), "Revision 5"),
+def test_surfaces_are_drawn_named_and_taught_defects_and_known_parts(shared_station, open_page):
+    def choose_upper():
+        page.get_by_label("Teach the task").click()
+        page.get_by_role("option", name="upper").click()
+
+    api, page = shared_station, open_setup(shared_station, open_page, "drawn")
+    pick(page, "Surface")
+    says(page, "Capture a part first")
+    drop(page, [good(seed) for seed in range(8)])
+    add_task(page, "Surface", (0, 0, 96, 60), "upper")
+    pick(page, "Surface", "Upper")
+    press(page, "Use the whole part")
+    says(page, "There is a task called Upper already")
+    page.get_by_label("Name of the task").fill(AWKWARD)
+    press(page, "Use the whole part")
+    for task, action, box in (
+        (AWKWARD, "Draw its area again", (0, 60, 96, 36)),
+        ("upper", "Ignore an area", (80, 0, 16, 10)),
     ):
-        press(page, tool)
+        press(page, task)
+        press(page, action)
+        expect(page.locator(".q-dialog")).to_have_count(0)
         drag(page, box)
-        says(page, outcome)
-        expect(page.locator(".picture.drawing")).to_have_count(0)
-    expect(page.locator(".readiness")).to_contain_text("give it a tolerance")
-    press(page, "size")
-    page.get_by_label("Tolerance").fill("1")
-    press(page, "Save")
-    expect(page.locator(".readiness")).not_to_contain_text("give it a tolerance")
-    press(page, "size")
-    for scale, tolerance in (("0.5", "0.5"), ("", "1"), ("0.2", "0.2")):
-        page.get_by_label("Scale, in").fill(scale)
-        expect(page.get_by_label("Tolerance")).to_have_value(tolerance)
-    press(page, "Save")
-    says(page, "Revision 7")
-    press(page, "Discard this one")
-    expect(page.locator(".captures .tile")).to_have_count(0)
-    drop(page, [shot.image for shot in islice(SimulatedLine(plates(seed=1), seed=1), 8)])
-    page.get_by_label("Type of these parts").fill("standard")
-    press(page, "Teach 8 images as a type that passes")
-    expect(page.locator(".readiness")).to_contain_text("known good parts pass")
-    expect(page.locator(".readiness")).to_contain_text("it knows one type only")
-    press(page, "Release and run")
-    press(page, "Release without bad parts")
-    expect(page.locator(".verdict")).to_be_visible()
-    result = api.inspect(photograph(faulty_plate("spacing"), 0j, 40).image)
-    assert [each["kind"] for each in result["tasks"]] == ["locate", "defects", "classify", "measure"]
-    assert result["verdict"] == "fail" and "spacing12 is 50." in result["tasks"][-1]["reason"]
+    says(page, "changed the ignored areas of upper")
+    expect(page.locator(".plan")).to_have_text(f"It teaches “upper” and “{AWKWARD}”.")
+    teach_good(page, 8)
+
+    twice = bad(1)
+    twice[5:15, 5:25] = 0
+    drop(page, [bad(2), bad(3)])
+    drop(page, [twice])
+    press(page, "Defective…")
+    drag(page, (30, 30, 30, 20))
+    drag(page, (5, 5, 20, 10))
+    for number, name in enumerate(("spot", "hole"), 1):
+        expect(page.get_by_text(f"Name defect {number}")).to_be_visible()
+        page.get_by_label("Name of the defect").press_sequentially(f"{name}\n")
+    press(page, "Teach 2 defects")
+    says(page, "Choose the task whose area holds the defect")
+    choose_upper()
+    press(page, "Teach 2 defects")
+    expect(page.locator(".captures .tile")).to_have_count(2)
+    press(page, "Defective…")
+    choose_upper()
+    page.get_by_text("Give all 2 waiting images this name").click()
+    press(page, "spot")
+    says(page, "taught 2 spot")
+    keep(page, bad(4), "Must be stopped")
+    keep(page, good(20), "Must pass")
+    release(page)
+    assert sorted(part["good"] for part in api("GET", "/jobs/drawn/known")) == [False, True]
     with Job.open(api.jobs / "drawn") as job:
-        assert job.contents.settings.tasks["surface"].ignore == ((360, 180, 80, 40),)
+        upper, lower = job.contents.settings.tasks.values()
+        assert (upper.area, upper.ignore, lower.area) == ((0, 0, 96, 60), ((80, 0, 16, 10),), (0, 60, 96, 36))
+        assert [example.names for example in job.examples[-3:]] == [["spot", "hole"], ["spot"], ["spot"]]
 
 
 def test_the_demo_signs_in_once_by_its_link_marks_a_stale_picture_and_has_two_cameras(open_page, tmp_path):
@@ -141,14 +151,15 @@ def test_more_examples_or_a_correction_do_not_change_which_types_pass(api, engin
         job.teach_all(types, task="type", kind="classify", features="pixels", passing="plain")
     api("POST", f"/jobs/{api.job}/activate")
     session(engineer, "/setup")
-    drop(engineer, [striped(9)])
-    engineer.get_by_label("Type of these parts").fill("Striped ")
-    press(engineer, "Teach 1 image as a type to stop")
-    expect(engineer.locator(".captures .tile")).to_have_count(0)
-    drop(engineer, [good(9)])
-    engineer.get_by_label("Type of these parts").fill("plain")
-    press(engineer, "Teach 1 image as a type that passes")
-    expect(engineer.locator(".captures .tile")).to_have_count(0)
+    for image, typed, verdict in ((striped(9), "Striped ", "stopped"), (good(9), "plain", "passing")):
+        drop(engineer, [image])
+        press(engineer, "Teach 1 image…")
+        engineer.get_by_label("Type for type").fill(typed)
+        taught = "“type”." if verdict == "stopped" else "“surface” and “type”."
+        expect(engineer.locator(".sheet .plan")).to_have_text(f"It teaches {taught}")
+        press(engineer, f"Teach as {verdict}")
+        expect(engineer.locator(".captures .tile")).to_have_count(0)
+    release(engineer)
     part, before = api.inspect(striped(10))["id"], api.revision
     session(engineer, f"/part?id={part}")
     engineer.locator(".q-btn-toggle").get_by_text("type").click()

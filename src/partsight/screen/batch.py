@@ -1,173 +1,197 @@
 """Saying what the waiting captures show."""
 
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any
 
 from nicegui import ui
 
-from partsight.errors import JobError
 from partsight.jobs.default_task import likely_tasks
-from partsight.jobs.job import Job
-from partsight.jobs.lessons import Item, Lesson
-from partsight.jobs.snapshot import Snapshot
-from partsight.jobs.teaching.drawing import first_task, new_task
-from partsight.screen.pending_images import Capture, PendingImages
-from partsight.screen.session import ChangeBy, PageSession
-from partsight.screen.widgets import button, count, field, group, note, text
-from partsight.station.accounts.access import Person
-from partsight.tasks.labels import clean_name, is_good
+from partsight.jobs.snapshot import Contents
+from partsight.jobs.teaching.batches import PartType, PlannedLesson, plan_batch, teach_batch
+from partsight.jobs.teaching.drawing import first_task, tasks_with
+from partsight.screen.labelling import start_marking_defects, start_recounting
+from partsight.screen.regions import NamePicker, known_labels
+from partsight.screen.setup_canvas import Drawing, SetupCanvas
+from partsight.screen.widgets import ask_first, button, count, group, text
 
 
 class BatchForm:
-    """The buttons that teach all the waiting captures at once, or keep them as known parts."""
+    """The buttons that teach the waiting captures, or keep them as known parts."""
 
-    def __init__(
-        self, session: PageSession, job: str, pending: PendingImages, on_taught: Callable[[], Awaitable[None]]
-    ) -> None:
-        self._session, self._job, self._pending, self._on_taught = session, job, pending, on_taught
-        self._known_types: dict[str, bool] = {}  # whether each passes, by its name in lower case
-        self._tick_for_new_type: bool | None = None  # kept while the box shows that of a known type
-        with group("spread") as self._type_row:
-            self._type = field("Type of these parts").classes("grow").on_value_change(self._tick_as_known)
-            self._passes = ui.checkbox("It passes", value=True, on_change=self.count_captures)
-        with group("spread quiet") as row:
+    def __init__(self, canvas: SetupCanvas) -> None:
+        self._canvas, self._pending, self._dialog = canvas, canvas.pending, canvas.dialog
+        with group("chips quiet view-ticks") as row:
             text("Teach the views")
-            self._views = {view: ui.checkbox(view, value=True) for view in pending.views}
-        row.visible = len(self._views) > 1
+            self._ticks = {view: ui.checkbox(view, value=True) for view in self._pending.views}
+        row.visible = len(self._ticks) > 1
         self._good = button("", self._teach_good, "thumb_up", "primary")
-        with group("spread even"):
-            self._others = [button("Defective…", self._ask_defect), button("Discard this one", self._discard)]
-        self._dialog = ui.dialog()
+        self._plan = text("", "quiet plan")
+        self._count = button("Box the things to count…", self._recount, "select_all", "primary")
+        with group("spread"):
+            self._defective = button("Defective…", self._ask_defect)
+            self._known = button("Keep as a known part…", self._ask_known, look="grow")
+        for tick in self._ticks.values():
+            tick.on_value_change(self.follow_captures)
 
-    def show(self, snapshot: Snapshot) -> None:
-        """Follow a new revision of the job."""
-        self._contents = contents = snapshot.contents
-        sorter = first_task(contents, "sorts")
+    @property
+    def _contents(self) -> Contents:
+        return self._canvas.snapshot.contents
+
+    @property
+    def _views(self) -> list[str]:
+        """The ticked views, but for those that no waiting capture has."""
+        present = {view for capture in self._pending.captures for view in capture.images} or self._ticks
+        return [view for view, tick in self._ticks.items() if tick.value and view in present]
+
+    @property
+    def _sorters(self) -> list[str]:
+        return [task for view in self._views for task in tasks_with(self._contents, "sorts", view)]
+
+    def show(self) -> None:
+        """Follow a change of the draft."""
+        contents = self._contents
         # A camera that the job has done without so far is not taught unasked.
-        taught = {contents.view_of(task) for task in likely_tasks(contents) if contents.examples_of(task)}
-        for view, tick in self._views.items():
-            tick.value = not (taught and view not in snapshot.views and len(self._views) > 1)
-        self._type_row.visible, self._known_types = bool(sorter), {}
-        for example in contents.examples_of(sorter or ""):
-            self._known_types[example.label.casefold()] = snapshot.tasks[example.task].settings.passes(
-                example.label
-            )
+        is_taught = any(contents.examples_of(task) for task in likely_tasks(contents))
+        for view, tick in self._ticks.items():
+            tick.value = not is_taught or view in contents.settings.views or len(self._ticks) == 1
 
-    def count_captures(self) -> None:
+    def follow_captures(self) -> None:
         """Make the buttons say what they would teach."""
-        waiting, label = len(self._pending.captures), "good"
-        if self._type_row.visible:
-            label = "a type that passes" if self._passes.value else "a type to stop"
-        self._good.text = f"Teach {count(waiting, 'image')} as {label}" if waiting else f"Teach as {label}"
-        for action in (self._good, *self._others):
-            action.enabled = bool(waiting)
-
-    def _tick_as_known(self) -> None:
-        """More examples of a known type must not change whether it passes, unless somebody says so."""
-        passes = None
-        with suppress(JobError):  # no name yet
-            passes = self._known_types.get(clean_name(self._type.value or "").casefold())
-        if passes is not None:
-            if self._tick_for_new_type is None:
-                self._tick_for_new_type = self._passes.value
-            self._passes.value = passes
-        elif self._tick_for_new_type is not None:
-            self._passes.value, self._tick_for_new_type = self._tick_for_new_type, None
-
-    def _ask_defect(self) -> None:
-        async def teach() -> None:
-            index = None if place.value is None or not place.visible else int(place.value) - 1
-            await self._change(partial(_teach_defect, self._pending.captures, view, name.value or "", index))
-
-        view, tasks = self._pending.view, self._contents.settings.tasks.values()
-        with self._dialog.clear(), group("card sheet"):
-            where = f" in the view {view}" if len(self._pending.views) > 1 else ""
-            text(f"Teach these images as a defect{where}", "headline")
-            if tasks and not first_task(self._contents, "has_limit", view):
-                note(
-                    "This adds a surface check. No part passes until that has been taught good parts.",
-                    "review",
-                )
-            with group("spread"):
-                name = field("Name of the defect").classes("grow")
-                place = ui.number("Place", min=1, precision=0).props("outlined").classes("short")
-                place.visible = any(task.finds_several and task.view_name == view for task in tasks)
-                button("Teach", teach, look="bad")
-            text("Or keep them untaught, as checks that every release has to get right.", "quiet")
-            with group("spread even"):
-                button("Check: must be stopped", partial(self._keep_as_checks, False))
-                button("Check: must pass", partial(self._keep_as_checks, True))
-            button("Close", self._dialog.close)
-        self._dialog.open()
-
-    async def _discard(self) -> None:
-        await self._pending.remove([self._pending.chosen] if self._pending.chosen else [])
+        waiting, chosen, view = len(self._pending.captures), self._pending.chosen, self._pending.view
+        images = f" {count(waiting, 'image')}" * bool(waiting)
+        plan = plan_batch(self._contents, self._views, {})
+        if sorters := self._sorters:
+            self._good.text, self._plan.text = (
+                f"Teach{images}…",
+                f"It asks their type for {_listed(sorters)}.",
+            )
+        else:
+            self._good.text, self._plan.text = f"Teach{images} as good", _in_words(plan)
+        self._count.visible = bool(first_task(self._contents, "counts", view))
+        self._good.visible = self._plan.visible = bool(plan or sorters) or not self._count.visible
+        self._good.enabled = bool(waiting and (plan or sorters))
+        self._count.enabled = self._defective.enabled = bool(chosen and view in set(chosen.images))
+        self._known.enabled = bool(chosen)
 
     async def _teach_good(self) -> None:
-        views = [view for view, tick in self._views.items() if tick.value]
-        type, passes = self._type.value or "", bool(self._passes.value)
-        await self._change(partial(_teach_good, self._pending.captures, views, type, passes))
+        if self._sorters:
+            self._ask_types()
+        else:
+            await self._teach({})
 
-    async def _change(self, lesson: ChangeBy) -> None:
-        captures = self._pending.captures
-        if await self._session.edit(self._job, lesson):
-            await self._finish(captures)
+    async def _teach(self, types: Mapping[str, PartType]) -> None:
+        captures, views = self._pending.captures, self._views
+        parts = [(capture.name, capture.images) for capture in captures]
+        await self._canvas.apply(
+            lambda job, by: teach_batch(job, parts, plan_batch(job.contents, views, types), by), captures
+        )
 
-    async def _keep_as_checks(self, good: bool) -> None:
-        captures = self._pending.captures
+    def _ask_types(self) -> None:
+        def answers() -> dict[str, PartType]:
+            return {task: type for task, question in questions.items() if (type := question.answer)}
 
-        def keep(by: Person) -> None:
-            for capture in captures:
-                self._session.station.jobs.add_known(by, self._job, capture.frames, good, capture.name)
+        def follow() -> None:
+            types = answers()
+            # A task with a condition is only for some parts, so it may be left blank.
+            teach.enabled = bool(types) and all(
+                task in types or (contents.settings.tasks[task].when and not question.name)
+                for task, question in questions.items()
+            )
+            if not teach.enabled:
+                teach.text, plan.text = "Teach", "Name the type, and say whether it passes."
+                return
+            teach.text = f"Teach as {'passing' if all(type.passes for type in types.values()) else 'stopped'}"
+            plan.text = _in_words(plan_batch(contents, self._views, types))
 
-        if await self._session.do(keep):
-            await self._finish(captures)
+        contents = self._contents
+        with self._dialog.clear(), group("card sheet"):
+            text(f"Name the type of {count(len(self._pending.captures), 'image')}", "headline")
+            questions = {task: _TypeQuestion(contents, task, follow) for task in self._sorters}
+            with group("stack sheet-foot"):
+                plan = text("", "quiet plan")
+                with group("spread even"):
+                    button("Cancel", self._dialog.close)
+                    teach = button("", lambda: self._teach(answers()), look="primary")
+        follow()
+        self._dialog.open()
 
-    async def _finish(self, captures: list[Capture]) -> None:
-        self._dialog.close()
-        await self._pending.remove(captures)
-        await self._on_taught()
+    async def _recount(self) -> None:
+        if task := first_task(self._contents, "counts", view := self._pending.view):
+            await self._canvas.begin(Drawing(partial(start_recounting, self._canvas, task), view))
+
+    async def _ask_defect(self) -> None:
+        contents, view = self._contents, self._pending.view
+        begin = partial(self._canvas.begin, Drawing(partial(start_marking_defects, self._canvas), view))
+        is_judged = any(not task.gives_pose for task in contents.settings.tasks.values())
+        if first_task(contents, "has_limit", view) or not is_judged:
+            await begin()
+            return
+        details = "Defects are taught to a surface check, and no part passes until that knows good parts."
+        if first_task(contents, "sorts", view):
+            details += " For a wrong type, cancel, press Teach, and say that the type is stopped."
+        ask_first(self._dialog, "Add a surface check?", details, "Yes, add one", begin)
+
+    def _ask_known(self) -> None:
+        async def keep(good: bool) -> None:
+            if await self._pending.keep_as_known(waiting if for_all.value else chosen, good):
+                await self._canvas.finish()
+
+        waiting, chosen = self._pending.captures, [self._pending.chosen] if self._pending.chosen else []
+        with self._dialog.clear(), group("card sheet"):
+            text("Keep this image as a known part", "headline")
+            text("It is not taught. Every release is checked on it.")
+            for_all = ui.checkbox(f"Keep all {len(waiting)} waiting images")
+            for_all.visible = len(waiting) > 1
+            with group("spread even"):
+                button("Must be stopped", partial(keep, False), look="bad")
+                button("Must pass", partial(keep, True), look="good")
+            button("Cancel", self._dialog.close)
+        self._dialog.open()
 
 
-def _items(captures: list[Capture], view: str, label: str, part: int | None = None) -> list[Item]:
-    having = [capture for capture in captures if view in capture.images]
-    if not having:
-        raise JobError(f"None of these images is of the view {view}.")
-    return [Item(capture.images[view], label, name=capture.name, part=part) for capture in having]
+class _TypeQuestion:
+    """Asks for one task's type. A new type has no default verdict, and a known one shows its own."""
+
+    def __init__(self, contents: Contents, task: str, on_change: Callable[[], None]) -> None:
+        known, settings = known_labels(contents, task), contents.settings.tasks[task]
+        self._passing = {label.casefold(): settings.passes(label) for label in known}
+        self._was_known, self._on_change = False, on_change
+        with group("stack type-question"):
+            self._picker = NamePicker(
+                f"Type for {task}", known, lambda name: self._picker.field.set_value(name)
+            )
+            with self._picker.row:
+                self._passes = ui.toggle({True: "Passes", False: "Is stopped"}, on_change=on_change)
+        self._passes.props("no-caps unelevated")
+        self._picker.field.on_value_change(self._follow_name)
+
+    @property
+    def name(self) -> str:
+        return self._picker.typed
+
+    @property
+    def answer(self) -> PartType | None:
+        return (
+            PartType(self.name, self._passes.value) if self.name and self._passes.value is not None else None
+        )
+
+    def _follow_name(self) -> None:
+        passes = self._passing.get(self.name.casefold())
+        if passes is not None or self._was_known:
+            self._passes.value = passes
+        self._was_known = passes is not None
+        self._on_change()
 
 
-def _teach_surface(job: Job, items: list[Item], view: str, by: str) -> Lesson:
-    surface = first_task(job.contents, "has_limit", view)
-    task: dict[str, Any] = {"task": surface} if surface else new_task(job.contents, "surface", view)
-    return job.teach_all(items, by=by, strict=True, **task)
+def _in_words(plan: Sequence[PlannedLesson]) -> str:
+    old = [lesson.task for lesson in plan if "kind" not in lesson.arguments]
+    new = [lesson.task for lesson in plan if "kind" in lesson.arguments]
+    doings = [f"teaches {_listed(old)}"] if old else []
+    if new:
+        doings.append("adds a surface check" if len(new) == 1 else "adds a surface check for each view")
+    return f"It {', and '.join(doings)}." if doings else "Tick a view that these images show."
 
 
-def _teach_defect(
-    captures: list[Capture], view: str, name: str, part: int | None, job: Job, by: str
-) -> Lesson:
-    if not name.strip() or is_good(clean_name(name)):
-        raise JobError("Name the defect, such as “scratch”.")
-    return _teach_surface(job, _items(captures, view, name, part), view, by)
-
-
-def _teach_good(
-    captures: list[Capture], views: list[str], type: str, passes: bool, job: Job, by: str
-) -> Lesson:
-    """Teach these views of the captures to their surface checks, and to the task that tells types apart."""
-    if not (views := [view for view in views if any(view in capture.images for capture in captures)]):
-        raise JobError("Tick a view that these images show.")
-    if sorter := first_task(job.contents, "sorts"):
-        if not type.strip():
-            raise JobError("Name the type of these parts.")
-        settings, type = job.contents.settings.tasks[sorter], job.contents.spelling(sorter)(type)
-        labels = dict.fromkeys(example.label for example in job.contents.examples_of(sorter))
-        passing = [label for label in labels if label != type and settings.passes(label)] + [type] * passes
-        items = _items(captures, settings.view_name, type)
-        lesson = job.teach_all(items, task=sorter, by=by, strict=True, passing=passing)
-        # A type that must be stopped is no example of a good surface.
-        views = [view for view in views if passes and first_task(job.contents, "has_limit", view)]
-    for view in views:
-        lesson = _teach_surface(job, _items(captures, view, "good"), view, by)
-    return lesson
+def _listed(names: Sequence[str]) -> str:
+    *others, last = (f"“{name}”" for name in names)
+    return f"{', '.join(others)} and {last}" if others else last

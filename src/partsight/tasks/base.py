@@ -14,6 +14,7 @@ from partsight.result import Box, TaskResult
 from partsight.sense.framing import Placement
 from partsight.sense.resampling import transform
 from partsight.tasks.display import Display
+from partsight.tasks.forms import FormField as FormField
 
 T = TypeVar("T")
 
@@ -161,16 +162,6 @@ class Advice(NamedTuple):
 
     state: Literal["proven", "advice", "missing"]  # while anything is missing, no part passes
     text: str
-
-
-class FormField(NamedTuple):
-    """A setting that the screen offers: a number, a text, or a list whose items are ticked."""
-
-    key: str  # as `Job.configure` takes it
-    label: str
-    value: Any
-    type: Literal["number", "text", "ticks"] = "number"
-    choices: Sequence[tuple[str, Any]] = ()  # for ticks: the words and the value of each
 
 
 class Task(Display):

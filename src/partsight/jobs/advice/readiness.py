@@ -16,5 +16,5 @@ def findings(snapshot: Snapshot) -> list[Advice]:
         if lost := len(step.examples) - len(step.task.examples):
             found.append(Advice("advice", f"The part was not found in {lost} of the examples of {name}."))
     if not any(step.settings.has_limit for step in snapshot.tasks.values()):
-        found.append(Advice("advice", "Nothing checks the surface. Draw a surface area if it matters."))
+        found.append(Advice("advice", "Nothing checks the surface. Add a surface check if it matters."))
     return found

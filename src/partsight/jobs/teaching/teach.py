@@ -151,8 +151,8 @@ def _require_one_depth(draft: Draft, task: str, fresh: Sequence[Example]) -> Non
         if is_new and is_good(example.label) and 8 < depth <= depths[deepest] - 4:
             raise JobError(
                 f"{example.name or 'A good image'} holds {depth}-bit values and {deepest.name or 'another'} "
-                f"{depths[deepest]}-bit ones, so the first would be learned as black. Save all alike or, "
-                f'if it is that dark, add --set "brightness=[0,{2 ** depths[deepest] - 1}]".'
+                f"{depths[deepest]}-bit ones, so the first would be learned as black. Save all alike. "
+                f'If it is that dark, run `partsight set JOB "brightness=[0,{2 ** depths[deepest] - 1}]"`.'
             )
 
 

@@ -16,10 +16,11 @@ from partsight.tasks.classify.framing import FramingTrial, refuses, try_framings
 from partsight.tasks.classify.learners import LEARNERS
 from partsight.tasks.classify.settings import ClassifySettings
 from partsight.tasks.display import pose_summary
+from partsight.tasks.forms import speed_field
 from partsight.tasks.labels import look_up, split_angle, superclass
 from partsight.tasks.sightings import framing_key
 
-_NOTHING_PASSES = "no label passes yet: add --pass LABEL or --pass all to `partsight teach`"
+_NOTHING_PASSES = "no type has been set to pass yet"
 _SURE = 0.98
 _ENOUGH_OF_A_TYPE = 5
 
@@ -115,7 +116,8 @@ class ClassifyTask(Task):
     def form(self) -> list[FormField]:
         passing = [label for label in self.labels if self.settings.passes(label)]
         choices = [(f"{label} passes", label) for label in self.labels]
-        return [FormField("passing", "Types that pass", passing, "ticks", choices)]
+        ticks = [FormField("passing", "Types that pass", passing, "ticks", choices)] if choices else []
+        return [*ticks, speed_field(self.settings)]
 
     def advice(self) -> Iterator[Advice]:
         counts, guesses = Counter(example.label for example in self.examples), self.held_out_labels
@@ -190,7 +192,7 @@ class ClassifyTask(Task):
                 if all(self._passing)
                 else f"passes: {passing}"
                 if passing
-                else _NOTHING_PASSES
+                else f"{_NOTHING_PASSES}: add --pass LABEL or --pass all to `partsight teach`"
             )
         known = {*self.labels, *map(superclass, self.labels)}
         named = [

@@ -1,5 +1,6 @@
 """The verdict of a `code` task."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -12,7 +13,9 @@ from partsight.sense.codes.reader import CodeReader, TaughtMark
 from partsight.sense.resampling import corners, enclosing_box
 from partsight.tasks.base import Advice, Example, ExampleSource, FormField, Frame, Task
 from partsight.tasks.code.settings import MISSING, UNEXPECTED, CodeSettings
+from partsight.tasks.code.wildcards import exactly, from_regex, to_regex
 from partsight.tasks.display import Mark
+from partsight.tasks.forms import Notation
 from partsight.tasks.locate.layout import reading_order
 
 _MOST_EXAMPLES = 32  # the newest; more would not change how the mark is read
@@ -99,18 +102,30 @@ class CodeTask(Task):
             yield Mark([outline], _shortened(code.text, _LONGEST_SHOWN // 2), result.verdict)
 
     def form(self) -> list[FormField]:
-        settings, formats = self.settings, [(name, name) for name in FORMATS]
-        serial = str(settings.serial or "").lower()
+        settings, texts = self.settings, [mark.text for mark in self._marks[-1:]]
+        fields = [field for text in texts for field in re.findall(r"\((\d{2,4})\)", text)] or ["21"]
+        fields += [settings.serial] if isinstance(settings.serial, str) else []
+        serials = [("No", False), ("The whole text", True)]
+        serials += [(f"GS1 field ({field})", field) for field in dict.fromkeys(fields)]
+        formats = [(theirs, ours) for ours, theirs in FORMATS.items()]
         return [
-            FormField("expect", "Expected text, as a regular expression", settings.expect, "text"),
-            FormField("count", "Number of codes; by default as in the examples", settings.count),
-            FormField("serial", "Use as the serial: true, or a GS1 field such as 21", serial, "text"),
+            FormField(
+                "expect",
+                "Text that passes",
+                settings.expect,
+                "text",
+                [(f"Use {_quoted(text)}", exactly(text)) for text in texts],
+                "* is any characters, and ? any one. A regular expression goes between slashes.",
+                Notation(from_regex, to_regex),
+            ),
+            FormField("count", "Number of codes, if not as in the examples", settings.count),
+            FormField("serial", "Take the part's serial from the code", settings.serial, "choice", serials),
             FormField("formats", "Formats; with none ticked, all", list(settings.formats), "ticks", formats),
         ]
 
     def advice(self) -> Iterator[Advice]:
         if not self.examples:
-            yield Advice("missing", "capture a part with its code, and teach it.")
+            yield Advice("missing", "capture a part with its code, and teach it as good.")
         elif read := sum(map(bool, self._studies.values())):
             yield Advice("proven", f"a code is read in {read} of {len(self._studies)} examples.")
         else:

@@ -33,7 +33,7 @@ class CountSettings(TaskSettings):
     @model_validator(mode="after")
     def _limits_are_in_order(self) -> Self:
         if self.high is not None and (self.low or 0) > self.high:
-            raise ValueError(f"low is {self.low}, which is above high, {self.high}")
+            raise ValueError(f"lowest count {self.low} is above highest count {self.high}")
         return self
 
     @property
@@ -66,7 +66,7 @@ class CountSettings(TaskSettings):
         return not is_none(label)
 
     def label_problem(self, label: str) -> str:
-        advice = f"box every thing and name it, as in --label screw, or use --label {NONE}"
+        advice = f"box every thing and give it the thing's name, or label an empty image {NONE}"
         return f"a count task takes no label {label!r}; {advice}" if is_good(label) else ""
 
     def replaces_regions(self, old: Example, new: Example) -> bool:

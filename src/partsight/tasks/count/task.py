@@ -110,8 +110,8 @@ class CountTask(Task):
 
     def form(self) -> list[FormField]:
         return [
-            FormField("low", "Fewest that pass", self.settings.low),
-            FormField("high", "Most that pass", self.settings.high),
+            FormField("low", "Lowest count that passes", self.settings.low),
+            FormField("high", "Highest count that passes", self.settings.high, hint="Blank means no limit."),
         ]
 
     def advice(self) -> Iterator[Advice]:
@@ -127,6 +127,10 @@ class CountTask(Task):
         if len(counts) < _ENOUGH_IMAGES:
             yield Advice(
                 "advice", f"show it {_ENOUGH_IMAGES} images or more, in the light that the line has."
+            )
+        if self.settings.has_limits and "good" not in map(self.settings.label_for, counts):
+            yield Advice(
+                "advice", "no example passes. A release needs a good part, taught or kept as a known part."
             )
         if len(set(counts)) == 1:
             yield Advice("advice", "show it a part on which one is missing, so that it knows an empty place.")
@@ -213,7 +217,7 @@ class CountTask(Task):
     def _verdict(self, count: int, fewest: int, most: int) -> tuple[Verdict, str | None, str]:
         settings = self.settings
         if not settings.has_limits:
-            return "review", None, "it needs low or high, to know how many pass"
+            return "review", None, "it has not been told how many pass"
         if (label := settings.label_for(count)) != "good":
             return "fail", label, f"{label}: {count}, not {_span(settings.low or 0, settings.high)}"
         if {settings.label_for(fewest), settings.label_for(most)} != {"good"}:

@@ -137,7 +137,7 @@ class FeatureExtractor:
         shape = self.grid_over(view.pixels.shape)
         watched = np.ones(shape, bool) if view.ignored is None else coverage(view.ignored, shape) < 0.9
         if not watched.any():
-            raise ImageError("the ignore-regions cover the whole part")
+            raise ImageError("the ignored areas cover the whole part")
         grid, descriptor = whole_view(view.pixels, watched, features_named(self.settings.feature_names))
         return PatchFeatures((grid,), descriptor, thumbnail(view.pixels), view.placement)
 

@@ -63,7 +63,7 @@ def grid_over(shape: tuple[int, ...], smallest_defect: float | None, is_fast: bo
         patches = max(patches, round(area * (CONFIG.patches_per_defect / smallest_defect) ** 2))
     if patches > _MOST_PATCHES:
         least = int(CONFIG.patches_per_defect * (area / _MOST_PATCHES) ** 0.5) + 1
-        raise ImageError(f"for an image this large, smallest_defect must be at least {least}")
+        raise ImageError(f"for an image this large, the smallest defect must be at least {least} px")
     return grid_shape(shape, patches)
 
 

@@ -31,6 +31,7 @@ from partsight.tasks.defects.settings import DefectsSettings
 from partsight.tasks.defects.training import first_goods, learn
 from partsight.tasks.defects.views import Viewer
 from partsight.tasks.display import Mark
+from partsight.tasks.forms import PERCENT, speed_field
 from partsight.tasks.incremental import Checkpoint
 from partsight.tasks.labels import UNKNOWN, is_good, look_up
 
@@ -126,10 +127,14 @@ class DefectsTask(Task):
         return round(float(limit_for_false_rejects(*scores, false_rejects)), DIGITS)
 
     def form(self) -> list[FormField]:
-        size = FormField(
-            "smallest_defect", "Smallest defect to find, in pixels", self.settings.smallest_defect
-        )
-        return [size]
+        settings = self.settings
+        rate = None if settings.limit or settings.escapes else settings.false_rejects
+        hint = "The share of good parts that may be stopped. A lower one lets fainter defects through."
+        return [
+            FormField("false_rejects", "False reject rate, in %", rate, hint=hint, notation=PERCENT),
+            FormField("smallest_defect", "Smallest defect to find, in pixels", settings.smallest_defect),
+            speed_field(settings),
+        ]
 
     def advice(self) -> Iterator[Advice]:
         if not self.ready:
@@ -140,6 +145,9 @@ class DefectsTask(Task):
             yield Advice("missing", f"{lacking}.")
         for line in self.proof()[: 1 + bool(len(self.detector.bad_scores))]:
             yield Advice("proven", f"{line}.")
+        groups = self.model.shots.groups if self.model else ()
+        if twins := len(groups) - len(set(groups)):
+            yield Advice("advice", f"{twins} of its good images seem to repeat a part, and are not counted.")
         if (missing_parts := ENOUGH_GOOD - self.good_parts) > 0:
             yield Advice("advice", f"show it {_more_good(missing_parts)}, to catch fainter defects.")
         if not (defects := Counter(example.label for example in self.examples if not is_good(example.label))):
@@ -208,7 +216,7 @@ class DefectsTask(Task):
         ]
         found += [
             f"A part like {by_image[image]} would still pass: it looks like the good examples. "
-            "Check both labels, mark the defect with a mask or box, or set smallest_defect."
+            "Check both labels, mark the defect, or set the size of the smallest defect."
             for image in self.detector.passing_defects()
         ]
         return found + [

@@ -1,5 +1,6 @@
 """The verdict of a `locate` task, and the parts that it finds."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -13,6 +14,7 @@ from partsight.result import Box, Region, TaskResult
 from partsight.sense.resampling import corners
 from partsight.tasks.base import Advice, Example, ExampleSource, FormField, Frame, Leader, digest
 from partsight.tasks.display import Mark, pose_summary
+from partsight.tasks.forms import Notation
 from partsight.tasks.labels import look_up
 from partsight.tasks.locate.further_parts import FurtherParts, FurtherPartsInCrowd
 from partsight.tasks.locate.layout import Layout, centres_of, reading_order
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from partsight.sense.pattern import Finding, Locator
 
 _MOST_EXAMPLES = 24
+_NUMBER_OR_WORD = Notation(str, lambda text: int(text) if re.fullmatch(r" *\d{1,9} *", text) else text)
 
 
 class LocateTask(Leader):
@@ -165,11 +168,22 @@ class LocateTask(Leader):
         return (1 - result.score) / max(1 - result.limit, 1e-9)
 
     def form(self) -> list[FormField]:
-        return [FormField("count", "Parts in a frame: a number, or “any”", str(self.settings.count), "text")]
+        hint = "A number, or “any” if it varies. A missing part is then not reported."
+        return [
+            FormField("count", "Parts in an image", self.settings.count, "text", (), hint, _NUMBER_OR_WORD)
+        ]
 
     def advice(self) -> Iterator[Advice]:
         if not self.locator:
             yield Advice("missing", "draw a box around the part.")
+            return
+        if self.layout:
+            yield Advice("proven", f"it knows the {self.settings.count} places, and names an empty one.")
+        elif self.settings.count not in (1, "any"):
+            problem = f"it does not find {self.settings.count} parts in its image"
+            yield Advice("advice", f"{problem}. Check the number, or draw it anew on a full tray.")
+        if self.locator.advice:
+            yield Advice("advice", f"{self.locator.advice}.")
 
     def angle_in(self, pixels: np.ndarray) -> float | None:
         from partsight.act.search import look_with
@@ -188,7 +202,7 @@ class LocateTask(Leader):
         for example in added:
             if example.box and example != self._taught[0] and not self._is_at_its_box(example):
                 found.append(
-                    f"The box on {example} is not the pattern of {self._taught[0]}. Use another --task."
+                    f"The box on {example} is not the pattern of {self._taught[0]}. Use another task."
                 )
         return found
 
