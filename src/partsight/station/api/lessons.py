@@ -18,6 +18,7 @@ from partsight.station.api.inputs import (
     Place,
     image_response,
 )
+from partsight.station.jobs.changes import LoggedChange
 from partsight.station.jobs.corrections import Pending
 from partsight.station.jobs.lessons import Taught, settings_change
 from partsight.station.jobs.preview import Preview
@@ -68,6 +69,18 @@ def correct(
 def undo(station: TheStation, caller: Caller, to: Number | None = None) -> JSONResponse:
     """Take back the last change, or go back to the revision `to`."""
     return _reply(station.teaching.undo(caller, to))
+
+
+@router.get("/changes")
+def changes(station: TheStation, job: str | None = None, most: Most = 100) -> list[LoggedChange]:
+    """What people have taught, changed and reviewed at this station, the newest first."""
+    return station.teaching.changes.recent(job=job, most=most)
+
+
+@router.post("/changes/{id}/undo")
+def take_back(station: TheStation, caller: Caller, id: Id) -> JSONResponse:
+    """Undo one change, also after later ones."""
+    return _reply(station.teaching.take_back(caller, id))
 
 
 @router.patch("/settings")

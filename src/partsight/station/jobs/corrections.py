@@ -11,6 +11,7 @@ from partsight.station.faults import NotFound, StationError
 from partsight.station.history.audit import Audit
 from partsight.station.history.database import Database
 from partsight.station.history.parts import LAST_ID
+from partsight.station.jobs.changes import MOST_SET_ASIDE, LoggedChange
 from partsight.station.runtime.frames import Frames, as_file, frame_of, pack, unpack
 
 _MOST_PENDING = 200
@@ -18,9 +19,11 @@ _SCHEMA = """
 CREATE TABLE IF NOT EXISTS pending (id INTEGER PRIMARY KEY AUTOINCREMENT, time REAL NOT NULL,
     author TEXT NOT NULL, job TEXT NOT NULL, task TEXT, label TEXT NOT NULL, part INTEGER, box TEXT NOT NULL,
     image BLOB NOT NULL, views TEXT, details TEXT NOT NULL DEFAULT '{}');
+CREATE TABLE IF NOT EXISTS settled (change INTEGER NOT NULL, id, time, author, job, task, label, part, box,
+    image, views, details);
 """
 _COLUMNS = ("id", "time", "author", "job", "task", "label", "part", "box")
-_DETAILS = {"view", "place", "centre", "regions"}
+_DETAILS = {"view", "place", "centre", "regions", "replaces"}
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,7 @@ class Pending:
     place: int | None = None  # from 1, if it is about one part of a tray
     centre: tuple[int, int] | None = None  # where that part lies, if it came from the history
     regions: tuple[Outline, ...] = ()
+    replaces: tuple[str, ...] = ()  # the defects that the part had been taught as when this was asked
 
 
 _ADAPTER = TypeAdapter(Pending)
@@ -63,6 +67,10 @@ class Corrections:
     def waiting(self) -> list[Pending]:
         """Return the corrections that wait, the oldest first."""
         return self._select("ORDER BY id")
+
+    def ids(self) -> list[int]:
+        """Return the ids of those that wait, the oldest first, without touching their images."""
+        return [id for (id,) in self._database.read("SELECT id FROM pending ORDER BY id")]
 
     def get(self, id: int) -> Pending:
         """Return one correction, or raise `NotFound`."""
@@ -84,7 +92,7 @@ class Corrections:
 
     def add(self, wanted: Pending, frames: Frames) -> int:
         """Store a correction, and return the id that it is given."""
-        if self._database.read("SELECT count(*) FROM pending")[0][0] >= _MOST_PENDING:
+        if len(self.ids()) >= _MOST_PENDING:
             raise StationError(f"{_MOST_PENDING} corrections are waiting for an engineer already.")
         images, details = pack(frames), _ADAPTER.dump_json(wanted, include=_DETAILS).decode()
         with self._database.writing():
@@ -96,11 +104,32 @@ class Corrections:
             self._audit.add(wanted.author, "correction", f"asked for {id}: {wanted.label}", wanted.job)
         return id
 
-    def settle(self, by: Person, wanted: Pending, how: str) -> None:
-        """Remove a correction, and write into the audit trail `how` it was settled."""
+    def settle(self, by: Person, wanted: Pending, how: str, change: int | None = None) -> None:
+        """Remove a correction, and write into the audit trail `how` it was settled.
+
+        It is kept for a while under the id of the `change` that settled it, for `restore`.
+        """
         with self._database.writing():
+            if change:
+                copy = "INSERT INTO settled SELECT ?, * FROM pending WHERE id = ? RETURNING rowid"
+                for (newest,) in self._database.write(copy, change, wanted.id):
+                    self._database.write("DELETE FROM settled WHERE rowid <= ?", newest - MOST_SET_ASIDE)
             self._database.write("DELETE FROM pending WHERE id = ?", wanted.id)
             self._audit.add(by.name, "correction", f"{how} {wanted.id}: {wanted.label}", wanted.job)
+
+    def restore(self, by: Person, change: LoggedChange) -> int:
+        """Let the corrections that a change settled wait again, and return how many were still kept."""
+        with self._database.writing():
+            restored = self._database.write(
+                """INSERT INTO pending
+                   SELECT id, time, author, ?, task, label, part, box, image, views, details
+                   FROM settled WHERE change = ? RETURNING id, label""",
+                *(change.job, change.id),
+            )
+            self._database.write("DELETE FROM settled WHERE change = ?", change.id)
+            for id, label in restored:
+                self._audit.add(by.name, "correction", f"brought back {id}: {label}", change.job)
+        return len(restored)
 
     def _select(self, clauses: str, *values: object) -> list[Pending]:
         found = []

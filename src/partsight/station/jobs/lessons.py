@@ -1,30 +1,43 @@
-"""Lessons from people at the station: who may teach what, and what a lesson would change."""
+"""Lessons from people at the station: who may teach what, what a lesson would change, and undoing it."""
 
+import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from copy import copy
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
-from partsight.jobs.default_task import likely_tasks
+from partsight.errors import JobError
 from partsight.jobs.items import Annotation
 from partsight.jobs.job import Job
-from partsight.jobs.lessons import Item, Lesson
-from partsight.result import Box, PartResult, Result
+from partsight.jobs.lessons import Lesson
+from partsight.jobs.storage import queue
+from partsight.result import Box, Result
 from partsight.station.accounts.access import Person
 from partsight.station.cameras.views import is_one_for_one
 from partsight.station.faults import Forbidden, NotFound, StationError
 from partsight.station.history.database import Database
 from partsight.station.history.parts import History
 from partsight.station.jobs.catalog import Catalog
-from partsight.station.jobs.corrections import Corrections, Outline, Pending
+from partsight.station.jobs.changes import ChangeLog, Kind, LoggedChange
+from partsight.station.jobs.corrections import Corrections, Pending
 from partsight.station.jobs.preview import Preview, judge_again
-from partsight.station.jobs.trays import centre_of, part_at
+from partsight.station.jobs.undoing import Undoing, with_lesson
+from partsight.station.jobs.wanted import Change as Change
+from partsight.station.jobs.wanted import (
+    defects_erased,
+    hash_of,
+    lesson_of,
+    outline_of,
+    require_centre,
+    type_check_meant,
+    with_task,
+    with_type_meant,
+)
 from partsight.station.release.known_parts import is_reject
 from partsight.station.runtime.frames import Frames, frame_of
 from partsight.station.runtime.recorder import Recorder
-from partsight.tasks.labels import clean_name
-
-Change = Callable[[Job], Lesson]
 
 
 @dataclass(frozen=True)
@@ -52,6 +65,27 @@ class Teaching:
         self._jobs, self._recorder, self._history = jobs, recorder, history
         self._database, self._corrections = database, corrections
         self._operators_teach_good = operators_teach_good
+        self._page, self._lock = "", threading.RLock()
+        self.changes = ChangeLog(database)
+        self._undoing = Undoing(self.changes, corrections, database)
+
+    def from_page(self, page: str) -> Self:
+        """Return the same teaching, whose changes are logged as made on a page of the screen."""
+        teaching = copy(self)
+        teaching._page = page
+        return teaching
+
+    def doubt_ids(self) -> list[int]:
+        """Return the ids of the active job's doubtful parts, without waiting for a lesson."""
+        with suppress(JobError):  # its folder may have gone
+            if active := self._jobs.active:
+                with queue.opened(active.job.path) as store:
+                    return queue.ids(store)
+        return []
+
+    def review_count(self) -> int:
+        """Return how many corrections and doubtful parts wait. It takes no lock and reads no image."""
+        return len(self._corrections.ids()) + len(self.doubt_ids())
 
     def teach(
         self,
@@ -74,9 +108,9 @@ class Teaching:
         name, centre = job or self._jobs.current().name, None
         if part and (record := self._history.get(part)).place:
             image, place = self._recorder.frames(part), record.place
-            centre = _require_centre(record.to_result().parts[0])
+            centre = require_centre(record.to_result().parts[0])
         wanted = Pending(0, time.time(), by.name, name, task, label, part, box, view, place, centre)
-        return self._teach(by, wanted, image, regions)
+        return self._teach(by, wanted, image, regions, is_correction=bool(part))
 
     def correct(
         self,
@@ -89,34 +123,49 @@ class Teaching:
         view: str | None = None,
     ) -> Taught:
         """Teach one part of the history, in the view of its task, to the job that judged it."""
-        frames, job = self._recorder.frames(part), self._history.get(part).job
-        return self.teach(by, frames, label, box, task, job, part, regions, view)
+        frames, record = self._recorder.frames(part), self._history.get(part)
+        if not task:
+            with self._jobs.reading(record.job) as job:
+                task = type_check_meant(job.contents, record.to_result(), label, view)
+        return self.teach(by, frames, label, box, task, record.job, part, regions, view)
 
     def resolve(
-        self, by: Person, id: int, label: str, box: Box | None = None, regions: Sequence[Annotation] = ()
+        self,
+        by: Person,
+        id: int,
+        label: str,
+        box: Box | None = None,
+        regions: Sequence[Annotation] = (),
+        task: str | None = None,
     ) -> Taught:
-        """Teach a part from the active job's queue of doubtful ones."""
+        """Teach a part from the active job's queue of doubtful ones, by default to the task that doubted."""
         active = self._jobs.current()
         if not (doubt := next((doubt for doubt in active.job.queue() if doubt.id == id), None)):
             raise NotFound(f"There is no part {id} in the queue.")
         step = active.job.snapshot().tasks.get(doubt.task)
         index = step.part_index(Result.from_dict(doubt.result).parts[0]) if step else None
-        place, image = None if index is None else index + 1, active.job.queued_image(id)
-        taught = self.teach(by, image, label, box, doubt.task, active.name, regions=regions, place=place)
-        active.job.dismiss(id)
-        return taught
+        place, view = None if index is None else index + 1, step.settings.view_name if step else None
+        wanted = Pending(
+            0, time.time(), by.name, active.name, task or doubt.task, label, None, box, view, place
+        )
+        return self._teach(by, wanted, active.job.queued_image(id), regions, is_correction=True, doubt=id)
 
     def dismiss(self, by: Person, id: int) -> None:
         """Drop a part from the active job's queue without teaching it."""
         by.must_be_engineer("drop a part from the queue")
-        self._jobs.current().job.dismiss(id)
+        with self._opened(name := self._jobs.current().name) as job, queue.opened(job.path) as store:
+            queue.task_and_file(store, id)
+            self.changes.add(self._logged("dropped", by, name), queue.rows_of(store, id=id))
+            queue.remove(store, id)
 
     def change(self, by: Person, change: Change, job: str | None = None) -> Taught:
         """Make any change that `Job` offers, such as `lambda job: job.forget(7, by=person.name)`."""
         by.must_be_engineer("change a job")
         name = job or self._jobs.current().name
         with self._jobs.opened(name) as opened:
-            made = change(opened)
+            before, made = opened.revision, change(opened)
+            if made.revision > before:
+                self.changes.add(with_lesson(self._logged("changed", by, name), opened, made))
         return self._taught(name, made)
 
     def configure(
@@ -128,29 +177,49 @@ class Teaching:
     def undo(self, by: Person, to: int | None = None, job: str | None = None) -> Taught:
         """Undo a change. An operator can only take back their own lesson, while it is the newest."""
         name = job or self._jobs.current().name
-        with self._jobs.opened(name) as opened:
-            is_own = self._database.recall(f"last lesson of {name}") == [by.name, opened.revision]
-            if to is not None or not is_own:
+        with self._opened(name) as opened:
+            last = self._undoing.newest_of(name, opened) if to is None else None
+            if not (last and last.author == by.name and last.kind == "taught"):
                 by.must_be_engineer("undo anything but their own last lesson")
             made = opened.undo(to, by=by.name)
+            if last:
+                self._undoing.bring_back(by, last, opened)
         return self._taught(name, made)
 
+    def take_back(self, by: Person, id: int) -> Taught:
+        """Undo one logged change, also after later ones. Parts that it took out of Review come back."""
+        name = (change := self.changes.get(id)).job
+        needs_job = change.revision is not None or name in self._jobs.names()
+        with self._jobs.opened(name) if needs_job else nullcontext() as job, self._lock:
+            made = self._undoing.undo(by, self.changes.get(id), job)
+        return self._taught(name, made) if made else Taught()
+
     def approve(self, by: Person, id: int) -> Taught:
-        """Teach a correction that waits."""
+        """Teach a correction that waits, unless it would erase a defect that was taught after it."""
         by.must_be_engineer("approve a correction")
-        wanted, frames = self._corrections.get(id), self._corrections.frames(id)
-        approved = replace(wanted, author=f"{wanted.author}, approved by {by.name}")
-        regions = [Annotation(region.label, region.box, region.polygon) for region in wanted.regions]
-        taught = self.change(by, _lesson_of(approved, frames, regions), wanted.job)
-        # After a crash in between, approving again changes nothing.
-        self._corrections.settle(by, wanted, "approved")
-        return taught
+        with self._opened(self._corrections.get(id).job) as job:
+            wanted, frames = self._corrections.get(id), self._corrections.frames(id)
+            regions = [Annotation(region.label, region.box, region.polygon) for region in wanted.regions]
+            lesson = lesson_of(
+                replace(wanted, author=f"{wanted.author}, approved by {by.name}"), frames, regions
+            )
+            change = self._about("approved", by, wanted, frames)
+            if later := set(defects_erased(job, lesson, change.image)) - set(wanted.replaces):
+                raise StationError(
+                    f"This part has since been taught as “{min(later)}”, which approving would erase. "
+                    "Decline the correction, or relabel the part under Examples."
+                )
+            before, made = job.revision, lesson(job)
+            # After a crash in between, approving again changes nothing.
+            self._settle(by, wanted, with_lesson(change, job, made) if made.revision > before else change)
+        return self._taught(wanted.job, made)
 
     def decline(self, by: Person, id: int) -> None:
-        """Drop a correction that waits. An operator can drop their own."""
-        if (wanted := self._corrections.get(id)).author != by.name:
-            by.must_be_engineer("decline another's correction")
-        self._corrections.settle(by, wanted, "declined")
+        """Drop a correction that waits, also if its job is gone. An operator can drop their own."""
+        with self._lock:
+            if (wanted := self._corrections.get(id)).author != by.name:
+                by.must_be_engineer("decline another's correction")
+            self._settle(by, wanted, self._about("declined", by, wanted, self._corrections.frames(id)))
 
     def preview(self, change: Change, most: int = 200, job: str | None = None) -> Preview:
         """Return which of the newest `most` parts with an image a change would judge differently."""
@@ -173,22 +242,74 @@ class Teaching:
         """Return the `preview` of what `teach` would do."""
         active = self._jobs.current()
         wanted = Pending(0, time.time(), "preview", active.name, task, label, None, box, view, place)
-        return self.preview(_lesson_of(_with_task(active.job, wanted), image, regions), most)
+        wanted = with_type_meant(active.job.contents, with_task(active.job, wanted), is_correction=False)
+        return self.preview(lesson_of(wanted, image, regions), most)
 
-    def _teach(self, by: Person, wanted: Pending, frames: Frames, regions: Sequence[Annotation]) -> Taught:
-        with self._jobs.opened(wanted.job) as job:
-            wanted = _with_task(job, wanted)
+    @contextmanager
+    def _opened(self, name: str) -> Iterator[Job]:
+        """Yield a job while no correction is made or settled by anyone else."""
+        with self._jobs.opened(name) as job, self._lock:
+            yield job
+
+    def _teach(
+        self,
+        by: Person,
+        wanted: Pending,
+        frames: Frames,
+        regions: Sequence[Annotation],
+        is_correction: bool,
+        doubt: int | None = None,
+    ) -> Taught:
+        with self._opened(wanted.job) as job:
+            wanted = with_type_meant(job.contents, with_task(job, wanted), is_correction)
             if isinstance(frames, dict) and is_one_for_one(frames, job.contents.settings.views):
                 frames = frame_of(frames)
-            lesson = _lesson_of(wanted, frames, regions)
+            lesson = lesson_of(wanted, frames, regions)
             if not by.is_engineer and self._needs_approval(job, wanted):
                 job.rehearse(lesson)  # a bad image is refused now, while its sender is there
-                id = self._corrections.add(replace(wanted, regions=tuple(map(_outline, regions))), frames)
+                erased = defects_erased(job, lesson, hash_of(frames, wanted.view))
+                wanted = replace(wanted, regions=tuple(map(outline_of, regions)), replaces=erased)
+                id = self._ask(by, job, wanted, frames, doubt)
                 return Taught(pending=id, notice="It waits for an engineer's approval.")
-            made = lesson(job)
-            if made.added:
-                self._database.remember(f"last lesson of {wanted.job}", [by.name, made.revision])
+            before, made = job.revision, lesson(job)
+            change = self._about("taught", by, replace(wanted, task=made.task), frames)
+            change = with_lesson(change, job, made) if made.revision > before else change
+            self._undoing.log_last_word(by, change, job, [example.part for example in made.added], doubt)
         return self._taught(wanted.job, made)
+
+    def _ask(self, by: Person, job: Job, wanted: Pending, frames: Frames, doubt: int | None) -> int:
+        """Let a correction wait, and return its id. If the same one waits already, that one serves."""
+        change = self._about("asked", by, wanted, frames)
+        for earlier in self._undoing.overruled_by(change, job):
+            if (
+                replace(wanted, id=earlier.id, time=earlier.time, author=earlier.author, part=earlier.part)
+                == earlier
+            ):
+                if doubt:
+                    job.dismiss(doubt)
+                return earlier.id
+        id = self._corrections.add(wanted, frames)
+        self._undoing.log_last_word(by, replace(change, pending=id), job, [], doubt)
+        return id
+
+    def _settle(self, by: Person, wanted: Pending, change: LoggedChange) -> None:
+        with self._database.writing():
+            self._corrections.settle(by, wanted, change.kind, self.changes.add(change).id)
+
+    def _logged(self, kind: Kind, by: Person, job: str) -> LoggedChange:
+        return LoggedChange(kind, time.time(), by.name, job, self._page)
+
+    def _about(self, kind: Kind, by: Person, wanted: Pending, frames: Frames) -> LoggedChange:
+        return replace(
+            self._logged(kind, by, wanted.job),
+            part=wanted.part,
+            image=hash_of(frames, wanted.view),
+            place=wanted.place,
+            task=wanted.task,
+            label=wanted.label,
+            pending=wanted.id or None,
+            asked_by=wanted.author,
+        )
 
     def _needs_approval(self, job: Job, wanted: Pending) -> bool:
         settings = job.contents.settings.tasks.get(task := wanted.task or "")
@@ -212,53 +333,3 @@ def settings_change(task: str | None, values: dict[str, Any], by: str) -> Change
     if clashing := values.keys() & {"self", "task", "by"}:
         raise StationError(f"There is no setting {clashing.pop()!r}.")
     return lambda job: job.configure(task, by=by, **values)
-
-
-def _with_task(job: Job, wanted: Pending) -> Pending:
-    """Return the lesson with its task and that task's view. Without a task, teaching will make one."""
-    label, view = clean_name(wanted.label), wanted.view and wanted.view.strip().casefold()
-    names = [clean_name(wanted.task, "task name")] if wanted.task else []
-    names = names or likely_tasks(job.contents, [label], view, is_correction=True)
-    if len(names) > 1:
-        raise StationError(f"Name the task: {' or '.join(names)}.")
-    if settings := job.contents.settings.tasks.get(task := next(iter(names), "")):
-        if view and view != settings.view_name:
-            raise StationError(f"The task {task!r} judges the view {settings.view_name}, and not {view!r}.")
-        view = settings.view_name
-    return replace(wanted, label=label, task=task or None, view=view)
-
-
-def _lesson_of(wanted: Pending, frames: Frames, regions: Sequence[Annotation]) -> Change:
-    def lesson(job: Job) -> Lesson:
-        name, index = f"part {wanted.part}" if wanted.part else "", _index_of(job, wanted, frames)
-        item = Item(frame_of(frames, wanted.view), wanted.label, wanted.box, None, name, regions, part=index)
-        is_new = wanted.task not in job.contents.settings.tasks
-        keys: dict[str, Any] = {"view": wanted.view} if is_new and wanted.view else {}
-        return job.teach_all([item], task=wanted.task, by=wanted.author, strict=True, **keys)
-
-    return lesson
-
-
-def _index_of(job: Job, wanted: Pending, frames: Frames) -> int | None:
-    """A part from the history is sought where it lay, as the job may number the parts differently by now."""
-    if not wanted.centre:
-        return wanted.place and wanted.place - 1
-    snapshot = job.snapshot()
-    if not (part := part_at(result := snapshot.inspect(frames), wanted.centre)):
-        why = f": {result.reason}" if result.verdict == "error" else ""
-        raise StationError(f"The job no longer finds the part at place {wanted.place}{why}.")
-    step = snapshot.tasks.get(wanted.task or "")
-    return step.part_index(part) if step else part.index
-
-
-def _require_centre(part: PartResult) -> tuple[int, int]:
-    if not (centre := centre_of(part)):
-        raise StationError(f"No part was found at place {part.index + 1}, so there is none to teach.")
-    return centre
-
-
-def _outline(region: Annotation) -> Outline:
-    if region.mask is not None:
-        raise Forbidden("Only an engineer can teach a part that passes with a mask.")
-    polygon = None if region.polygon is None else [(float(x), float(y)) for x, y in region.polygon]
-    return Outline(region.label, region.box, polygon)
