@@ -108,7 +108,8 @@ def test_good_means_a_type_that_passes(station):
         ENGINEER, lambda job: job.teach_all(items, kind="classify", features="pixels", passing="a")
     )
     odd = np.maximum(part(0, 9), part(0, 9).T)
-    assert (record := station.loop.inspect(odd).record).verdict == "review"
+    record = station.loop.inspect(odd).record
+    assert record.verdict == "review"
     waiting = teaching.correct(OPERATOR, record.id, "Good").pending
     assert teaching.approve(ENGINEER, waiting).lesson.added[0].label == "a"
     assert station.loop.inspect(odd).record.verdict == "pass"

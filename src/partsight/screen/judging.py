@@ -1,6 +1,6 @@
 """One part beside what the job makes of it, and the buttons that say what it really is."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,14 +11,21 @@ from partsight.jobs.default_task import likely_tasks
 from partsight.jobs.items import Annotation
 from partsight.result import Box
 from partsight.screen.parts import JudgedPart
-from partsight.screen.pictures import Mark, Picture, Shown, box_mark, marks_of, shown, thumbnail
+from partsight.screen.pictures import Picture, Shown, box_mark, marks_of, shown, thumbnail
+from partsight.screen.regions import (
+    CountEditor,
+    DefectEditor,
+    NamePicker,
+    RegionEditor,
+    by_digit,
+    known_labels,
+)
 from partsight.screen.session import PageSession
-from partsight.screen.widgets import button, card, field, group, note, text, toggle
+from partsight.screen.widgets import button, card, group, note, text, toggle
 from partsight.station.accounts.access import Person
+from partsight.station.jobs.wanted import labels_meant
 from partsight.tasks.labels import is_good
 from partsight.tasks.settings import TaskSettings
-
-MOST_NAMES = 9  # one for each digit key
 
 
 @dataclass(frozen=True)
@@ -27,7 +34,6 @@ class Correction:
 
     task: str
     label: str
-    box: Box | None = None
     regions: Sequence[Annotation] = ()
 
 
@@ -35,42 +41,51 @@ class Judging:
     """Fills `stage` with the picture, and the current container with the buttons.
 
     What it asks follows from the task's settings: good or a defect if the task has a limit, a box around
-    every thing if it names regions without one, and otherwise the part's type.
+    every thing if it counts, and otherwise the part's type.
     """
 
     def __init__(
-        self, session: PageSession, stage: ui.element, on_answer: Callable[[Correction], Awaitable[object]]
+        self,
+        session: PageSession,
+        stage: ui.element,
+        on_answer: Callable[[Correction], Awaitable[object]],
+        digit_keys: bool = False,
     ) -> None:
-        self._session, self._on_answer = session, on_answer
+        self._session, self._on_answer, self._digit_keys = session, on_answer, digit_keys
         with stage:
-            self._image = Picture(self._take_box, self._remove_box_at)
+            self._image = Picture(
+                lambda box: self._editor and self._editor.add(box),
+                lambda x, y: self._editor and self._editor.remove_at(x, y),
+            )
         self._buttons = group("stack")
         self._comparison = group("stack")
-        self._boxes: list[Box] = []
-        self._typed: ui.input | None = None
+        self._editor: RegionEditor | None = None
         self._task = self._view = ""
-        self.names: list[str] = []
-        self.is_naming = False  # a defect is being boxed and named
 
-    def show(self, part: JudgedPart, task: str | None = None) -> None:
-        """Show a part. Corrections go to `task` if one is given, and otherwise to the likeliest one."""
-        self._part, self._contents = part, part.snapshot.contents
+    def show(self, part: JudgedPart, first: str = "", called_good: Collection[str] = ()) -> None:
+        """Show a part, and ask about the task `first` or else the likeliest one.
+
+        If the part has been `called_good` for some tasks, the question goes to one that still stops it.
+        """
+        self._part, self._contents, self._called_good = part, part.snapshot.contents, called_good
         self._marks = {view: marks_of(part.result, view) for view in part.pictures}
-        learning = likely_tasks(self._contents)
-        stopping = [said.name for said in part.result.tasks if said.verdict != "pass"]
-        ran = [task] if task else [said.name for said in part.result.tasks]
-        usual = likely_tasks(self._contents, is_correction=True)
-        self._tasks = [name for name in learning if name in ran]
-        self._by_promise = sorted(self._tasks, key=lambda name: (name not in stopping, name not in usual))
+        self._said = {said.name: said for said in part.result.tasks}
+        learning, usual = likely_tasks(self._contents), likely_tasks(self._contents, is_correction=True)
+        stopping = [name for name, said in self._said.items() if said.verdict != "pass"]
+        self._stopping = [name for name in stopping if name not in called_good]
+        self._tasks = [name for name in learning if name in self._said or name == first]
+        self._by_promise = sorted(
+            self._tasks, key=lambda name: (name != first, name not in self._stopping, name not in usual)
+        )
         self._unteachable = next((name for name in stopping if name not in learning), None)
         self._comparison.clear()
-        views = [self._contents.view_of(name) for name in (*stopping, *self._by_promise)]
+        views = [self._contents.view_of(name) for name in (*self._stopping, *stopping, *self._by_promise)]
         self._look_at(next(view for view in (*views, *part.pictures) if view in part.pictures))
 
     def offer(self) -> None:
         """Start again from the first question about the part."""
-        self._boxes, self._typed, self.is_naming, self.names = [], None, False, []
-        self._image.show(self._part.pictures[self._view], list(self._marks[self._view]))
+        self._editor = None
+        self._show_marks()
         self._image.allow_drawing("")
         with self._buttons.clear():
             toggle("Look at the", list(self._part.pictures), self._view, self._look_at)
@@ -78,8 +93,7 @@ class Judging:
                 self._ask()
             elif not self._unteachable:
                 note("Nothing that judged this picture learns from corrections.", "info")
-            in_view = [name for name in self._tasks if self._contents.view_of(name) == self._view]
-            toggle("Correct the", in_view, self._task, self._change_task)
+            toggle("Correct the", self._in_view(self._tasks), self._task, self._change_task)
             if self._unteachable:
                 words = f"It was stopped by “{self._unteachable}”, which no correction changes."
                 note(f"{words} Its settings are under Setup.", "info")
@@ -87,40 +101,27 @@ class Judging:
     def point_out(self, view: str, box: Box, words: str) -> None:
         """Add a box to the picture of a view."""
         self._marks.setdefault(view, []).append(box_mark(box, words, "review"))
-        self._image.show(self._part.pictures[self._view], list(self._marks[self._view]))
+        self._show_marks()
 
     @property
-    def is_surface(self) -> bool:
-        """Whether the task tells good parts from defective ones."""
-        return bool(self._task) and self._settings.has_limit
+    def is_editing(self) -> bool:
+        """Whether boxes are being drawn and named."""
+        return bool(self._editor)
 
-    async def say_good(self) -> None:
-        if self.is_surface and not self.is_naming:
-            await self._on_answer(Correction(self._task, "good"))
-
-    def ask_name(self) -> None:
-        """Ask for the box and the name of a defect."""
-        if self.is_surface and not self.is_naming:
-            self.is_naming = True
-            self._image.allow_drawing("Drag a box around the defect")
-            with self._buttons.clear():
-                self._offer_names("Drag a box around it, then name it", "Name of the defect").props(
-                    "autofocus"
-                )
-                button("Cancel", self.offer)
-
-    async def say(self, label: str) -> None:
-        """Teach the part with this label, or with the known one that a digit stands for."""
-        label = label.strip()
-        label = {str(digit): name for digit, name in enumerate(self.names, 1)}.get(label, label)
-        if not label:
-            self._session.say("Type a name first.", "warning")
-        elif self.is_surface and is_good(label):
-            self._session.say(f"A defect cannot be called “{label}”.", "warning")
-        elif is_good(label) and not self._settings.passes(label):
-            self._session.say(f"“{label}” is no type that passes. Tap the type of this part.", "warning")
-        else:
-            await self._on_answer(Correction(self._task, label, next(iter(self._boxes), None)))
+    def keys(self) -> dict[str, tuple[str, Callable[[], object]]]:
+        """Return, for each key that acts now, a word for it and what it does."""
+        if isinstance(editor := self._editor, DefectEditor):
+            return {str(digit): ("", partial(editor.name, str(digit))) for digit in range(1, 10)}
+        if editor or not self._task or self._settings.counts:
+            return {}
+        keys: dict[str, tuple[str, Callable[[], object]]] = {}
+        if self._offers_good:
+            keys["g"] = "good", partial(self._say, "good")
+        if self._surface:
+            keys["d"] = "defect", self._ask_defects
+        return keys | {
+            digit: (name, partial(self._say, name)) for digit, name in by_digit(self._names).items()
+        }
 
     async def compare(self, job: str) -> None:
         """Show the worst region beside the good example that is most like it there."""
@@ -145,75 +146,89 @@ class Judging:
         return self._contents.settings.tasks[self._task]
 
     @property
-    def _boxes_all(self) -> bool:
-        return bool(self._task) and self._settings.names_regions and not self.is_surface
+    def _names(self) -> list[str]:
+        labels = known_labels(self._contents, self._task)
+        return [label for label in labels if not (self._settings.has_limit and is_good(label))]
+
+    @property
+    def _offers_good(self) -> bool:
+        is_stopped = self._task in self._said and self._said[self._task].verdict != "pass"
+        return self._settings.has_limit or (
+            is_stopped and bool(labels_meant(self._contents, self._task, "good"))
+        )
+
+    @property
+    def _surface(self) -> str | None:
+        """The task that a defect is taught to. A flaw may unsettle a type check, so that it never ran."""
+        tasks = self._contents.settings.tasks
+        surfaces = self._in_view([name for name in (self._task, *tasks) if tasks[name].has_limit])
+        if ran := [name for name in surfaces if name in self._tasks]:
+            return ran[0]
+        if not (said := self._said.get(self._task)) or said.verdict == "pass":
+            return None
+        waiting = [name for name in surfaces if self._task in tasks[name].when]
+        likely = [name for name in waiting if self._settings.gave(said, tasks[name].when[self._task])]
+        return next(iter(likely or waiting), None) if likely or len(waiting) == 1 else None
+
+    def _in_view(self, tasks: Sequence[str]) -> list[str]:
+        return [name for name in tasks if self._contents.view_of(name) == self._view]
 
     def _ask(self) -> None:
-        examples = reversed(self._contents.examples_of(self._task))
-        labels = list(dict.fromkeys(name for example in examples for name in example.names))
-        if self._boxes_all:
-            button("Correct the count", partial(self._ask_boxes, labels), "select_all", "primary tall")
+        if self._called_good and self._task in self._stopping:
+            note(f"“{self._task}” still stops this part. Answer for it too:", "review")
+        if self._settings.counts:
+            button("Correct the count", self._ask_count, "select_all", "primary tall")
             return
-        self.names = [label for label in labels if not (self.is_surface and is_good(label))][:MOST_NAMES]
-        if self.is_surface:
-            with group("spread even"):
-                button("This is good", self.say_good, "thumb_up", "good tall")
-                button("This is a defect", self.ask_name, "report", "bad tall")
+        with group("spread even answers"):
+            if self._offers_good:
+                button("This is good", partial(self._say, "good"), "thumb_up", "good tall")
+            if self._surface:
+                button("This is a defect", self._ask_defects, "report", "bad tall")
+        if not self._settings.has_limit:
+            with card("Or tap its type" if self._offers_good or self._surface else "Its type"):
+                types = NamePicker("A new type", self._names, self._say)
+                with types.row:
+                    button("Teach", types.submit, look="primary")
+
+    async def _say(self, label: str) -> None:
+        if not label:
+            self._session.say("Type a name first.", "warning")
+        elif len(types := labels_meant(self._contents, self._task, label)) > 1:
+            with self._buttons.clear(), card("Several types pass. Which is this?"):
+                with group("chips names"):
+                    for name in types:
+                        button(name, partial(self._say, name), look="good")
+                button("Cancel", self.offer)
         else:
-            self._offer_names("Its type", "A new type")
+            await self._on_answer(Correction(self._task, label))
 
-    def _ask_boxes(self, labels: list[str]) -> None:
+    def _ask_defects(self) -> None:
+        task, image = self._surface or "", self._part.pictures[self._view]
+        known, teach = known_labels(self._contents, task), partial(self._answer, task)
+        with self._buttons.clear():
+            self._editor = DefectEditor(
+                self._session, self._image, image, known, teach, self.offer, self._digit_keys
+            )
+        self._show_marks()  # what was found stays as a guide until the first box
+
+    def _ask_count(self) -> None:
         """Start from the things that were found, so that only the mistakes need a touch."""
-        said = (said for said in self._part.result.tasks if said.name == self._task)
-        self._boxes, self.is_naming = [region.box for task in said for region in task.regions], True
-        self._thing = next(filter(self._settings.takes_region, labels), self._task)
-        self._image.allow_drawing("Drag a box around each that was missed. Tap a wrong box to remove it.")
-        with self._buttons.clear(), card(f"Box every {self._thing}"), group("spread even"):
-            button("Cancel", self.offer)
-            self._teach_boxes = button("", self._say_boxes, look="primary")
-        self._show_boxes()
+        boxes = [region.box for region in self._said[self._task].regions] if self._task in self._said else []
+        thing = next(filter(self._settings.takes_region, self._names), self._task)
+        image, teach = self._part.pictures[self._view], partial(self._answer, self._task)
+        with self._buttons.clear():
+            self._editor = CountEditor(self._image, image, thing, boxes, teach, self.offer)
 
-    async def _say_boxes(self) -> None:
-        regions = [Annotation(box=box) for box in self._boxes]
-        await self._on_answer(Correction(self._task, self._thing if regions else "none", regions=regions))
-
-    def _offer_names(self, title: str, other: str) -> ui.input:
-        with card(title):
-            with group("chips"):
-                for name in self.names:
-                    button(name, partial(self.say, name))
-            with group("spread"):
-                self._typed = typed = field(other).classes("grow")
-                typed.on("keydown.enter", lambda: self.say(typed.value or ""), [])
-                typed.on("keydown.escape", self.offer, [])
-                button("Teach", lambda: self.say(typed.value or ""), look="primary")
-        return typed
+    async def _answer(self, task: str, label: str, regions: list[Annotation]) -> None:
+        await self._on_answer(Correction(task, label, regions))
 
     def _look_at(self, view: str) -> None:
         self._view = view
-        self._change_task(
-            next((name for name in self._by_promise if self._contents.view_of(name) == view), "")
-        )
+        self._change_task(next(iter(self._in_view(self._by_promise)), ""))
 
     def _change_task(self, task: str) -> None:
         self._task = task
         self.offer()
 
-    def _take_box(self, box: Box) -> None:
-        self._boxes = [*self._boxes, box] if self._boxes_all else [box]
-        self._show_boxes()
-        if self._typed:  # the drag has taken the focus, and the next keys are the name
-            self._typed.run_method("focus")
-
-    def _remove_box_at(self, x: int, y: int) -> None:
-        under = [box for box in self._boxes if 0 <= x - box[0] <= box[2] and 0 <= y - box[1] <= box[3]]
-        if under and self._boxes_all:
-            self._boxes.remove(min(under, key=lambda box: box[2] * box[3]))
-            self._show_boxes()
-
-    def _show_boxes(self) -> None:
-        marks: list[Mark] = [box_mark(box, "defect", "fail") for box in self._boxes]
-        if self._boxes_all:
-            marks = [box_mark(box, str(number), "guide") for number, box in enumerate(self._boxes, 1)]
-            self._teach_boxes.text = f"Teach a count of {len(self._boxes)}"
-        self._image.show(self._part.pictures[self._view], marks)
+    def _show_marks(self) -> None:
+        self._image.show(self._part.pictures[self._view], list(self._marks[self._view]))

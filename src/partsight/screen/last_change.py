@@ -5,7 +5,6 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 
 from nicegui import ui
 
@@ -68,11 +67,12 @@ def outcome_row(session: PageSession, outcome: Outcome, on_undo: OnUndo, about: 
         if await session.teach(lambda by: session.station.teaching.take_back(by, outcome.change.id)):
             await on_undo()
 
+    person = session.person()
     with group("spread outcome") as row:
         with group("grow"):
             note(outcome.words, outcome.tone)
             text(" · ".join(filter(None, (about, outcome.change.author, when(outcome.change.time)))), "quiet")
-        if outcome.can_undo:
+        if outcome.can_undo and (person.is_engineer or person.name == outcome.change.author):
             button("Undo", undo, "undo")
     return row
 

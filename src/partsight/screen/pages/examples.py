@@ -1,4 +1,4 @@
-"""The Examples page: what the job was taught, and its revisions."""
+"""The Examples page: what the job on the line was taught, with its revisions, or else what a draft holds."""
 
 from collections import Counter
 from functools import partial
@@ -8,61 +8,77 @@ from nicegui import run, ui
 
 from partsight.jobs.advice.label_issues import find_label_issues
 from partsight.jobs.advice.nearest_good_example import pixels_of
-from partsight.jobs.job import Job
-from partsight.jobs.lessons import Item, Lesson
 from partsight.jobs.storage.store import Revision
+from partsight.screen.draft_bar import DraftBar
+from partsight.screen.example_sheet import ExampleSheet
+from partsight.screen.last_change import LastChange
 from partsight.screen.parts import windows_around
-from partsight.screen.pictures import LARGE, SMALL, Picture, Shown, album, box_mark, thumbnail
+from partsight.screen.pictures import LARGE, SMALL, Shown, album, thumbnail
 from partsight.screen.session import ChangeBy, PageSession
 from partsight.screen.widgets import (
+    address_of,
     ask_first,
     button,
     card,
     choice,
     count,
-    field,
     group,
+    link_button,
     no_job,
-    note,
     nothing_here,
     text,
     when,
 )
-from partsight.station.jobs.active import ActiveJob
+from partsight.station.accounts.access import Person
+from partsight.station.jobs.lessons import Taught
 from partsight.tasks.base import Example
-from partsight.tasks.labels import clean_name
 
 _PER_PAGE, _MOST_REVISIONS = 30, 30
 _ALL, _SUSPECT = -1, -2
 
 
 async def show(session: PageSession, request: Request) -> None:
-    """Build the page for the job on the line."""
-    if active := session.station.jobs.active:
+    """Build the page for the draft of the `job` in the address, or else for the job on the line."""
+    if job := request.query_params.get("job"):
+        session.person().must_be_engineer("see a job's draft")
+        await run.io_bound(session.draft, job)  # an unknown job is refused before anything is drawn
+        await _Examples(session, job, is_draft=True).load()
+    elif active := session.station.jobs.active:
         session.stay_with(active.name)
-        await _Examples(session, active).load()
+        await _Examples(session, active.name, is_draft=False).load()
     else:
         no_job()
 
 
 class _Examples:
-    def __init__(self, session: PageSession, active: ActiveJob) -> None:
-        self._session, self._active, self._job = session, active, active.job
+    def __init__(self, session: PageSession, job: str, is_draft: bool) -> None:
+        self._session, self._job, self._is_draft = session, job, is_draft
         self._filter, self._page, self._most_revisions = _ALL, 0, _MOST_REVISIONS
         self._suspects: dict[int, str] = {}
-        with group("split"):
-            with group("column-fill"):
+        with group("fill" if is_draft else "split"):
+            with group("column-fill fill"):
+                if is_draft:
+                    with group("spread"):
+                        link_button("Back to Setup", address_of("/setup", job=job), "arrow_back", "legend")
+                        text(f"Examples in the draft of {job}", "headline grow")
                 self._bar = group("filters")
                 self._gallery = group("gallery")
-            with group("side"):
-                self._revisions = card(classes="list")
+                if is_draft:
+                    DraftBar(session, job, self.load)
+            if not is_draft:
+                with group("side"):
+                    self._last_change = LastChange(session, "examples", job, self.load)
+                    self._revisions = card(classes="list")
         self._dialog = ui.dialog()
 
     async def load(self) -> None:
-        self._snapshot = self._active.newest
-        self._suspects = await self._session.ask(lambda _: find_label_issues(self._snapshot)) or {}
+        session = self._session
+        self._snapshot = await run.io_bound(session.draft if self._is_draft else session.snapshot, self._job)
+        self._suspects = await session.ask(lambda _: find_label_issues(self._snapshot)) or {}
         await self._show_page()
-        await self._show_revisions()
+        if not self._is_draft:
+            self._last_change.refresh()
+            await self._show_revisions()
 
     async def _show_page(self) -> None:
         examples = self._snapshot.contents.examples
@@ -89,7 +105,7 @@ class _Examples:
         pages = max(1, -(-len(wanted) // _PER_PAGE))
         self._page = min(self._page, pages - 1)
         listed = wanted[self._page * _PER_PAGE :][:_PER_PAGE]
-        pictures = await run.io_bound(lambda: [self._picture(example, SMALL) for example in listed])
+        pictures = await run.io_bound(self._pictures, listed, SMALL)
         with self._bar.clear():
             which = choice("Show", options, self._filter, lambda: self._turn(which.value, 0))
             button("Newer", lambda: self._turn(self._filter, self._page - 1)).enabled = self._page > 0
@@ -112,46 +128,53 @@ class _Examples:
         self._filter, self._page = filter, max(0, page)
         await self._show_page()
 
-    def _picture(self, example: Example, side: int) -> Shown | None:
-        key = "example", example.file, example.page
-        window = next(iter(windows_around(self._snapshot, example.centre).values()), None)
-        return album.get(key, side, lambda: pixels_of(self._job, self._snapshot, example), window)
+    def _pictures(self, examples: list[Example], side: int) -> list[Shown | None]:
+        with self._session.station.jobs.reading(self._job) as job:
+            return [
+                album.get(
+                    ("example", example.file, example.page),
+                    side,
+                    partial(pixels_of, job, self._snapshot, example),
+                    next(iter(windows_around(self._snapshot, example.centre).values()), None),
+                )
+                for example in examples
+            ]
 
     async def _open(self, example: Example) -> None:
-        async def relabel() -> None:
-            await self._change(partial(_relabel, example, label.value))
+        async def change(edit: ChangeBy, stays_open: bool) -> None:
+            if await self._change(edit, stays_open) and stays_open:
+                examples = self._snapshot.contents.examples_of(example.task)
+                if changed := next((new for new in examples if new.image == example.image), None):
+                    await self._open(changed)
 
-        picture = await run.io_bound(self._picture, example, LARGE)
-        with self._dialog.clear(), group("card sheet wide"):
-            text(f"{example.label} · {example.task}", "headline")
-            text(
-                f"{example}, taught {when(example.time)}{' by the job itself' * example.self_taught}", "quiet"
+        (picture,) = await run.io_bound(self._pictures, [example], LARGE)
+        with self._dialog.clear():
+            why = self._suspects.get(example.id, "")
+            ExampleSheet(
+                self._session, self._snapshot.contents, example, picture, why, change, self._dialog.close
             )
-            with group("stage preview"):
-                marks = [
-                    box_mark(region.box, region.label, "guide") for region in example.regions if region.box
-                ]
-                Picture().show(picture, marks)
-            if why := self._suspects.get(example.id):
-                note(why, "review")
-            with group("spread"):
-                label = field("Label", example.label).classes("grow").on("keydown.enter", relabel, [])
-                button("Relabel", relabel, look="primary")
-                button("Remove", lambda: self._change(lambda job, by: job.forget(example, by=by)), look="bad")
-                button("Close", self._dialog.close)
         self._dialog.open()
 
-    async def _change(self, change: ChangeBy) -> None:
-        def on_the_line(job: Job, by: str) -> Lesson:
-            self._session.require_on_line(self._active.name)
-            return change(job, by)
+    async def _change(self, change: ChangeBy, stays_open: bool = False) -> bool:
+        def on_the_line(by: Person) -> Taught:
+            session.require_on_line(self._job)
+            teaching = session.station.teaching.from_page("examples")
+            return teaching.change(by, lambda job: change(job, by.name), self._job)
 
-        if await self._session.change(self._active.name, on_the_line):
+        session = self._session
+        if not await (session.edit(self._job, change) if self._is_draft else session.teach(on_the_line)):
+            return False
+        if not stays_open:
             self._dialog.close()
-            await self.load()
+        await self.load()
+        return True
 
     async def _show_revisions(self) -> None:
-        revisions = await run.io_bound(self._job.revisions, self._most_revisions)
+        def read() -> list[Revision]:
+            with self._session.station.jobs.reading(self._job) as job:
+                return job.revisions(self._most_revisions)
+
+        revisions = await run.io_bound(read)
         with self._revisions.clear():
             text("Revisions", "title")
             for revision in revisions:
@@ -177,11 +200,6 @@ class _Examples:
             "Yes, go back",
             partial(self._change, lambda job, by: job.undo(revision.number, by=by)),
         )
-
-
-def _relabel(example: Example, label: str, job: Job, by: str) -> Lesson:
-    item = Item(job.image_of(example), clean_name(label), name=example.name, part=example.part)
-    return job.teach_all([item], task=example.task, by=by, strict=True)
 
 
 ROUTES = {"/examples": show}

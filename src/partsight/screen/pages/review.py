@@ -1,20 +1,25 @@
 """The Review page: corrections that wait for an engineer, then doubtful parts, the most telling first."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 
 from fastapi import Request
 from nicegui import events, run, ui
 
+from partsight.errors import PartsightError
 from partsight.jobs.storage.queue import Doubt
 from partsight.result import Result
 from partsight.screen import verdicts
 from partsight.screen.judging import Correction, Judging
+from partsight.screen.last_change import LastChange
 from partsight.screen.parts import JudgedPart, Point, judge_part, windows_around
-from partsight.screen.pictures import SMALL, Picture, Shown, album, box_mark, marks_of, thumbnail
+from partsight.screen.pictures import SMALL, Picture, Shown, album, box_mark, marks_of, shown, thumbnail
 from partsight.screen.session import PageSession
 from partsight.screen.widgets import button, card, count, group, no_job, note, nothing_here, text, when
 from partsight.station.accounts.access import Person
+from partsight.station.faults import NotFound
 from partsight.station.jobs.active import ActiveJob
 from partsight.station.jobs.corrections import Pending
 from partsight.station.jobs.lessons import Taught
@@ -22,6 +27,11 @@ from partsight.station.jobs.trays import centre_of
 
 _IN_STRIP = 12
 Waiting = Pending | Doubt
+
+
+class _Entry(NamedTuple):
+    is_correction: bool
+    id: int
 
 
 async def show(session: PageSession, request: Request) -> None:
@@ -35,45 +45,105 @@ async def show(session: PageSession, request: Request) -> None:
 
 class _Review:
     def __init__(self, session: PageSession, active: ActiveJob) -> None:
-        self._session, self._active, self._teaching = session, active, session.station.teaching
-        self._waiting: list[Waiting] = []
-        self._index = 0
+        self._session, self._active, self._corrections = session, active, session.station.corrections
+        self._teaching = session.station.teaching.from_page("review")
+        self._entries: list[_Entry] = []
+        self._index, self._loads, self._is_loading = 0, 0, False
         self._keys: dict[str, Callable[[], object]] = {}
         self._judging: Judging | None = None
         self._body = group("fill")
         ui.keyboard(self._press, repeating=False, ignore=["input", "textarea"])
-        ui.timer(3, lambda: None if self._waiting else self.load(), immediate=False)
+        ui.timer(2, self._notice_others, immediate=False)
 
-    async def load(self, index: int | None = None) -> None:
-        """Show the part at this index of the list, or by default at the same index as before."""
-        self._keys, self._judging = {}, None
-        self._waiting = await run.io_bound(self._list)
-        if not self._waiting:
+    async def load(self, wanted: Sequence[_Entry] = ()) -> None:
+        """Show the first of these parts that still waits, or else the first of all."""
+        self._keys, self._judging, self._is_loading = {}, None, True
+        self._loads = load = self._loads + 1
+        try:
+            entries = await run.io_bound(self._list)
+            index = next((entries.index(entry) for entry in wanted if entry in entries), 0)
+            tiles = await run.io_bound(self._tiles, entries, index)
+            item = tiles[index][0] if index in tiles else None
+            part = await run.io_bound(self._judged, item) if item else None
+        finally:
+            self._is_loading = load != self._loads and self._is_loading
+        if load == self._loads:  # or else a later tap has overtaken this one
+            self._entries, self._index = entries if item else [], index
             with self._body.clear():
-                nothing_here(
-                    "task_alt", "Nothing to review", "Doubtful parts and operators' corrections come here."
-                )
-            return
-        self._index = (self._index if index is None else index) % len(self._waiting)
-        item, first = self._waiting[self._index], self._index // _IN_STRIP * _IN_STRIP
-        part = await self._session.ask(lambda _: self._judge(item))
-        tiles = await run.io_bound(lambda: list(map(self._small, self._waiting[first:][:_IN_STRIP])))
-        with self._body.clear(), group("line"):
+                if item:
+                    self._show(item, part)
+                    self._show_strip(tiles)
+                else:
+                    advice = "Doubtful parts and operators' corrections come here."
+                    with nothing_here("task_alt", "Nothing to review", advice):
+                        LastChange(self._session, "review", on_undo=self._show_returned)
+
+    def _show(self, item: Waiting, part: JudgedPart | Shown | None) -> None:
+        with group("line"):
             stage = group("stage")
             with group("side"):
-                with card(f"{self._index + 1} of {count(len(self._waiting), 'part')} to review", "now"):
-                    self._describe(item, part)
-                if isinstance(item, Pending):
+                with card(classes="now"):
+                    self._heading = text("", "title")
+                    self._describe(item, part if isinstance(part, JudgedPart) else None)
+                if isinstance(item, Doubt) and isinstance(part, JudgedPart):
+                    self._judging = Judging(
+                        self._session, stage, partial(self._resolve, item), digit_keys=True
+                    )
+                    self._judging.show(part, item.task)
+                    ui.timer(0, partial(self._judging.compare, self._active.name), once=True)
+                else:
                     with stage:
                         _show_request(item, part)
-                    self._offer_approval(item)
-                else:
-                    self._offer_labels(item, part, stage)
-            self._show_strip(first, tiles)
-        self._keys |= {"arrowright": partial(self._step, 1), "arrowleft": partial(self._step, -1)}
+                self._offer_steps(item)
+                LastChange(self._session, "review", on_undo=self._show_returned)
+            self._strip = group("strip")
 
-    def _list(self) -> list[Waiting]:
-        return [*self._session.station.corrections.waiting(), *self._active.job.queue()]
+    async def _notice_others(self) -> None:
+        """New parts join at the end until the next step, so that nothing moves under a finger."""
+        load, fresh = self._loads, await run.io_bound(self._list) or []
+        new = [entry for entry in fresh if entry not in self._entries]
+        if self._is_loading or load != self._loads or not new:
+            return
+        if not self._entries:
+            await self.load()
+            return
+        shown_now = self._entries[: (self._index // _IN_STRIP + 1) * _IN_STRIP]
+        entries = shown_now + [entry for entry in fresh if entry not in shown_now]
+        tiles = await run.io_bound(self._tiles, entries, self._index)
+        if load == self._loads:
+            self._entries = entries
+            self._show_strip(tiles)
+
+    async def _show_returned(self) -> None:
+        returned = [entry for entry in await run.io_bound(self._list) if entry not in self._entries]
+        oldest_first = sorted(returned, key=lambda entry: entry.id)  # any others have only just come
+        await self.load([*oldest_first, *self._entries[self._index :]])
+
+    def _list(self) -> list[_Entry]:
+        corrections = [_Entry(True, id) for id in self._corrections.ids()]
+        return corrections + [_Entry(False, id) for id in self._teaching.doubt_ids()]
+
+    def _tiles(self, entries: list[_Entry], around: int) -> dict[int, tuple[Waiting | None, Shown | None]]:
+        """Return each part of the strip with its picture, by its index. One that has just gone has neither."""
+        first, doubts = (
+            around // _IN_STRIP * _IN_STRIP,
+            {doubt.id: doubt for doubt in self._active.job.queue()},
+        )
+        tiles: dict[int, tuple[Waiting | None, Shown | None]] = {}
+        for index, entry in enumerate(entries[first:][:_IN_STRIP], first):
+            item: Waiting | None = None
+            with suppress(NotFound):
+                item = self._corrections.get(entry.id) if entry.is_correction else doubts.get(entry.id)
+            tiles[index] = item, self._small(item) if item else None
+        return tiles
+
+    def _judged(self, item: Waiting) -> JudgedPart | Shown | None:
+        """Return what the job makes of a part, or only its picture if the job is gone or broken."""
+        with suppress(PartsightError):
+            return self._judge(item)
+        with suppress(PartsightError):
+            return shown(self._image(item))
+        return None
 
     def _judge(self, item: Waiting) -> JudgedPart:
         if isinstance(item, Doubt):  # the queue keeps only the view of its task
@@ -83,7 +153,7 @@ class _Review:
             )
             view = settings.view_name if settings else snapshot.views[0]
             return judge_part(snapshot, self._image(item), *self._place_of(item), view)
-        snapshot, frames = self._session.snapshot(item.job), self._session.station.corrections.frames(item.id)
+        snapshot, frames = self._session.snapshot(item.job), self._corrections.frames(item.id)
         only_view = None if isinstance(frames, dict) or item.view not in snapshot.views else item.view
         return judge_part(snapshot, frames, *self._place_of(item), only_view)
 
@@ -103,12 +173,17 @@ class _Review:
             with verdicts.row(part.result.verdict, part.result.reason):
                 text(when(item.time), "quiet")
             verdicts.task_rows(part.result)
+        elif isinstance(item, Pending) and not self._has_job(item):
+            note(f"Its job, {item.job}, is no longer on this station, so it cannot be taught.", "review")
         else:
             note("This part cannot be judged any more.", "review")
 
+    def _has_job(self, item: Pending) -> bool:
+        return item.job in self._session.station.jobs.names()
+
     def _image(self, item: Waiting) -> bytes:
         if isinstance(item, Pending):
-            return self._session.station.corrections.image(item.id)
+            return self._corrections.image(item.id)
         return self._active.job.queued_image(item.id)
 
     def _small(self, item: Waiting) -> Shown | None:
@@ -117,61 +192,59 @@ class _Review:
         window = next(iter(windows.values()), None)
         return album.get(("waiting", item.id, item.time), SMALL, lambda: self._image(item), window)
 
-    def _show_strip(self, first: int, tiles: list[Shown | None]) -> None:
-        with group("strip"):
-            for index, tile in enumerate(tiles, first):
-                with ui.element("button").classes(
-                    "tile chosen" if index == self._index else "tile"
-                ) as element:
-                    thumbnail(tile)
-                    text("correction" if isinstance(self._waiting[index], Pending) else "doubtful", "label")
-                element.on("click", partial(self.load, index), [])
+    def _show_strip(self, tiles: dict[int, tuple[Waiting | None, Shown | None]]) -> None:
+        self._heading.text = f"{self._index + 1} of {count(len(self._entries), 'part')} to review"
+        with self._strip.clear():
+            for index, (_, picture) in tiles.items():
+                with ui.element("button").classes("tile chosen" if index == self._index else "tile") as tile:
+                    thumbnail(picture)
+                    text("correction" if self._entries[index].is_correction else "doubtful", "label")
+                tile.on("click", partial(self.load, self._entries[index:]), [])
 
     def _offer_approval(self, item: Pending) -> None:
         approve = partial(self._settle, lambda by: self._teaching.approve(by, item.id))
         decline = partial(self._settle, lambda by: self._teaching.decline(by, item.id))
+        self._keys = {"x": decline}
         with card("Waits for an engineer"):
-            text(f"{item.author} says that this part of {item.job} is “{item.label}”.")
+            text(f"{item.author} says that this part of {item.job} is “{item.label}”.", "said")
+            if item.replaces:
+                note(f"It was taught as “{'”, “'.join(item.replaces)}”. Approving takes that back.", "review")
             with group("spread even"):
-                button("Approve", approve, "done", "good tall")
+                if self._has_job(item):
+                    self._keys["a"] = approve
+                    button("Approve", approve, "done", "good tall")
                 button("Decline", decline, "close", "bad tall")
-        self._offer_steps("A approve · X decline")
-        self._keys = {"a": approve, "x": decline}
 
-    def _offer_labels(self, item: Doubt, part: JudgedPart | None, stage: ui.element) -> None:
-        drop = partial(self._settle, lambda by: self._teaching.dismiss(self._on_this_job(by), item.id))
-        self._keys, hints = {"x": drop}, ["X drop"]
-        if part:
-            self._judging = judging = Judging(self._session, stage, partial(self._resolve, item))
-            judging.show(part, item.task)
-            names = {str(digit): name for digit, name in enumerate(judging.names, 1)}
-            hints[:0] = ["G good", "D defect"] * judging.is_surface + list(map(" ".join, names.items()))
-            self._keys |= {"g": judging.say_good, "d": judging.ask_name, "escape": judging.offer}
-            self._keys |= {digit: partial(judging.say, name) for digit, name in names.items()}
-            ui.timer(0, partial(judging.compare, self._active.name), once=True)
-        self._offer_steps(" · ".join(hints), drop)
-
-    def _offer_steps(self, keys: str, drop: Callable[[], object] | None = None) -> None:
+    def _offer_steps(self, item: Waiting) -> None:
+        if isinstance(item, Pending):
+            self._offer_approval(item)
+            hints = ["A approve"] * ("a" in self._keys) + ["X decline"]
+        else:
+            drop = partial(self._settle, lambda by: self._teaching.dismiss(self._on_this_job(by), item.id))
+            self._keys, answers = {"x": drop}, self._judging.keys() if self._judging else {}
+            hints = [*(f"{key.upper()} {word}" for key, (word, _) in answers.items()), "X drop"]
+        self._keys |= {"arrowright": partial(self._step, 1), "arrowleft": partial(self._step, -1)}
         with group("spread even"):
             button("Back", partial(self._step, -1), "chevron_left")
-            if drop:
-                button("Drop", drop, "delete_outline")
+            if isinstance(item, Doubt):
+                button("Drop", self._keys["x"], "delete_outline")
             button("Next", partial(self._step, 1), "chevron_right")
-        text(f"Keys: {keys} · ← → move", "quiet")
+        text(f"Keys: {' · '.join(hints)} · ← → move", "quiet keys")
 
     async def _step(self, by: int) -> None:
-        await self.load(self._index + by)
+        size = len(self._entries)
+        await self.load([self._entries[(self._index + by * steps) % size] for steps in range(1, size + 1)])
 
     async def _resolve(self, item: Doubt, said: Correction) -> None:
         await self._settle(
             lambda by: self._teaching.resolve(
-                self._on_this_job(by), item.id, said.label, said.box, said.regions
+                self._on_this_job(by), item.id, said.label, None, said.regions, said.task
             )
         )
 
     async def _settle(self, action: Callable[[Person], Taught | None]) -> None:
         if await self._session.teach(lambda by: action(by) or Taught()):
-            await self.load()
+            await self.load(self._entries[self._index + 1 :])
 
     def _on_this_job(self, by: Person) -> Person:
         """After a changeover, the same number would mean a part in another job's queue."""
@@ -179,17 +252,19 @@ class _Review:
         return by
 
     def _press(self, event: events.KeyEventArguments) -> object:
-        key, held = event.key.name.lower(), event.modifiers
+        held, keys = event.modifiers, self._keys
+        if judging := self._judging:
+            answers = {key: action for key, (_, action) in judging.keys().items()}
+            # A name that is typed before its field has the focus must not act as commands.
+            keys = ({} if judging.is_editing else keys) | answers | {"escape": judging.offer}
         is_plain = event.action.keydown and not (held.ctrl or held.meta or held.alt)
-        # A name that is typed before its field has the focus must not act as commands.
-        is_naming = self._judging and self._judging.is_naming and not (key == "escape" or key.isdecimal())
-        return action() if is_plain and not is_naming and (action := self._keys.get(key)) else None
+        return action() if is_plain and (action := keys.get(event.key.name.lower())) else None
 
 
-def _show_request(item: Pending, part: JudgedPart | None) -> None:
+def _show_request(item: Waiting, part: JudgedPart | Shown | None) -> None:
     """Show the view that a correction is about, with the boxes that its author drew."""
-    if not part:
-        Picture().show(None)
+    if not (isinstance(part, JudgedPart) and isinstance(item, Pending)):
+        Picture().show(part if isinstance(part, Shown) else None)
         return
     view = item.view if item.view in part.pictures else next(iter(part.pictures))
     boxes = filter(None, [item.box, *(region.box for region in item.regions)])
