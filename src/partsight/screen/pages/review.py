@@ -124,7 +124,7 @@ class _Review:
         return corrections + [_Entry(False, id) for id in self._teaching.doubt_ids()]
 
     def _tiles(self, entries: list[_Entry], around: int) -> dict[int, tuple[Waiting | None, Shown | None]]:
-        """Return each part of the strip with its picture, by its index. One that has just gone has neither."""
+        """Return each part of the strip and its picture by its index. One that has just gone has neither."""
         first, doubts = (
             around // _IN_STRIP * _IN_STRIP,
             {doubt.id: doubt for doubt in self._active.job.queue()},
