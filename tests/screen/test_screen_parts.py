@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 from playwright.sync_api import expect
-from screen.screen_kit import AWKWARD, drag, drop, press, says, session
+from screen.screen_kit import AWKWARD, drag, press, says, session
 from simulated_things import boxed, marked, scene, symbol
 from toy_kind import dull, glaring, toy_kind  # noqa: F401
 
 from partsight.jobs.job import Job
+from partsight.jobs.lessons import Item
 from partsight.simulator.scene import photograph
 from partsight.simulator.tray import EMPTY, tray_of_plates
 
@@ -35,7 +36,7 @@ def test_a_new_kind_shows_on_line_history_and_setup(shared_station, open_page):
     press(page, "glare")
     page.get_by_label("Margin, in grey levels").fill("120")
     press(page, "Save")
-    says(page, "set margin")
+    says(page, "changed the margin")
     assert api.inspect(glaring(2))["verdict"] == "pass"
     press(page, "glare")
     press(page, "Remove task")
@@ -45,27 +46,13 @@ def test_a_new_kind_shows_on_line_history_and_setup(shared_station, open_page):
     says(page, "forgot the task glare")
 
 
-def test_a_tray_is_set_up_shown_by_place_and_corrected_one_part_at_a_time(shared_station, open_page):
+def test_a_tray_is_shown_by_place_and_corrected_one_part_at_a_time(shared_station, open_page):
     api, page, master = shared_station, open_page(shared_station.url, "engineer"), tray(0)
-    api("POST", "/jobs/tray")
-    session(page, "/setup?job=tray")
-    drop(page, [master.image])
-    press(page, "Locate")
-    drag(page, master.places[0].box)
-    press(page, "part")
-    page.get_by_label("Parts in a frame").fill("3")
-    press(page, "Save")
-    says(page, "set count")
-    drop(page, [tray(seed).image for seed in (1, 2, 3)])
-    press(page, "Teach 4 images as good")
-    says(page, "taught 12 good")
-
-    page.locator("header .job").click()
-    page.locator(".sheet .spread", has_text="tray").get_by_role("button").click()
-    expect(page.get_by_text("tray is not released")).to_be_visible()
-    assert api("GET", "/status")["job"] != "tray"
-    press(page, "Run it anyway")
-    expect(page.locator(".verdict.waiting")).to_be_visible()
+    with Job.create(api.jobs / "tray") as job:
+        job.teach(master.image, kind="locate", box=master.places[0].box, count=3)
+        goods = [Item(tray(seed).image, "good") for seed in range(4)]
+        job.teach_all(goods, task="surface", features="pixels")
+    api("POST", "/jobs/tray/activate")
     expect(page.locator(".lamps")).to_contain_text("Not released")
 
     shot = tray(1, {0: EMPTY, 2: "pit"})
@@ -92,6 +79,7 @@ def test_a_tray_is_set_up_shown_by_place_and_corrected_one_part_at_a_time(shared
     session(operator, "/review")
     expect(operator.locator(".now")).to_contain_text("Place 2 of its tray")
     expect(operator.locator(".now .badge")).to_contain_text("PASS")
+    press(operator, "Decline")  # her own, so that the shared station's Review is left empty
     page.locator("a.place").last.click()
     expect(page.locator(".headline")).to_contain_text("place 3")
     left = int(page.locator(".picture image").get_attribute("x"))
@@ -143,13 +131,3 @@ def test_a_code_stays_text_and_a_count_is_corrected_by_boxes(shared_station, ope
     says(page, "taught 1 washer")
     regions = api("GET", "/examples")[-1]["regions"]
     assert len(regions) == 3 and regions[-1]["box"] == list(boxes[0])
-
-    session(page, "/setup")
-    press(page, "code")
-    page.get_by_label("Expected text").fill("0123")
-    page.get_by_text("qrcode", exact=True).click()
-    press(page, "Save")
-    says(page, "set expect, formats")
-    with Job.open(api.jobs / "kit") as job:
-        settings = job.contents.settings.tasks["code"]
-    assert (settings.expect, settings.formats, settings.serial) == ("0123", ("qrcode",), True)

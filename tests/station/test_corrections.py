@@ -4,9 +4,10 @@ import shutil
 
 import numpy as np
 import pytest
-from station.station_kit import ENGINEER, OPERATOR, bad, good, striped, until
+from station.station_kit import ENGINEER, OPERATOR, bad, client_of, good, striped, until
 
 from partsight.errors import JobError
+from partsight.jobs.job import Job
 from partsight.jobs.lessons import Item
 from partsight.station.accounts.access import Person
 from partsight.station.faults import Forbidden, StationError
@@ -67,8 +68,9 @@ def test_who_may_undo_what_also_after_a_restart(start):
     assert not labels(station)
 
 
-def test_a_part_leaves_review_when_it_is_corrected_and_comes_back_with_undo(station, client):
-    teaching = station.teaching
+def test_a_part_leaves_review_when_it_is_corrected_and_comes_back_with_undo(start):
+    station = start("")  # without a camera, the uploads are the line
+    teaching, client = station.teaching, client_of(station)
     teaching.change(ENGINEER, lambda job: job.forget(*job.examples[1:]))  # so that it doubts every part
     part = station.loop.inspect(good(50)).record.id
     (doubt,) = until(teaching.doubt_ids)
@@ -89,7 +91,7 @@ def test_a_change_is_not_undone_in_another_job_of_the_same_name(station, job_pat
     station.jobs.create(ENGINEER, "gone")
     station.teaching.configure(ENGINEER, "surface", {"kind": "defects", "features": "pixels"}, "gone")
     shutil.rmtree(gone := job_path.with_name("gone"))
-    station.jobs.create(ENGINEER, gone.name)
+    Job.create(gone).close()
     with pytest.raises(StationError, match="an earlier job"):
         station.teaching.take_back(ENGINEER, last(station))
 

@@ -13,9 +13,9 @@ from partsight.jobs.items import Annotation
 from partsight.jobs.job import Job
 from partsight.jobs.lessons import Lesson
 from partsight.jobs.storage import queue
+from partsight.pipeline.capture import is_one_for_one
 from partsight.result import Box, Result
 from partsight.station.accounts.access import Person
-from partsight.station.cameras.views import is_one_for_one
 from partsight.station.faults import Forbidden, NotFound, StationError
 from partsight.station.history.database import Database
 from partsight.station.history.parts import History
