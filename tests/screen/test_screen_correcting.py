@@ -72,6 +72,8 @@ def test_review_follows_others_goes_past_a_lost_job_and_brings_parts_back(api, o
     page, lost = engineer, f"{api.job} lost"
     for other in api("GET", "/corrections"):
         api("DELETE", f"/corrections/{other['id']}")
+    for idle in (page, operator):
+        idle.goto("about:blank")  # a changeover loads the Line page again
     queue_doubts(api, [50])
     shutil.copytree(cheap_job, api.jobs / lost)
     api("POST", f"/jobs/{lost}/activate")
@@ -120,6 +122,7 @@ def test_a_part_that_the_type_check_stopped_is_called_good_or_defective(api, eng
         return pixels
 
     page, name, odd = engineer, f"{api.job} types", np.maximum(part(0, 9), part(0, 9).T)
+    page.goto("about:blank")
     with Job.create(api.jobs / name) as job:
         types = [Item(part(row, seed), label) for label, row in (("a", 0), ("b", 35)) for seed in range(4)]
         job.teach_all(types, kind="classify", features="pixels", passing=["a", "b"])

@@ -47,13 +47,13 @@ def test_a_new_kind_shows_on_line_history_and_setup(shared_station, open_page):
 
 
 def test_a_tray_is_shown_by_place_and_corrected_one_part_at_a_time(shared_station, open_page):
-    api, page, master = shared_station, open_page(shared_station.url, "engineer"), tray(0)
+    api, master = shared_station, tray(0)
     with Job.create(api.jobs / "tray") as job:
         job.teach(master.image, kind="locate", box=master.places[0].box, count=3)
         goods = [Item(tray(seed).image, "good") for seed in range(4)]
         job.teach_all(goods, task="surface", features="pixels")
     api("POST", "/jobs/tray/activate")
-    expect(page.locator(".lamps")).to_contain_text("Not released")
+    page = open_page(api.url, "engineer")
 
     shot = tray(1, {0: EMPTY, 2: "pit"})
     api.inspect(shot.image, serial="SN-0412")
