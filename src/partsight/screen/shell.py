@@ -1,12 +1,11 @@
 """What every page has: the way to the others, the job, the state of the links, and alarms."""
 
-from functools import partial
-
 from nicegui import ui
 
+from partsight.screen.job_changer import JobChanger
 from partsight.screen.session import PageSession, sentence
-from partsight.screen.widgets import ask_first, button, group, link, text
-from partsight.station.jobs.catalog import Listing
+from partsight.screen.widgets import button, group, link, text
+from partsight.station.jobs.overview import overview
 from partsight.station.station import StationStatus
 
 PAGES = (
@@ -16,8 +15,12 @@ PAGES = (
     ("/limit", "Limit", "tune"),
     ("/history", "History", "insights"),
     ("/setup", "Setup", "construction"),
-    ("/new", "New job", "add_box"),
+    ("/jobs", "Jobs", "folder"),
+    ("/camera", "Camera", "photo_camera"),
+    ("/accounts", "Accounts", "group"),
 )
+_FOR_ENGINEERS = ("/setup", "/jobs")
+_PARENTS = {"/new": "/jobs", "/measure": "/setup"}  # of the pages that are not in the side bar
 _LAMPS = {"connected": "check_circle", "lost": "cancel", "none": "remove_circle_outline"}
 
 
@@ -29,19 +32,16 @@ class Shell:
     """The frame around a page, whose own content goes into `body`."""
 
     def __init__(self, session: PageSession, path: str) -> None:
-        self._session = session
-        self._shown: tuple[StationStatus, bool] | None = None
+        self._session, self._person = session, (person := session.person())
+        self._shown: object = None
         with group("shell"):
             with ui.element("nav"):
-                for address, name, icon in PAGES:
-                    with link(address, "here" if address == path else ""):
-                        ui.icon(icon)
-                        text(name)
+                self._add_links(_PARENTS.get(path, path))
             with ui.element("header"):
                 text("Partsight", "brand")
-                self._job = button("", self._choose_job, look="job").props("icon-right=expand_more")
+                with button("", lambda: self._changer.open(), look="job").props("icon-right=expand_more"):
+                    self._job, self._revision = text("", "cut"), text("", "quiet")
                 self._lamps = group("lamps")
-                person = session.person()
                 text(person.name if person.name == person.role else f"{person.name} · {person.role}", "who")
                 with ui.element("form").props("method=post action=/sign-out"):
                     button("", icon="logout", look="bare").props('type=submit aria-label="Sign out"')
@@ -53,24 +53,41 @@ class Shell:
                 )
             self.body = ui.element("main")
         self._watchdog = Watchdog()
-        self._dialog = ui.dialog()
+        self._changer = JobChanger(session)
         self._show(session.station.status())
         ui.timer(1, self._beat)
 
+    def _add_links(self, here: str) -> None:
+        for address, name, icon in PAGES:
+            if self._person.is_engineer or address not in _FOR_ENGINEERS:
+                with link(address, "here" if address == here else ""):
+                    ui.icon(icon)
+                    text(name)
+                    if address == "/review":
+                        self._waiting = text("", "waiting-count").props("aria-hidden=true")
+
     def _beat(self) -> None:
-        if self._session.is_signed_in():
-            self._show(self._session.station.status())
-            self._watchdog.run_method("beat")
+        if not self._session.is_signed_in():
+            return
+        if self._session.person() != self._person:  # another role has other pages
+            ui.navigate.reload()
+        self._show(self._session.station.status())
+        self._watchdog.run_method("beat")
 
     def _show(self, status: StationStatus) -> None:
-        is_unreleased = bool(status.job and not self._session.station.releases.get(status.job))
-        if (status, is_unreleased) == self._shown:
+        station = self._session.station
+        waiting = station.teaching.review_count()
+        self._waiting.text = "99+" if waiting > 99 else str(waiting or "")
+        active = station.jobs.active
+        release = station.releases.get(active.name) if active else None
+        if (shown := (status, release, active and active.in_use.may_judge)) == self._shown:
             return
-        self._shown = status, is_unreleased
-        self._job.text = f"{status.job} · revision {status.revision}" if status.job else "No job"
+        self._shown = shown
+        self._job.text = status.job or "No job"
+        self._revision.text = f" · revision {status.revision}" if status.job else ""
         with self._lamps.clear():
-            if is_unreleased:
-                text("Not released", "lamp unreleased")
+            if active and not (release and overview(station, active.name).release_stands):
+                text("Release lapsed" if release else "Not released", "lamp unreleased")
             if status.shadow:
                 text("Shadow mode: the gate is not driven", "lamp shadow")
             for name, state in (("Camera", status.camera), ("PLC", status.plc), ("MQTT", status.mqtt)):
@@ -81,32 +98,3 @@ class Shell:
         problems = [status.problem] * bool(status.job) + [alarm.text for alarm in status.alarms]
         self._alarm.text = " ".join(dict.fromkeys(map(sentence, filter(None, problems))))
         self._alarm_bar.visible, self._acknowledge.visible = bool(self._alarm.text), bool(status.alarms)
-
-    async def _choose_job(self) -> None:
-        listings = await self._session.ask(lambda _: self._session.station.jobs.listings())
-        with self._dialog.clear(), group("card sheet"):
-            text("Change the job on the line", "headline")
-            for job in listings or ():
-                with group("spread"):
-                    text(job.name, "grow")
-                    text("not released" if job.released_revision is None else "released", "quiet")
-                    button(
-                        "Running" if job.active else "Run", partial(self._run, job)
-                    ).enabled = not job.active
-            if not listings:
-                text("This station has no jobs yet.", "quiet")
-            button("Close", self._dialog.close)
-        self._dialog.open()
-
-    async def _run(self, job: Listing) -> None:
-        if job.released_revision is not None:
-            await self._switch(job.name)
-            return
-        has_gate = self._session.station.settings.needs_release
-        details = "No part passes until it is." if has_gate else "Nothing shows that it stops bad parts."
-        switch = partial(self._switch, job.name)
-        ask_first(self._dialog, f"{job.name} is not released", details, "Run it anyway", switch)
-
-    async def _switch(self, job: str) -> None:
-        if await self._session.do(lambda person: self._session.station.jobs.switch(person, job)):
-            self._session.go("/")

@@ -1,7 +1,7 @@
 """The state of a job, read from its files without loading it."""
 
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from partsight.errors import JobError, PartsightError
 from partsight.jobs import settings
@@ -33,7 +33,7 @@ def overview(station: Station, name: str) -> Overview:
             stands = bool(release and _stands(release, store, station.jobs.setup(name).camera))
             has_draft = station.drafts.has_changes(name)
     except (PartsightError, LookupError) as error:
-        return Overview(**vars(listing) | {"problem": str(error)})
+        return replace(Overview(**vars(listing)), problem=str(error).removesuffix(Store.reassurance))
     if active := station.jobs.if_active(name):
         stands &= active.in_use.may_judge
     return Overview(**vars(listing), release_stands=stands, is_empty=is_empty, has_draft=has_draft)
