@@ -4,9 +4,10 @@ import shutil
 
 from playwright.sync_api import expect
 from screen.screen_kit import PASSWORD, press, says, session
-from station.station_kit import good
+from station.station_kit import ModbusPlc, good, until
 
 from partsight.images import encode_png
+from partsight.station.faults import Fault
 
 LONG = "Zylinderkopfdichtung " + "W" * 40
 
@@ -124,6 +125,34 @@ def test_the_frame_warns_counts_and_leads_an_operator_only_to_her_pages(api, ope
         assert api("GET", "/status")["job"] == api.job
         press(page, answer)
     expect(page.locator(".lamps")).to_contain_text("Release lapsed")
+
+
+def test_the_plc_finds_a_job_by_its_new_number_until_the_release_is_withdrawn(
+    plc_station, cheap_job, open_page
+):
+    api = plc_station
+    shutil.copytree(cheap_job, api.jobs / "numbered")
+    api("POST", "/jobs/numbered/release?revision=1&without_bad_parts=true")
+    session(page := open_page(api.url, "engineer"), "/jobs?job=numbered")
+    press(page, "PLC number")
+    submit(page, Number="815")
+    expect(row(page, "numbered")).to_contain_text("815")
+    with (plc := ModbusPlc(api.modbus_port)).client:
+        plc.write()
+        plc.write(0b100, job=815)
+        assert plc.wait_for("job_ack")["active_job"] == 815
+        plc.write()
+        expect(row(page, "numbered")).to_contain_text("On the lineReleased")
+
+        known = api("POST", "/jobs/numbered/known?good=false", content=encode_png(good()))  # which it passes
+        expect(page.locator(".lamps")).to_contain_text("Release lapsed")
+        expect(row(page, "numbered")).to_contain_text("Release lapsed")
+        api("DELETE", f"/jobs/numbered/known/{known['hash']}")
+        plc.wait_for("ready")
+        press(page, "Withdraw the release")
+        expect(page.get_by_text("from now on no part passes")).to_be_visible()
+        press(page, "Withdraw")
+        until(lambda: plc.read()["error_code"] == Fault.NOT_RELEASED)
 
 
 def test_accounts_are_managed_and_everyone_changes_their_own_password(api, engineer, open_page):

@@ -242,6 +242,9 @@ def test_an_archived_job_cannot_run_and_comes_back_as_it_was(station):
     assert client.put("/api/jobs/plate/number?number=65536").status_code == 400
     station.jobs.switch(ENGINEER, 65535)
     assert overview(station, "plate").release_stands and station.jobs.free_number() == 1
+    active = station.jobs.active
+    client.put("/api/jobs/plate/number?number=7")
+    assert station.jobs.active is active and active.setup.number == 7  # without a changeover
 
 
 def test_the_list_shows_damage_and_lapsed_releases(station):

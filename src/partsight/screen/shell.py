@@ -4,6 +4,7 @@ from nicegui import ui
 
 from partsight.screen.job_changer import JobChanger
 from partsight.screen.session import PageSession, sentence
+from partsight.screen.verdicts import plain
 from partsight.screen.widgets import button, group, link, text
 from partsight.station.jobs.overview import overview
 from partsight.station.station import StationStatus
@@ -96,5 +97,7 @@ class Shell:
                         ui.icon(_LAMPS[state])
                         text({"connected": name, "lost": f"{name} lost", "none": f"No {name}"}[state])
         problems = [status.problem] * bool(status.job) + [alarm.text for alarm in status.alarms]
-        self._alarm.text = " ".join(dict.fromkeys(map(sentence, filter(None, problems))))
+        self._alarm.text = " ".join(
+            dict.fromkeys(sentence(plain(problem)) for problem in problems if problem)
+        )
         self._alarm_bar.visible, self._acknowledge.visible = bool(self._alarm.text), bool(status.alarms)

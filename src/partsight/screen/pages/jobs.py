@@ -64,7 +64,7 @@ class _Jobs:
     async def load(self, wanted: str | None = None) -> None:
         """Show the list anew. A `wanted` job is chosen, and listed whatever is being sought."""
         self._loads = turn = self._loads + 1
-        self._on_line = self._name_on_line()
+        self._line = self._line_now()
         found = await self._session.ask(lambda _: self._find(wanted))
         if not found or turn != self._loads:
             return
@@ -86,18 +86,19 @@ class _Jobs:
         archived = self._jobs.archived() & numbers.keys()
         in_archive = wanted in archived if wanted in numbers else self._in_archive
         listed = {name: number for name, number in numbers.items() if (name in archived) == in_archive}
-        names = matching(listed, self._search.value or "", self._on_line)
+        names = matching(listed, self._search.value or "", self._line[0])
         shown = names[: self._most]
         if wanted in numbers and wanted not in shown:
             shown.insert(0, wanted)
         jobs = [overview(self._station, name) for name in shown]
         return numbers, len(archived), in_archive, jobs, len(set(names) - set(shown))
 
-    def _name_on_line(self) -> str | None:
-        return active.name if (active := self._jobs.active) else None
+    def _line_now(self) -> tuple[str | None, bool]:
+        """Return the job on the line, and whether it may judge parts."""
+        return (active.name, active.in_use.may_judge) if (active := self._jobs.active) else (None, False)
 
     async def _follow_line(self) -> None:
-        if self._name_on_line() != self._on_line:
+        if self._line_now() != self._line:
             await self.load()
 
     async def _load_afresh(self) -> None:

@@ -15,8 +15,8 @@ _PIECE_BYTES = 2**20
 
 def zip_response(name: str, write: Callable[[IO[bytes]], None], folder: Path) -> StreamingResponse:
     """Return what `write` puts into a temporary file in `folder`, as a download."""
-    with ExitStack() as stack:
-        write(file := stack.enter_context(TemporaryFile(dir=folder)))
+    with ExitStack() as stack:  # on Windows the file has a name, whose dot keeps it out of a backup
+        write(file := stack.enter_context(TemporaryFile(prefix=".", dir=folder)))
         closing = stack.pop_all()
 
     def pieces() -> Iterator[bytes]:

@@ -41,7 +41,7 @@ async def import_(
 ) -> Overview:
     """Add an exported job. Without a `name` it keeps its own, with a number added if that is taken."""
     caller.must_be_engineer("import a job")  # before the upload
-    with TemporaryFile(dir=station.settings.data) as file:
+    with TemporaryFile(prefix=".", dir=station.settings.data) as file:
         async for piece in request.stream():
             require_room(station.settings.data, len(piece))
             await run_in_threadpool(file.write, piece)

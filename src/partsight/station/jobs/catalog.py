@@ -106,7 +106,11 @@ class Catalog(JobFolders):
                 write_setup(self.folder(name), setup)
                 self._audit.add(by.name, "setup", ", ".join(f"{key} {values[key]}" for key in values), name)
                 self._follow_camera(by.name, name, job, setup)
-            if self.if_active(name):
+            if not (active := self.if_active(name)):
+                return
+            if active.setup != setup == active.setup.model_copy(update={"number": setup.number}):
+                active.setup = setup  # a new number is no reason to stop the line
+            else:
                 self.switch(by, name)
 
     def create(self, by: Person, name: str) -> None:

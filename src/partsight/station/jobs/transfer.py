@@ -7,7 +7,7 @@ from tempfile import TemporaryFile
 from typing import IO
 from zipfile import ZIP_STORED, BadZipFile, ZipFile
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from partsight.errors import JobError, PartsightError
 from partsight.jobs.job import Job
@@ -30,13 +30,13 @@ _MANIFEST, _FORMAT, _JOB = "export.json", 1, "job"
 
 class _Part(BaseModel):
     file: str
-    name: str
+    name: str = Field(max_length=1000)
     good: bool
     views: str | None  # as `pack` gives them
 
 
 class _Manifest(BaseModel):
-    name: str
+    name: str = Field(max_length=1000)
     known_parts: list[_Part]
 
 
@@ -56,7 +56,7 @@ def import_job(station: Station, by: Person, file: IO[bytes], name: str | None =
 def copy_job(station: Station, by: Person, original: str, name: str) -> None:
     by.must_be_engineer("copy a job")
     station.jobs.claim(name)  # before the long work
-    with TemporaryFile(dir=station.settings.data) as file:
+    with TemporaryFile(prefix=".", dir=station.settings.data) as file:
         _write(station, original, file)
         _add(station, by, file, name, "copied from")
 
