@@ -10,6 +10,7 @@ from partsight.jobs.snapshot import Contents
 from partsight.jobs.teaching.batches import PartType, PlannedLesson, plan_batch, teach_batch
 from partsight.jobs.teaching.drawing import first_task, tasks_with
 from partsight.screen.labelling import start_marking_defects, start_recounting
+from partsight.screen.pending_images import Capture
 from partsight.screen.regions import NamePicker, known_labels
 from partsight.screen.setup_canvas import Drawing, SetupCanvas
 from partsight.screen.widgets import ask_first, button, count, group, text
@@ -77,10 +78,11 @@ class BatchForm:
         if self._sorters:
             self._ask_types()
         else:
-            await self._teach({})
+            await self._teach(self._pending.captures, {})
 
-    async def _teach(self, types: Mapping[str, PartType]) -> None:
-        captures, views = self._pending.captures, self._views
+    async def _teach(self, captures: list[Capture], types: Mapping[str, PartType]) -> None:
+        views = self._views
+        captures = [capture for capture in captures if set(views) & set(capture.images)]
         parts = [(capture.name, capture.images) for capture in captures]
         await self._canvas.apply(
             lambda job, by: teach_batch(job, parts, plan_batch(job.contents, views, types), by), captures
@@ -103,15 +105,15 @@ class BatchForm:
             teach.text = f"Teach as {'passing' if all(type.passes for type in types.values()) else 'stopped'}"
             plan.text = _in_words(plan_batch(contents, self._views, types))
 
-        contents = self._contents
+        contents, captures = self._contents, self._pending.captures
         with self._dialog.clear(), group("card sheet"):
-            text(f"Name the type of {count(len(self._pending.captures), 'image')}", "headline")
+            text(f"Name the type of {count(len(captures), 'image')}", "headline")
             questions = {task: _TypeQuestion(contents, task, follow) for task in self._sorters}
             with group("stack sheet-foot"):
                 plan = text("", "quiet plan")
                 with group("spread even"):
                     button("Cancel", self._dialog.close)
-                    teach = button("", lambda: self._teach(answers()), look="primary")
+                    teach = button("", lambda: self._teach(captures, answers()), look="primary")
         follow()
         self._dialog.open()
 

@@ -59,7 +59,7 @@ class SetupCanvas:
         self.session, self.job, self.snapshot = session, job, snapshot
         self._on_change, self._on_choice = on_change, on_choice
         self._drawing: Drawing | None = None
-        self._started_on: bytes | None = None
+        self._has_started = False
         self._draws = 0
         with group("split setup") as self._page:
             with group("column-fill"):
@@ -101,12 +101,15 @@ class SetupCanvas:
     async def redraw(self) -> None:
         self._draws = turn = self._draws + 1
         self._on_choice()
+        if self._has_started:  # a file that arrives late must not take the boxes away
+            return
         image = await self.session.ask(lambda _: self._paint())
-        if turn != self._draws or (image and image.data == self._started_on):
+        if turn != self._draws:
             return
         self._caption.text, self._caption.visible = image.caption if image else "", bool(image)
         self._discard.visible = bool(self.pending.chosen and not self._drawing)
-        self._clear_panel()
+        self.picture.allow_drawing("")
+        self._panel.clear()
         if not image:
             self.picture.show(None, empty="Put a good part under the camera and capture it")
             if self._drawing:
@@ -115,7 +118,7 @@ class SetupCanvas:
         else:
             self.picture.show(image.picture, image.marks)
             if self._drawing:
-                self._started_on = image.data
+                self._has_started = True
                 with self._panel:
                     self._drawing.start(image)
         set_class(self._page, "has-tool", bool(self._drawing))
@@ -125,13 +128,8 @@ class SetupCanvas:
 
     def _hold(self, drawing: Drawing | None) -> None:
         self.dialog.close()
-        self._drawing, self._started_on = drawing, None
+        self._drawing, self._has_started = drawing, False
         self.on_box = self.on_tap = None
-
-    def _clear_panel(self) -> None:
-        self._started_on = self.on_box = self.on_tap = None
-        self.picture.allow_drawing("")
-        self._panel.clear()
 
     def _paint(self) -> ShownImage | None:
         snapshot, drawing, capture = self.snapshot, self._drawing, self.pending.chosen
