@@ -6,12 +6,14 @@ from playwright.sync_api import expect
 from screen.screen_kit import drag, drop, press, session
 
 JARGON = re.compile(r"toml|--\w|`|[a-z]_[a-z]|[a-z]=|Internal error")
+_STILL = "*, ::before, ::after { animation: none !important; transition: none !important }"  # saves CPU
 
 
 def open_setup(api, open_page, job):
     api("POST", f"/jobs/{job}")
     page = open_page(api.url, "engineer")
     session(page, f"/setup?job={job}")
+    page.add_style_tag(content=_STILL)
     return page
 
 

@@ -82,6 +82,8 @@ def test_a_part_that_is_located_later_is_followed_by_the_earlier_tasks(job):
     tasks = job.contents.settings.tasks
     assert list(tasks) == ["part", "surface"] and tasks["surface"].follows == "part"
     assert tasks["surface"].features == "pixels" and len(job.contents.examples_of("surface")) == 8
+    with pytest.raises(JobError, match="The task surface depends on part, so remove surface first"):
+        job.forget_task("part")
     with pytest.raises(JobError, match="Draw on"):
         add_ignored_area(job, "surface", encode_png(images[1]), (0, 0, 9, 9), "engineer")
 

@@ -1,10 +1,11 @@
 """The picture of the Setup page, and the drawing that is under way on it."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from nicegui import ui
+from nicegui import background_tasks, ui
 
 from partsight.jobs.advice.nearest_good_example import located, placement_of
 from partsight.jobs.snapshot import Snapshot
@@ -16,6 +17,8 @@ from partsight.screen.pictures import Mark, Picture, Shown, marks_of, outline, s
 from partsight.screen.session import ChangeBy, PageSession
 from partsight.screen.widgets import button, group, set_class, text
 from partsight.sense.resampling import corners, transform
+
+_PAUSE = 0.2  # seconds
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,7 @@ class SetupCanvas:
                     )
                     self._caption = text("", "caption")
                     self._discard = button("Discard this one", self._discard_chosen, "delete", "discard")
-                self.pending = PendingImages(session, job, views, self.redraw)
+                self.pending = PendingImages(session, job, views, self._redraw_soon)
                 self.readiness = group("card readiness")
             self.steps, self._panel = group("side steps"), group("side panel")
         self.dialog = ui.dialog().props("transition-duration=0")  # a fading one would swallow a drag
@@ -122,6 +125,19 @@ class SetupCanvas:
                 with self._panel:
                     self._drawing.start(image)
         set_class(self._page, "has-tool", bool(self._drawing))
+
+    async def _redraw_soon(self) -> None:
+        """Each picture costs an inspection, so of many files that are dropped only the last is drawn."""
+
+        async def unless_overtaken(turn: int) -> None:
+            await asyncio.sleep(_PAUSE)
+            if turn == self._draws and not self._page.is_deleted:
+                with self._page:
+                    await self.redraw()
+
+        self._on_choice()
+        self._draws += 1
+        background_tasks.create(unless_overtaken(self._draws))
 
     async def _discard_chosen(self) -> None:
         await self.pending.remove([self.pending.chosen] if self.pending.chosen else [])
