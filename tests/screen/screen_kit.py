@@ -18,9 +18,9 @@ AWKWARD = '<b>é/"x"'
 
 
 @contextmanager
-def running(*arguments, environment=None, until="Serving"):
+def running(*arguments, environment=None, until="Serving", module="screen.quick_station"):
     """Gives the first address that the command prints on a line with `until`."""
-    command = [sys.executable, "-m", "screen.quick_station", *map(str, arguments)]
+    command = [sys.executable, "-m", module, *map(str, arguments)]
     environment = dict(environment or os.environ)
     paths = [str(Path(__file__).parents[1]), environment.get("PYTHONPATH")]
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))

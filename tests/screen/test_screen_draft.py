@@ -37,8 +37,8 @@ def test_setup_edits_a_draft_that_reaches_the_plcs_line_only_when_released(plc_s
     expect(tiles).to_have_count(0)
 
     drop(page, [good(3)])
-    press(page, "Defective…")
-    press(page, "Check: must be stopped")
+    press(page, "Keep as a known part…")
+    press(page, "Must be stopped")
     expect(page.get_by_text("It passes 1 of the known bad parts")).to_be_visible()
     expect(page.get_by_role("button", name="Release and run")).to_be_disabled()
     assert api.inspect(good(3))["verdict"] == "pass"

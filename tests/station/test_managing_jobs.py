@@ -43,11 +43,8 @@ def station(start):
 
 
 def belongings(station, name):
-    def has_followed():
-        station.jobs.records.follow_renames()
-        return not station.jobs.records.former_names
-
-    until(has_followed)
+    moving = station.jobs.records
+    until(lambda: not (moving.is_being_renamed(name) or moving.former_names))
     return {
         "release": station.releases.get(name),
         "known": station.releases.known_hashes(name),

@@ -14,6 +14,7 @@ from partsight.screen.draft_bar import DraftBar
 from partsight.screen.session import PageSession, Simulation
 from partsight.screen.shell import Shell
 from partsight.screen.widgets import nothing_here
+from partsight.screen.wording import without_commands
 from partsight.station.api.guard import credential
 
 Page = Callable[[PageSession, Request], Awaitable[None]]
@@ -48,11 +49,14 @@ def add_screen(app: FastAPI, simulation: Simulation | None = None) -> None:
                             _reload,
                         )
                 except PartsightError as error:
-                    nothing_here("block", str(error), "")
+                    nothing_here("block", without_commands(str(error)), "")
 
-    for module in pkgutil.iter_modules(pages.__path__, f"{pages.__name__}."):
-        for path, page in importlib.import_module(module.name).ROUTES.items():
+    for found in pkgutil.iter_modules(pages.__path__, f"{pages.__name__}."):
+        module = importlib.import_module(found.name)
+        for path, page in module.ROUTES.items():
             add(path, page)
+        if downloads := getattr(module, "DOWNLOADS", None):
+            app.include_router(downloads, include_in_schema=False)
     for style in sorted(_STATIC.glob("*.css"), key=lambda style: (style.stem != "screen", style)):
         ui.add_css(style, shared=True)
     ui.run_with(

@@ -13,6 +13,7 @@ from partsight.jobs.lessons import Lesson
 from partsight.jobs.snapshot import Snapshot
 from partsight.result import Box
 from partsight.screen.widgets import address_of
+from partsight.screen.wording import without_commands
 from partsight.station.accounts.access import Person
 from partsight.station.api.guard import SIGN_IN
 from partsight.station.faults import Forbidden, StationError
@@ -103,7 +104,7 @@ class PageSession:
         return taught
 
     def _tell(self, lesson: Lesson, where: str) -> None:
-        self.say(f"{where}: {lesson.summary}")
+        self.say(f"{where}: {lesson.summary}", "warning" if lesson.conflicts else "positive")
         for warning in (*lesson.conflicts, *lesson.skipped)[:3]:
             self.say(warning, "warning")
 
@@ -145,7 +146,12 @@ class PageSession:
         if not self.client.is_deleted:
             with self.client:
                 seconds = 3 if kind == "positive" else 10
-                ui.notify(storable(text), type=kind, position="bottom-left", timeout=1000 * seconds)  # type: ignore[arg-type]
+                ui.notify(
+                    storable(without_commands(text)),
+                    type=kind,
+                    position="bottom-left",
+                    timeout=1000 * seconds,
+                )  # type: ignore[arg-type]
 
     def go(self, address: str) -> None:
         with self.client:

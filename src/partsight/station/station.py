@@ -195,6 +195,7 @@ class Station:
         self._started.callback(self.loop.stop)
         workers.repeat("job", self._follow_job, pause=0.2)
         workers.repeat("disk", self._tidy, pause=1)
+        workers.repeat("rename", self.jobs.records.follow_renames, pause=0.05)
         workers.repeat("archive", self.recorder.keep_images)
         workers.repeat("observation", self._observer.step)
         if self.camera:

@@ -19,13 +19,13 @@ def require_same_anchors(draft: Draft) -> None:
             if old and (not new or new.image != old.image):
                 raise JobError(
                     f"The regions of {name} are drawn on {old}, which this would replace as the pattern of "
-                    f"{task.follows}. First clear its area, ignore and landmarks, or forget the task {name}."
+                    f"{task.follows}. Remove the task {name} first, or clear what is drawn for it."
                 )
         boxes = getattr(task, "ignore", None)
         if boxes and boxes == getattr(before.settings.tasks.get(name), "ignore", None):
             anchor = draft.before().tasks[name].task.anchor
             if anchor and anchor not in after.examples_of(name):
                 raise JobError(
-                    f"The ignore boxes of {name} are drawn on {anchor}, and turn with the part. "
+                    f"The ignored areas of {name} are drawn on {anchor}, and turn with the part. "
                     "Clear them before you forget or relabel that example."
                 )
