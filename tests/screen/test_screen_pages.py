@@ -58,7 +58,7 @@ def test_a_correction_changes_that_part_and_a_similar_one_until_it_is_undone(api
 def test_an_operators_boxed_defect_applies_at_once_and_its_name_stays_text(api, operator):
     session(operator, f"/part?id={api.inspect(bad())['id']}")
     press(operator, "This is good")
-    expect(operator.locator(".side")).to_contain_text("waits for an engineer")
+    expect(operator.locator(".outcome")).to_contain_text("waits for an engineer")
     operator.get_by_role("button", name="This is a defect").tap()
     drag(operator, (30, 30, 30, 20))
     operator.get_by_label("Name of the defect").fill(AWKWARD)
@@ -84,7 +84,7 @@ def test_an_operators_good_waits_for_an_engineer(api, operator, engineer):
     before = api.revision
     session(operator, f"/part?id={api.inspect(marked(100))['id']}")
     press(operator, "This is good")
-    expect(operator.locator(".side")).to_contain_text("waits for an engineer")
+    expect(operator.locator(".outcome")).to_contain_text("waits for an engineer")
     correct, operator = operator, operator.context.new_page()
     session(operator, "/review")
     press(operator, "Approve")
@@ -95,7 +95,7 @@ def test_an_operators_good_waits_for_an_engineer(api, operator, engineer):
     says(engineer, "taught 1 good")
     assert api.inspect(marked(101))["verdict"] == "pass"
     assert api("GET", "/revisions")[0]["author"] == "operator, approved by engineer"
-    expect(correct.locator(".side")).to_contain_text("Approved: taught as “good”, as operator asked")
+    expect(correct.locator(".outcome")).to_contain_text("Approved: taught as “good”, as operator asked")
     expect(correct.locator(".picture")).to_contain_text("on the line: unknown defect")
 
 

@@ -64,7 +64,7 @@ class ExampleSheet:
         label = example.regions[number - 1].label if number else example.label
         known = [name for name in self._known if name != label and not (number and is_good(name))]
         with self._controls.clear():
-            names = NamePicker("Name of the region" if number else "Label", known, self._rename)
+            names = NamePicker("Name of the region" if number else "Label", known, self._rename, label)
             with names.row:
                 button("Rename" if number else "Relabel", names.submit, look="primary")
                 button("Remove the region" if number else "Remove", self._remove, look="bad")

@@ -27,11 +27,13 @@ def known_labels(contents: Contents, task: str) -> list[str]:
 class NamePicker:
     """Known names to tap, above a field for any other. Of many names, typing narrows those that show."""
 
-    def __init__(self, words: str, known: Sequence[str], on_name: Callable[[str], object]) -> None:
-        self._known, self._on_name = known, on_name
+    def __init__(
+        self, words: str, known: Sequence[str], on_name: Callable[[str], object], value: str = ""
+    ) -> None:
+        self._known, self._on_name, self._first = known, on_name, value
         self._chips = group("chips names")
         with group("spread") as self.row:
-            self.field = field(words).classes("grow").on("keydown.enter", self.submit, [])
+            self.field = field(words, value).classes("grow").on("keydown.enter", self.submit, [])
         if len(known) > MOST_NAMES:
             self.field.on_value_change(self._show_chips)
         self._show_chips()
@@ -45,7 +47,8 @@ class NamePicker:
         return self._on_name(self.typed)
 
     def _show_chips(self) -> None:
-        matching = [name for name in self._known if self.typed.casefold() in name.casefold()]
+        typed = "" if self.typed == self._first else self.typed.casefold()
+        matching = [name for name in self._known if typed in name.casefold()]
         with self._chips.clear():
             for name in matching[:MOST_NAMES]:
                 button(name, partial(self._on_name, name))

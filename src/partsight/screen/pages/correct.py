@@ -77,13 +77,15 @@ class _Correct:
         self._changes: list[LoggedChange] = []
         with group("split"):
             stage = group("stage")
-            with group("side"):
-                with card():
-                    text(part_name(record), "headline")
-                    _as_recorded(session, record)
-                self._now = card(classes="now")
+            with group("column-fill"):
+                with group("side rest"):
+                    with card():
+                        text(part_name(record), "headline")
+                        _as_recorded(session, record)
+                    self._now = card(classes="now")
+                    self._judging = Judging(session, stage, self._teach)
+                # Below the rest, so that Undo never comes to lie under the finger that has just taught.
                 self._outcomes = group("stack")
-                self._judging = Judging(session, stage, self._teach)
                 link_button("Back to the line", "/", "arrow_back")
         ui.timer(2, self._follow_others, immediate=False)
 
@@ -98,7 +100,8 @@ class _Correct:
         with self._outcomes.clear():
             for outcome in outcomes:
                 with group("card last-change"):
-                    outcome_row(self._session, outcome, self._judge_again)
+                    about = outcome.change.task if len(outcomes) > 1 else ""
+                    outcome_row(self._session, outcome, self._judge_again, about or "")
         self._judging.show(part, called_good=_called_good(outcomes, part))
         if snapshot.state != self._recorded.state:
             for view in part.frames:

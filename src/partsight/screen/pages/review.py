@@ -79,24 +79,32 @@ class _Review:
                         LastChange(self._session, "review", on_undo=self._show_returned)
 
     def _show(self, item: Waiting, part: JudgedPart | Shown | None) -> None:
+        judged = part if isinstance(part, JudgedPart) else None
         with group("line"):
             stage = group("stage")
-            with group("side"):
-                with card(classes="now"):
-                    self._heading = text("", "title")
-                    self._describe(item, part if isinstance(part, JudgedPart) else None)
-                if isinstance(item, Doubt) and isinstance(part, JudgedPart):
-                    self._judging = Judging(
-                        self._session, stage, partial(self._resolve, item), digit_keys=True
-                    )
-                    self._judging.show(part, item.task)
-                    ui.timer(0, partial(self._judging.compare, self._active.name), once=True)
-                else:
-                    with stage:
-                        _show_request(item, part)
-                self._offer_steps(item)
+            with group("column-fill"):
+                with group("side rest"):
+                    with card(classes="now"):
+                        self._heading = text("", "title")
+                        self._describe(item, judged)
+                    if isinstance(item, Doubt) and judged:
+                        self._ask(item, judged, stage)
+                    else:
+                        with stage:
+                            _show_request(item, part)
+                    if isinstance(item, Pending):
+                        self._offer_approval(item)
+                    if judged and judged.result.tasks:
+                        with card():
+                            verdicts.task_rows(judged.result)
                 LastChange(self._session, "review", on_undo=self._show_returned)
+                self._offer_steps(item)
             self._strip = group("strip")
+
+    def _ask(self, item: Doubt, part: JudgedPart, stage: ui.element) -> None:
+        self._judging = Judging(self._session, stage, partial(self._resolve, item), digit_keys=True)
+        self._judging.show(part, item.task)
+        ui.timer(0, partial(self._judging.compare, self._active.name), once=True)
 
     async def _notice_others(self) -> None:
         """New parts join at the end until the next step, so that nothing moves under a finger."""
@@ -172,7 +180,6 @@ class _Review:
         if part:
             with verdicts.row(part.result.verdict, part.result.reason):
                 text(when(item.time), "quiet")
-            verdicts.task_rows(part.result)
         elif isinstance(item, Pending) and not self._has_job(item):
             note(f"Its job, {item.job}, is no longer on this station, so it cannot be taught.", "review")
         else:
@@ -217,19 +224,18 @@ class _Review:
 
     def _offer_steps(self, item: Waiting) -> None:
         if isinstance(item, Pending):
-            self._offer_approval(item)
-            hints = ["A approve"] * ("a" in self._keys) + ["X decline"]
+            hints = ["A approve"] * ("a" in self._keys) + ["X decline", "← → move"]
         else:
             drop = partial(self._settle, lambda by: self._teaching.dismiss(self._on_this_job(by), item.id))
             self._keys, answers = {"x": drop}, self._judging.keys() if self._judging else {}
-            hints = [*(f"{key.upper()} {word}" for key, (word, _) in answers.items()), "X drop"]
+            hints = ["X drop", *(f"{key.upper()} {word}" for key, (word, _) in answers.items())]
         self._keys |= {"arrowright": partial(self._step, 1), "arrowleft": partial(self._step, -1)}
         with group("spread even"):
             button("Back", partial(self._step, -1), "chevron_left")
             if isinstance(item, Doubt):
                 button("Drop", self._keys["x"], "delete_outline")
             button("Next", partial(self._step, 1), "chevron_right")
-        text(f"Keys: {' · '.join(hints)} · ← → move", "quiet keys")
+        text(f"Keys: {' · '.join(hints)}", "quiet keys")
 
     async def _step(self, by: int) -> None:
         size = len(self._entries)
@@ -243,8 +249,10 @@ class _Review:
         )
 
     async def _settle(self, action: Callable[[Person], Taught | None]) -> None:
-        if await self._session.teach(lambda by: action(by) or Taught()):
-            await self.load(self._entries[self._index + 1 :])
+        entry, *later = self._entries[self._index :]
+        is_done = await self._session.teach(lambda by: action(by) or Taught())
+        if is_done or entry not in await run.io_bound(self._list):  # someone else may have been first
+            await self.load(later)
 
     def _on_this_job(self, by: Person) -> Person:
         """After a changeover, the same number would mean a part in another job's queue."""
