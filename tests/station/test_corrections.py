@@ -11,6 +11,7 @@ from partsight.jobs.job import Job
 from partsight.jobs.lessons import Item
 from partsight.station.accounts.access import Person
 from partsight.station.faults import Forbidden, StationError
+from partsight.station.jobs.wanted import hash_of
 
 OTHER = Person("other", "operator")
 
@@ -30,6 +31,9 @@ def test_the_last_word_on_a_part_stands_whoever_called_it_good(station):
     assert teaching.teach(OTHER, bad(), "good").pending == waiting
     teaching.teach(OTHER, bad(), "stain")
     assert not station.corrections.ids()
+    teaching.decline(ENGINEER, teaching.correct(OPERATOR, part, "good").pending)
+    said = teaching.changes.of_part("plate", [hash_of(bad())], None)
+    assert [change.kind for change in said] == ["declined", "taught"]
     teaching.undo(OTHER)
     assert station.corrections.ids() == [waiting] and not labels(station)
 

@@ -54,8 +54,8 @@ class Judging:
         self._session, self._on_answer, self._digit_keys = session, on_answer, digit_keys
         with stage:
             self._image = Picture(
-                lambda box: self._editor and self._editor.add(box),
-                lambda x, y: self._editor and self._editor.remove_at(x, y),
+                lambda box: self._editor.add(box) if self._editor else None,
+                lambda x, y: self._editor.remove_at(x, y) if self._editor else None,
             )
         self._buttons = group("stack")
         self._comparison = group("stack")

@@ -101,7 +101,7 @@ class _Correct:
             for outcome in outcomes:
                 with group("card last-change"):
                     about = outcome.change.task if len(outcomes) > 1 else ""
-                    outcome_row(self._session, outcome, self._judge_again, about or "")
+                    outcome_row(self._session, outcome, self._judge_again, about)
         self._judging.show(part, called_good=_called_good(outcomes, part))
         if snapshot.state != self._recorded.state:
             for view in part.frames:
@@ -168,7 +168,7 @@ def _called_good(outcomes: list[Outcome], part: JudgedPart) -> list[str]:
     tasks = part.snapshot.contents.settings.tasks
     words = {
         change.task: part.snapshot.contents.spelling(change.task)(change.label)
-        for outcome in outcomes
+        for outcome in reversed(outcomes)
         if outcome.can_undo and (change := outcome.change).kind != "declined" and change.task in tasks
     }
     if any(is_reject(tasks[task], label) for task, label in words.items()):

@@ -41,7 +41,7 @@ class LoggedChange:
     part: int | None = None  # its id in the history
     image: str = ""  # a hash of the part's pixels
     place: int | None = None
-    task: str | None = None
+    task: str = ""
     label: str = ""
     names: tuple[str, ...] = ()  # of its regions
     pending: int | None = None  # the correction that it asked for or settled,
@@ -89,18 +89,24 @@ class ChangeLog:
         given = {test: value for test, value in tests.items() if value is not None}
         return self._select(" AND ".join(given) or "true", *given.values(), most=most)
 
-    def of_part(
+    def about(
         self, job: str, images: Sequence[str], place: int | None, part: int | None = None
     ) -> list[LoggedChange]:
-        """Return the last word on a part for each task. It is known by its images' hashes, or by its id."""
+        """Return a part's changes that were not undone. It is known by its images' hashes, or by its id."""
         found = self._select(
             "(image IN (SELECT value FROM json_each(?)) OR part = ?) AND job = ? AND undone_by IS NULL",
             *(json.dumps(list(images)), part, job),
         )
-        last: dict[str | None, LoggedChange] = {}
-        for change in found:
-            if change.place == place:
-                last.setdefault(change.task, change)
+        return [change for change in found if change.place == place]
+
+    def of_part(
+        self, job: str, images: Sequence[str], place: int | None, part: int | None = None
+    ) -> list[LoggedChange]:
+        """Return each task's last word among those `about` a part, and its last lesson if that is older."""
+        last: dict[tuple[str, bool], LoggedChange] = {}
+        for change in self.about(job, images, place, part):
+            if (change.task, True) not in last:
+                last.setdefault((change.task, bool(change.revision)), change)
         return list(last.values())
 
     def doubts_of(self, id: int) -> list[Any]:

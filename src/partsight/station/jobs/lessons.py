@@ -281,10 +281,8 @@ class Teaching:
         """Let a correction wait, and return its id. If the same one waits already, that one serves."""
         change = self._about("asked", by, wanted, frames)
         for earlier in self._undoing.overruled_by(change, job):
-            if (
-                replace(wanted, id=earlier.id, time=earlier.time, author=earlier.author, part=earlier.part)
-                == earlier
-            ):
+            as_earlier = replace(wanted, id=earlier.id, time=earlier.time, author=earlier.author)
+            if replace(as_earlier, part=earlier.part) == earlier:
                 if doubt:
                     job.dismiss(doubt)
                 return earlier.id
@@ -305,7 +303,7 @@ class Teaching:
             part=wanted.part,
             image=hash_of(frames, wanted.view),
             place=wanted.place,
-            task=wanted.task,
+            task=wanted.task or "",
             label=wanted.label,
             pending=wanted.id or None,
             asked_by=wanted.author,

@@ -37,12 +37,12 @@ class Undoing:
 
     def overruled_by(self, change: LoggedChange, job: Job) -> list[Pending]:
         """Return the waiting corrections of the same part and task. A reject also overrules any `good`."""
-        settings, waiting = job.contents.settings.tasks.get(change.task or ""), self._corrections.ids()
-        rejects = settings and is_reject(settings, job.contents.spelling(change.task or "")(change.label))
+        settings, waiting = job.contents.settings.tasks.get(change.task), self._corrections.ids()
+        rejects = settings and is_reject(settings, job.contents.spelling(change.task)(change.label))
         return [
-            self._corrections.get(earlier.pending)
-            for earlier in self._changes.of_part(change.job, [change.image], change.place)
-            if earlier.pending and earlier.pending in waiting
+            self._corrections.get(earlier.pending or 0)
+            for earlier in self._changes.about(change.job, [change.image], change.place)
+            if earlier.kind == "asked" and earlier.pending in waiting
             if earlier.task == change.task or (rejects and _passes(job, earlier))
         ]
 
@@ -103,16 +103,20 @@ class Undoing:
     def _require_standing(self, change: LoggedChange) -> None:
         if change.undone_by:
             raise StationError(f"{change.undone_by} has undone this already.")
-        is_last = not change.image or change in self._changes.of_part(
-            change.job, [change.image], change.place
-        )
-        if not is_last or (change.kind == "asked" and change.pending not in self._corrections.ids()):
+        if change.kind == "asked":
+            stands = change.pending in self._corrections.ids()
+        else:
+            last_words = (
+                self._changes.of_part(change.job, [change.image], change.place) if change.image else [change]
+            )
+            stands = change in last_words
+        if not stands:
             raise StationError("This part has been corrected or reviewed since. Undo that first.")
 
 
 def _passes(job: Job, change: LoggedChange) -> bool:
     """Whether the change called its part good, so that undoing it lets nothing through."""
-    settings = job.contents.settings.tasks.get(task := change.task or "")
+    settings = job.contents.settings.tasks.get(task := change.task)
     return bool(settings and settings.passes(job.contents.spelling(task)(change.label)))
 
 
