@@ -2,6 +2,7 @@
 
 import sqlite3
 import time
+import weakref
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -22,6 +23,8 @@ class SqliteFile:
     def __init__(self, path: Path, is_read_only: bool = False) -> None:
         self.path, self.is_read_only = path, is_read_only
         self._connection = self._connect()
+        # A connection that is merely dropped stays open until a garbage collection.
+        weakref.finalize(self, self._connection.close).atexit = False
         self.run("PRAGMA synchronous = FULL")  # a commit survives a power cut
         if (version := self.version()) > self.newest_format:
             self._connection.close()

@@ -19,7 +19,7 @@ from partsight.station.cameras.kinds import camera_settings
 from partsight.station.cameras.settings import CameraSettings, JobSetup
 from partsight.station.cameras.simulated import SimulatedSettings
 from partsight.station.faults import StationError
-from partsight.station.jobs.catalog import SETUP_FILE
+from partsight.station.jobs.folders import read_setup
 from partsight.station.settings import StationSettings, read_table
 
 _SLOT = "{degrees}"
@@ -83,7 +83,7 @@ class _FeedCamera:
 
 def setup_of(job: Path | None) -> JobSetup:
     """Return the exposure and region that a station would use for this job."""
-    return read_table(JobSetup, job / SETUP_FILE) if job and (job / SETUP_FILE).exists() else JobSetup()
+    return read_setup(job) if job else JobSetup()
 
 
 @contextmanager

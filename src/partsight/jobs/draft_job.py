@@ -15,14 +15,14 @@ class DraftJob(Job):
     def as_one_change(self, change: Callable[[Job], Lesson]) -> Lesson:
         """Run any number of changes, so that they are kept and undone together."""
         with self._lock:
-            before = drafts.last_id(self._store)
+            before = drafts.last_id(self.store)
             try:
                 lesson = change(self)
             except BaseException:
-                drafts.drop(self._store, before + 1)
+                drafts.drop(self.store, before + 1)
                 raise
-            drafts.squash(self._store, before)
-            made = [change.summary for change in drafts.changes(self._store) if change.id > before]
+            drafts.squash(self.store, before)
+            made = [change.summary for change in drafts.changes(self.store) if change.id > before]
         return replace(lesson, summary=made[0]) if made else lesson
 
     def _open_journal(self, create: bool) -> Journal:

@@ -42,7 +42,7 @@ class Job:
     ) -> None:
         self.path = Path(path).absolute()
         self._repository = JobRepository(self._open_journal(create), progress)
-        self._store, self._lock = self._repository.store, self._repository.lock
+        self.store, self._lock = self._repository.store, self._repository.lock
         self._autonomy = Autonomy(self._repository)
 
     @classmethod
@@ -69,7 +69,7 @@ class Job:
         """Save what has been learned, so that the next start is quick, and close the files."""
         with self._lock:
             self.save_learned()
-            self._store.close()
+            self.store.close()
 
     def save_learned(self) -> None:
         """Write what has been learned to the job's cache now, and not only when it is closed."""
@@ -96,12 +96,12 @@ class Job:
     def revisions(self, most: int = -1) -> list[Revision]:
         """Return up to `most` revisions, the newest first."""
         with self._lock:
-            return self._store.revisions(most)
+            return self.store.revisions(most)
 
     def file(self, name: str) -> bytes:
         """Return the stored bytes that an example's `file` or `mask` names."""
         with self._lock:
-            return self._store.file(name)
+            return self.store.file(name)
 
     def image_of(self, example: Example) -> bytes:
         """Return a file of only this example's image, which may have been one page of several."""
@@ -111,7 +111,7 @@ class Job:
     def require_images(self) -> None:
         """Raise, with their names, if any examples' stored images are missing or damaged."""
         with self._lock:
-            self._store.require_whole(self.examples)
+            self.store.require_whole(self.examples)
 
     def snapshot(self) -> Snapshot:
         """Return the newest revision, whoever made it, without waiting for a lesson that is under way."""
@@ -120,13 +120,13 @@ class Job:
     def snapshot_at(self, revision: int) -> Snapshot:
         """Return the job as it was at an earlier revision."""
         with self._lock:
-            return self._repository.learn(contents_at(self._store, revision))
+            return self._repository.learn(contents_at(self.store, revision))
 
     @contextmanager
     def scratch_learner(self, progress: Progress | None = None) -> Iterator[Callable[[Contents], Snapshot]]:
         """Yield a function that learns a selection of the examples, leaving the job and its cache alone."""
         with TemporaryDirectory() as folder:
-            cache = JobCache(Path(folder), self._store, progress)
+            cache = JobCache(Path(folder), self.store, progress)
             cache.rules = self._repository.cache.rules
             previous: Snapshot | None = None
 
@@ -265,15 +265,15 @@ class Job:
 
     def undo(self, to: int | None = None, *, by: str | None = None) -> Lesson:
         """Take back the last change that still stands, or go back to revision `to`, as a new revision."""
-        return self._change(lambda draft: edits.undo(draft, self._store, to), by)
+        return self._change(lambda draft: edits.undo(draft, self.store, to), by)
 
     def revert(self, revision: int, *, by: str | None = None) -> Lesson:
         """Take back one revision and keep the later ones. Raise if one of them changed the same thing."""
-        return self._change(lambda draft: merges.revert(draft, self._store, revision), by)
+        return self._change(lambda draft: merges.revert(draft, self.store, revision), by)
 
     def apply_draft(self, *, by: str | None = None) -> Lesson:
         """Make one revision of the draft that the screen's Setup page has edited, and empty the draft."""
-        return self._change(lambda draft: merges.apply_draft(draft, self._store), by)
+        return self._change(lambda draft: merges.apply_draft(draft, self.store), by)
 
     def note(self, summary: str, *, by: str | None = None) -> Lesson:
         """Record a change outside the job, such as the camera's exposure, as a revision that `undo` skips."""
@@ -292,17 +292,17 @@ class Job:
     def queue(self) -> list[Doubt]:
         """Return the doubtful parts, the most telling first."""
         with self._lock:
-            return queue.waiting(self._store)
+            return queue.waiting(self.store)
 
     def queued_image(self, id: int) -> bytes:
         """Return the file of a queued part."""
         with self._lock:
-            return queue.task_and_file(self._store, id)[1]
+            return queue.task_and_file(self.store, id)[1]
 
     def resolve(self, id: int, label: str, *, box: Box | None = None, by: str | None = None) -> Lesson:
         """Teach the queued part with this `id`, and take it out of the queue. See `teach` for the rest."""
         with self._lock:
-            task, data = queue.task_and_file(self._store, id)
+            task, data = queue.task_and_file(self.store, id)
             result = next(Result.from_dict(doubt.result) for doubt in self.queue() if doubt.id == id)
             step = self.snapshot().tasks.get(task)
             part = step.part_index(result.parts[0]) if step else None
@@ -313,7 +313,7 @@ class Job:
     def dismiss(self, id: int) -> None:
         """Take a part out of the queue without teaching it."""
         with self._lock:
-            queue.remove(self._store, id)
+            queue.remove(self.store, id)
 
     def _open_journal(self, create: bool) -> Journal:
         return Journal(self.path, create)

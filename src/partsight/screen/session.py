@@ -146,12 +146,8 @@ class PageSession:
         if not self.client.is_deleted:
             with self.client:
                 seconds = 3 if kind == "positive" else 10
-                ui.notify(
-                    storable(without_commands(text)),
-                    type=kind,
-                    position="bottom-left",
-                    timeout=1000 * seconds,
-                )  # type: ignore[arg-type]
+                words = storable(without_commands(text))
+                ui.notify(words, type=kind, position="bottom-left", timeout=1000 * seconds)  # type: ignore[arg-type]
 
     def go(self, address: str) -> None:
         with self.client:

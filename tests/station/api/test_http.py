@@ -147,7 +147,7 @@ def test_uploads_beyond_the_memory_budget_are_refused_and_the_rest_go_on(start, 
 
 
 def test_a_lesson_on_a_full_disk_answers_507(client, station):
-    station.jobs.active.job._store.run("PRAGMA max_page_count = 1")
+    station.jobs.active.job.store.run("PRAGMA max_page_count = 1")
     reply = client.post("/api/teach?label=blot", content=BAD_FILE)
     assert (reply.status_code, station.status().revision) == (507, 1) and "full" in reply.json()["detail"]
 

@@ -1,6 +1,5 @@
 """The one way by which a job changes, and the snapshot that goes with its newest revision."""
 
-import threading
 from collections.abc import Callable
 from functools import partial
 
@@ -20,9 +19,8 @@ class JobRepository:
     """Hands each change a draft, learns what it made of it, and then commits it."""
 
     def __init__(self, journal: Journal, progress: Progress | None) -> None:
-        self.lock = threading.RLock()
         self._journal = journal
-        self.store = self._journal.store
+        self.store, self.lock = journal.store, journal.store.lock
         self.cache = JobCache(self.store.path.parent, self.store, progress)
         self._snapshot: Snapshot | None = None
         try:

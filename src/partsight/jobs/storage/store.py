@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -45,12 +46,12 @@ class Revision:
 
 
 class Store(SqliteFile):
-    """A job's file. It is for one thread at a time, and waits up to an hour for another process's lesson."""
+    """A job's file. Threads take its `lock`. It waits up to an hour for another process's lesson."""
 
     error, reassurance, patience, newest_format = JobError, " Nothing was changed.", 3600, FORMAT_VERSION
 
     def __init__(self, folder: Path) -> None:
-        path = folder / FILE_NAME
+        path, self.lock = folder / FILE_NAME, threading.RLock()
         super().__init__(path, not all(map(is_writable, filter(Path.exists, (folder, path)))))
 
     def is_blank(self) -> bool:

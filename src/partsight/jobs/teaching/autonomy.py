@@ -72,7 +72,7 @@ class Autonomy:
     def _queue(self, image: ImageSource, result: Result, task: str, worth: float) -> None:
         given, pixels = pixels_or_bytes(image), decode(image, result.page)
         data = given if isinstance(given, bytes) and not result.page else encode_png(pixels)
-        key = pixel_hash(pixels) + (f"@{index}" if (index := result.parts[0].index) else "")
+        key = queue.key_of(pixel_hash(pixels), result.parts[0].index)
         queue.add(self._repository.store, key, data, task, worth, result.to_dict())
 
     def _drifts(self, step: Step, result: TaskResult) -> bool:

@@ -10,7 +10,7 @@ from partsight.station.cameras.settings import JobSetup
 from partsight.station.history.audit import Audit
 from partsight.station.history.database import Database
 from partsight.station.release.evidence import Evidence
-from partsight.station.release.releases import Release, Releases
+from partsight.station.release.releases import NOT_RELEASED, Release, Releases
 from partsight.station.runtime.heap import return_free_memory
 
 
@@ -67,13 +67,11 @@ class ActiveJob:
     ) -> tuple[Snapshot, bool, str, Evidence | None]:
         if not self._gate:
             return newest, True, "", None
-        since = [made for made in self.job.revisions() if release and made.number >= release.revision]
-        if not (release and since and since[-1].time == release.revision_time):
-            return newest, False, "the job is not released", None
-        if any(made.algorithm != release.algorithm for made in since):
-            return newest, False, "an upgrade has rebuilt the job, so it needs releasing again", None
-        if release.camera != self.setup.camera:
-            return newest, False, "the release is for other camera settings; choose the job again", None
+        if not release:
+            return newest, False, NOT_RELEASED, None
+        since = [made for made in self.job.revisions() if made.number >= release.revision]
+        if lapse := release.lapse(since, self.setup.camera):
+            return newest, False, lapse, None
         evidence = self._gate.recheck(self.name, newest)
         if not evidence.objection:
             self._approved = newest

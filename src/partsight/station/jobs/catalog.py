@@ -2,10 +2,10 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from weakref import WeakKeyDictionary, finalize
+from weakref import WeakSet
 
 from partsight.errors import PartsightError
 from partsight.jobs.job import Job
@@ -17,7 +17,6 @@ from partsight.station.faults import NotFound, PartFault, StationError
 from partsight.station.history.audit import STATION, Audit
 from partsight.station.history.database import Database
 from partsight.station.jobs.active import ActiveJob
-from partsight.station.jobs.folders import SETUP_FILE as SETUP_FILE
 from partsight.station.jobs.folders import JobFolders, write_setup
 from partsight.station.release.evidence import Evidence
 from partsight.station.release.known_parts import KnownPart
@@ -53,8 +52,8 @@ class Catalog(JobFolders):
         self._settings, self._releases, self._feed = settings, releases, feed
         self._switching = threading.RLock()
         self._in_use: list[str] = []  # a name for each block of `using`
-        # Parts and pages may still hold the file of a job that has left the line. Each has its job's lock.
-        self._left_open: WeakKeyDictionary[Store, AbstractContextManager] = WeakKeyDictionary()
+        # Parts and pages may still hold the file of a job that has left the line.
+        self._left_open: WeakSet[Store] = WeakSet()
         self.active: ActiveJob | None = None
         self.changing = False
 
@@ -137,9 +136,9 @@ class Catalog(JobFolders):
         if name in self._in_use:
             raise StationError(f"{name} is in use. Try again in a moment.")
         with self._switching:
-            left_open = [pair for pair in self._left_open.items() if pair[0].path.parent.name == name]
-        for store, lock in left_open:
-            with lock:
+            left_open = [store for store in self._left_open if store.path.parent.name == name]
+        for store in left_open:
+            with store.lock:
                 store.close()
 
     def switch(self, by: Person, job: str | int) -> None:
@@ -246,8 +245,7 @@ class Catalog(JobFolders):
 
     def _load(self, name: str) -> ActiveJob:
         setup, job = self.setup(name), Job.open(self.folder(name))
-        self._left_open[job._store] = job._lock
-        finalize(job._store, job._store._connection.close)  # or it stays open until a garbage collection
+        self._left_open.add(job.store)
         gate = self._releases if self._settings.needs_release else None
         try:
             self._follow_camera(STATION, name, job, setup)

@@ -1,9 +1,9 @@
 """The state of a job, read from its files without loading it."""
 
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, replace
 
-from partsight.errors import JobError, PartsightError
+from partsight.errors import PartsightError
 from partsight.jobs import settings
 from partsight.jobs.storage.example_source import ALGORITHM
 from partsight.jobs.storage.store import Store
@@ -40,8 +40,8 @@ def overview(station: Station, name: str) -> Overview:
 
 
 def _stands(release: Release, store: Store, camera: str) -> bool:
-    """The known parts are checked only once the job is loaded."""
-    if release.algorithm == ALGORITHM == store.latest().algorithm and release.camera in (None, camera):
-        with suppress(JobError):
-            return store.revision(release.revision).time == release.revision_time
-    return False
+    """Loading the job would bring it to the present algorithm. Only then are the known parts checked."""
+    if (latest := store.latest()).number < release.revision:
+        return False
+    since = [replace(latest, algorithm=ALGORITHM), latest, store.revision(release.revision)]
+    return not release.lapse(since, camera)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from partsight.jobs.job import Job
 from partsight.jobs.snapshot import Snapshot
+from partsight.jobs.storage.store import Revision
 from partsight.station.accounts.access import Person
 from partsight.station.faults import NotFound, StationError
 from partsight.station.history.audit import Audit
@@ -15,6 +16,7 @@ from partsight.station.release.evidence import Evidence, weigh
 from partsight.station.release.known_parts import KnownPart, candidates
 from partsight.station.runtime.frames import pack, unpack
 
+NOT_RELEASED = "the job is not released"
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS releases (job TEXT PRIMARY KEY, author TEXT NOT NULL, time REAL NOT NULL,
     revision INTEGER NOT NULL, revision_time TEXT NOT NULL, algorithm INTEGER NOT NULL,
@@ -37,6 +39,16 @@ class Release:
     approved: int  # the newest revision that has passed its check
     without_bad_parts: bool  # its author has confirmed that the job need not have met one
     camera: str | None  # the job's camera settings; None until a release of format 1 has been given them
+
+    def lapse(self, since: Sequence[Revision], camera: str) -> str:
+        """Return why it no longer stands, or "". `since` are the job's revisions from it on, newest first."""
+        if not (since and since[-1].time == self.revision_time):
+            return NOT_RELEASED
+        if any(made.algorithm != self.algorithm for made in since):
+            return "an upgrade has rebuilt the job, so it needs releasing again"
+        if self.camera not in (None, camera):
+            return "the release is for other camera settings; choose the job again"
+        return ""
 
 
 @dataclass(frozen=True)
