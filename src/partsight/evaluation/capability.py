@@ -1,7 +1,7 @@
 """Gauge figures for each check of a `measure` task: process capability and repeatability."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -41,9 +41,10 @@ def gauge_figures(trials: Sequence[Trial]) -> dict[str, dict[str, GaugeFigures]]
     return dict(figures)
 
 
-def _values(trials: Sequence[Trial], key: tuple[str, str]) -> np.ndarray:
+def measured_values(checks: Iterable[Measurement]) -> np.ndarray:
+    """Return the values that were found for one check, with angles that do not jump by a full turn."""
     values: list[float] = []
-    for check in filter(None, (trial.measurements.get(key) for trial in trials)):
+    for check in checks:
         if check.value is not None:
             # Directions of 179° and -179° are 2° apart.
             middle = check.nominal if check.nominal is not None else (values or [check.value])[0]
@@ -51,27 +52,38 @@ def _values(trials: Sequence[Trial], key: tuple[str, str]) -> np.ndarray:
     return np.array(values)
 
 
+def capability(
+    check: Measurement, mean: float | None, deviation: float | None
+) -> tuple[float | None, float | None]:
+    """Return Cp and Cpk for a check's tolerance. Each is None if it has no meaning."""
+    if check.low is None or check.high is None or check.high <= check.low or mean is None or not deviation:
+        return None, None
+    if check.low == check.nominal == 0:  # a difference from the good examples cannot be too small
+        return None, (check.high - mean) / (3 * deviation)
+    nearest = min(check.high - mean, mean - check.low)
+    return (check.high - check.low) / (6 * deviation), nearest / (3 * deviation)
+
+
+def pooled_deviation(groups: Sequence[np.ndarray]) -> float | None:
+    """Return the standard deviation within groups, or None if none has two values."""
+    groups = [values - values[0] for values in groups if len(values) > 1]  # equal values then give just 0
+    freedom = sum(len(values) - 1 for values in groups)
+    return float(np.sqrt(sum(len(values) * values.var() for values in groups) / freedom)) if freedom else None
+
+
+def _values(trials: Sequence[Trial], key: tuple[str, str]) -> np.ndarray:
+    return measured_values(trial.measurements[key] for trial in trials if key in trial.measurements)
+
+
 def _figures(
     check: Measurement, values: np.ndarray, missing: int, groups: Sequence[np.ndarray]
 ) -> GaugeFigures:
     mean = float(values.mean()) if len(values) else None
-    deviation, repeat_deviation = _pooled_deviation([values]), _pooled_deviation(groups)
-    cp = cpk = repeatability = None
-    if check.low is not None and check.high is not None and check.high > check.low:
-        width = check.high - check.low
-        repeatability = None if repeat_deviation is None else 6 * repeat_deviation / width
-        if mean is not None and deviation:
-            # A difference from the good examples cannot be too small, so it has only an upper limit.
-            is_one_sided = check.low == check.nominal == 0
-            cp = None if is_one_sided else width / (6 * deviation)
-            cpk = min(check.high - mean, np.inf if is_one_sided else mean - check.low) / (3 * deviation)
+    deviation, repeat_deviation = pooled_deviation([values]), pooled_deviation(groups)
+    cp, cpk = capability(check, mean, deviation)
+    width = 0 if check.low is None or check.high is None else check.high - check.low
+    repeatability = 6 * repeat_deviation / width if repeat_deviation is not None and width > 0 else None
     limits = check.unit, check.nominal, check.low, check.high
     return GaugeFigures(
         *limits, len(values), missing, mean, deviation, cp, cpk, repeat_deviation, repeatability
     )
-
-
-def _pooled_deviation(groups: Sequence[np.ndarray]) -> float | None:
-    groups = [values - values[0] for values in groups if len(values) > 1]  # equal values then give just 0
-    freedom = sum(len(values) - 1 for values in groups)
-    return float(np.sqrt(sum(len(values) * values.var() for values in groups) / freedom)) if freedom else None

@@ -1,6 +1,7 @@
 """Searching, counting and exporting past parts, and the audit trail."""
 
 import math
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
@@ -44,6 +45,12 @@ async def _filter(
 Search = Annotated[Filter, Depends(_filter)]
 
 
+def csv_response(pieces: Iterator[bytes], name: str) -> StreamingResponse:
+    """Return a CSV file that a browser saves under this name."""
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    return StreamingResponse(pieces, headers=headers, media_type="text/csv")
+
+
 @router.get("/parts")
 def parts(
     station: TheStation, filter: Search, most: Most = 100, before: Number | None = None
@@ -55,8 +62,7 @@ def parts(
 @router.get("/parts.csv")
 def export(station: TheStation, filter: Search) -> StreamingResponse:
     """All the parts that match, as a CSV file."""
-    headers = {"Content-Disposition": 'attachment; filename="parts.csv"'}
-    return StreamingResponse(station.history.csv(filter), headers=headers, media_type="text/csv")
+    return csv_response(station.history.csv(filter), "parts.csv")
 
 
 @router.get("/parts/{id}")

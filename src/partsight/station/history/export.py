@@ -10,16 +10,21 @@ from partsight.station.history.records import Record
 _COLUMNS = (
     *("id", "time", "job", "part_id", "source", "verdict", "reason", "bin"),
     *("revision", "state", "version", "ms", "cycle_ms", "shadow", "tasks", "measurements"),
-    *("number", "serial", "second_serial", "place", "capture"),
+    *("number", "serial", "second_serial", "place", "capture", "cause"),
 )
 _TASK_FIELDS = dict.fromkeys(("name", "verdict", "label", "score"), "") | {"count": "count=", "text": "text="}
 
 
 def as_csv(pages: Iterable[Sequence[Record]]) -> Iterator[bytes]:
     """Yield the header, and then the lines of each page of records."""
-    yield _lines([_COLUMNS]).encode(ENCODING)
-    for records in pages:
-        yield _lines(map(_row, records)).encode(errors="replace")
+    return csv_pieces(_COLUMNS, (map(_row, records) for records in pages))
+
+
+def csv_pieces(header: Sequence[str], pages: Iterable[Iterable[Sequence[object]]]) -> Iterator[bytes]:
+    """Yield the bytes of a CSV file that a spreadsheet opens as it is, one page of rows at a time."""
+    yield _lines([header]).encode(ENCODING, errors="replace")
+    for rows in pages:
+        yield _lines(rows).encode(errors="replace")
 
 
 def _row(record: Record) -> list[object]:

@@ -33,6 +33,7 @@ def _history_to_2(database: Database) -> None:
         _split_stamps(database)
         _take_uploads_out_of_totals(database)
         _merge_causes(database)
+        _give_spots_a_span(database)
     database.write("DELETE FROM memos WHERE name LIKE 'exposure of %'")
 
 
@@ -57,6 +58,17 @@ def _split_stamps(database: Database) -> None:
         database.write(
             "INSERT OR REPLACE INTO files_seen VALUES (?, ?, ?, 0, '')", name, int(size), int(mtime)
         )
+
+
+def _give_spots_a_span(database: Database) -> None:
+    database.define(
+        """ALTER TABLE spots RENAME TO daily_spots;
+           CREATE TABLE spots (span INTEGER, start INTEGER, job TEXT, label TEXT, x INTEGER, y INTEGER,
+               task TEXT, regions INTEGER NOT NULL, PRIMARY KEY (span, start, job, label, x, y, task))
+               WITHOUT ROWID;
+           INSERT INTO spots SELECT 86400, 86400 * day, job, label, x, y, '', regions FROM daily_spots;
+           DROP TABLE daily_spots"""
+    )
 
 
 def _take_uploads_out_of_totals(database: Database) -> None:

@@ -93,6 +93,10 @@ class History:
         """Return the id of the oldest part, or of the next if there is none."""
         return self._database.read("SELECT min(id) FROM parts")[0][0] or self.last_id() + 1
 
+    def first_time(self) -> float:
+        """Return the earliest time of any part, or 0."""
+        return self._database.read("SELECT min(time) FROM parts")[0][0] or 0
+
     def first_capture(self) -> int:
         """Return the oldest capture of which any part is left, or the next if there is none."""
         following = self.last_id() + 1
@@ -121,31 +125,13 @@ class History:
 
     def search(self, filter: Filter = EVERYTHING, most: int = 100, before: int | None = None) -> list[Record]:
         """Return parts, the newest first. For the next page, give the last record's id as `before`."""
-        return next(self._pages(filter, most, before), [])
+        return next(self.pages(filter, most, before), [])
 
-    def csv(self, filter: Filter = EVERYTHING) -> Iterator[bytes]:
-        """Yield a CSV file of the parts, the newest first, in pieces so that it may be of any size."""
-        return as_csv(self._pages(filter, _BATCH))
-
-    def prune(self, up_to: int) -> None:
-        """Delete a few of the parts up to this id, so that no part waits for it. Hourly totals stay."""
-        self._database.write(
-            "DELETE FROM parts WHERE id IN (SELECT id FROM parts WHERE id <= ? ORDER BY id LIMIT 200)", up_to
-        )
-        if oldest := self._database.write("SELECT min(time) FROM parts")[0][0]:
-            self.totals.prune_minutes(min(oldest, time.time() - MINUTES_KEPT))
-
-    def _put(self, record: Record) -> int:
-        result = record.result
-        if parts := result.get("parts"):  # its one part's tasks are the result's own, and most of the row
-            result = result | {"parts": [parts[0] | {"tasks": None}]}
-        text = json.dumps(result, separators=(",", ":"), allow_nan=False)
-        values = (vars(record) | {"result": text}).values()
-        statement = f"INSERT OR REPLACE INTO parts VALUES ({', '.join('?' * len(values))}) RETURNING id"
-        return self._database.write(statement, *values)[0][0]
-
-    def _pages(self, filter: Filter, size: int, before: int | None = None) -> Iterator[list[Record]]:
-        """Each indexed test first narrows the range of ids, which is then walked from its end."""
+    def pages(
+        self, filter: Filter, size: int, before: int | None = None, skip: int = 0
+    ) -> Iterator[list[Record]]:
+        """Yield pages of parts, the newest first, passing over `skip` ids after each page."""
+        # Each indexed test first narrows the range of ids, which is then walked from its end.
         first, last = 0, LAST_ID if before is None else before - 1
         given = {
             name: value for name in (*_RARE, "job", "verdict") if (value := getattr(filter, name)) is not None
@@ -167,7 +153,28 @@ class History:
             WHERE {" AND ".join([*tests, "id BETWEEN ? AND ?"])} ORDER BY id DESC LIMIT ?) ORDER BY id DESC"""
         while records := self._select(clauses, *values, first, last, size):
             yield records
-            last = (records[-1].id or 0) - 1
+            last = (records[-1].id or 0) - 1 - skip
+
+    def csv(self, filter: Filter = EVERYTHING) -> Iterator[bytes]:
+        """Yield a CSV file of the parts, the newest first, in pieces so that it may be of any size."""
+        return as_csv(self.pages(filter, _BATCH))
+
+    def prune(self, up_to: int) -> None:
+        """Delete a few of the parts up to this id, so that no part waits for it. Hourly totals stay."""
+        self._database.write(
+            "DELETE FROM parts WHERE id IN (SELECT id FROM parts WHERE id <= ? ORDER BY id LIMIT 200)", up_to
+        )
+        if oldest := self._database.write("SELECT min(time) FROM parts")[0][0]:
+            self.totals.prune_minutes(min(oldest, time.time() - MINUTES_KEPT))
+
+    def _put(self, record: Record) -> int:
+        result = record.result
+        if parts := result.get("parts"):  # its one part's tasks are the result's own, and most of the row
+            result = result | {"parts": [parts[0] | {"tasks": None}]}
+        text = json.dumps(result, separators=(",", ":"), allow_nan=False)
+        values = (vars(record) | {"result": text}).values()
+        statement = f"INSERT OR REPLACE INTO parts VALUES ({', '.join('?' * len(values))}) RETURNING id"
+        return self._database.write(statement, *values)[0][0]
 
     def _narrow(self, first: int, last: int, ids: str, *values: object) -> tuple[int, int, int]:
         """Return how many ids a query gives, and the part of a range that they span."""

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,14 @@ from partsight.station.faults import Fault
 MAP_CELLS = 32
 _FIGURE = re.compile(r"(?<![\w.])-?\d+(?:[.,]\d+)*(?:e[-+]?\d+)?")
 
-Spot = tuple[str, int, int]  # a region's label, and its column and row in the defect map
+
+class Spot(NamedTuple):
+    """A region's cell in the defect map of the task that found it."""
+
+    label: str
+    column: int
+    row: int
+    task: str = ""  # empty if it was not recorded
 
 
 @dataclass(frozen=True)
@@ -85,5 +92,5 @@ def spots_of(result: Result) -> list[Spot]:
             middle = np.array([x + (width - 1) / 2, y + (height - 1) / 2])
             shares = (transform(np.linalg.inv(heat.to_image), middle) + 0.5) / heat.values.shape[::-1]
             column, row = (shares * MAP_CELLS).clip(0, MAP_CELLS - 1)
-            spots.append((region.label, int(column), int(row)))
+            spots.append(Spot(region.label, int(column), int(row), task.name))
     return spots
