@@ -1,21 +1,24 @@
-"""The Limit page: how strict the surface check is, and what a change would have done."""
+"""The Limit page: how strict a surface check is, and what another limit would reject and let through."""
 
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
 from fastapi import Request
 from nicegui import run, ui
 
 from partsight.jobs.snapshot import Snapshot
-from partsight.result import TaskResult
 from partsight.screen import charts
-from partsight.screen.parts import inspect_view, windows_around
+from partsight.screen.last_change import LastChange
+from partsight.screen.limit_chart import limit_chart
+from partsight.screen.parts import windows_around
 from partsight.screen.pictures import SMALL, Shown, album, thumbnail
 from partsight.screen.session import PageSession, sentence
 from partsight.screen.widgets import (
     WORDS,
     address_of,
+    ask_first,
     badge,
     button,
     card,
@@ -29,27 +32,39 @@ from partsight.screen.widgets import (
     text,
 )
 from partsight.station.accounts.access import Person
-from partsight.station.faults import NotFound, StationError
+from partsight.station.faults import StationError
 from partsight.station.history.parts import Filter
-from partsight.station.jobs.active import ActiveJob
-from partsight.station.jobs.lessons import Taught, settings_change
-from partsight.station.jobs.preview import Changed, Preview, judge_again
-from partsight.station.jobs.trays import centre_of, part_at
-from partsight.tasks.base import Example
-from partsight.tasks.labels import is_good
+from partsight.station.jobs.active import ActiveJob, InUse
+from partsight.station.jobs.lessons import Taught
+from partsight.station.jobs.limits import Groups, Outlook, groups_of, outlook_of
+from partsight.station.jobs.trays import centre_of
+from partsight.station.release.known_parts import KnownPart
+from partsight.tasks.base import Task
 
 _RATES = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5)
-_MOST_REJUDGED, _MOST_DEFECTS, _MOST_PAST = 60, 24, 200
+_MOST_PAST = 200
+# In the order of `Groups`: a row's name in the chart, and in the table.
+_ROWS = (
+    ("Good examples,\neach left out", "Good examples rejected"),
+    ("Taught defects,\neach left out", "Taught defects passed"),
+    ("Known good,\nnot taught", "Known good parts rejected"),
+    ("Known bad,\nnot taught", "Known bad parts passed"),
+)
 
 
 @dataclass(frozen=True)
-class _Proposal:
-    """What another false reject rate would do, compared with the revision that judges parts now."""
+class _Standing:
+    """A task in the job's newest revision, and in the one that judges parts."""
 
-    limit: float | None
-    checked: int
-    changed: list[Changed]
-    pictures: list[Shown | None]
+    newest: Snapshot
+    task: Task
+    groups: Groups
+    in_use: InUse
+    in_force: tuple[float, Groups] | None  # None if that revision lacks the task
+
+    @property
+    def is_held_back(self) -> bool:
+        return self.in_use.snapshot.revision != self.newest.revision
 
 
 async def show(session: PageSession, request: Request) -> None:
@@ -58,207 +73,264 @@ async def show(session: PageSession, request: Request) -> None:
         no_job()
         return
     session.stay_with(active.name)
-    steps = [step for step in active.newest.tasks.values() if step.settings.has_limit]
-    ready = await run.io_bound(lambda: [step.name for step in steps if step.task.ready])
-    if not ready:
+    if not (ready := [name for name in active.newest.tasks if _has_limit(active.newest, name)]):
         nothing_here(
             "tune", "No limit to set yet", "It needs a surface check that has been taught good parts."
         )
         return
     name = asked if (asked := request.query_params.get("task", "")) in ready else ready[0]
-    await _Limit(session, active, name, ready, request.query_params.get("rate")).load()
+    await _Limit(session, active.name, name, ready).load(request.query_params.get("rate"))
+
+
+def _has_limit(snapshot: Snapshot, name: str) -> bool:
+    return bool((step := snapshot.tasks.get(name)) and step.settings.has_limit and step.task.ready)
+
+
+def _taught_by_people(snapshot: Snapshot) -> tuple[str, list[int]]:
+    """A job that teaches itself may get new revisions faster than anyone could look at them."""
+    contents = snapshot.contents
+    return contents.revision.settings, [
+        example.id for example in contents.examples if not example.self_taught
+    ]
+
+
+def _saved(task: Task) -> tuple[float | None, str]:
+    """Return a task's false reject rate, or None if its limit is set another way, and how it is set."""
+    if limit := task.settings.limit:
+        return None, f"Set by hand to {limit:.2f}"
+    if escapes := task.settings.escapes:
+        return None, f"Set to pass about 1 bad part in {1 / escapes:,.0f}"
+    return task.settings.false_rejects, f"Set {_aim(task.settings.false_rejects)}"
+
+
+def _aim(rate: float) -> str:
+    return f"to reject about 1 good part in {1 / rate:,.0f}"
 
 
 class _Limit:
-    def __init__(
-        self, session: PageSession, active: ActiveJob, name: str, names: list[str], asked_rate: str | None
-    ) -> None:
-        self._session, self._active, self._name = session, active, name
-        self._snapshot = active.newest
-        self._task = self._snapshot.tasks[name].task
-        self._rates = sorted({*_RATES, self._task.settings.false_rejects})
-        self._limit: float | None = None
-        self._defects: list[float] = []
-        self._proposed: float | None = None
-        self._previewed: float | None = None
-        self._is_previewing = False
-        with group("split"):
+    def __init__(self, session: PageSession, job: str, name: str, names: Sequence[str]) -> None:
+        self._session, self._station, self._job, self._name = session, session.station, job, name
+        self._standing: _Standing
+        self._notches: list[float | None] = []  # false reject rates; None is the saved setting
+        self._previewed: tuple[float, list[str]] | None = None  # a rate, and the warnings about it
+        self._is_previewing = self._has_moved = False
+        with group("split limit"):
             with group("column-fill"):
                 with group("chips"):
                     for task in names if len(names) > 1 else ():
                         link_button(task, address_of("/limit", task=task), look="chosen" * (task == name))
-                self._held_back = group("stack")
+                self._notes = group("stack")
                 self._plot = card(classes="rest")
-                with card("Sensitivity"):
-                    asked = (rate for rate in self._rates if str(rate) == asked_rate)
-                    at = self._rates.index(next(asked, self._task.settings.false_rejects))
-                    self._slider = ui.slider(min=0, max=len(self._rates) - 1, value=at, on_change=self._move)
+                with card():
+                    self._meaning = text("", "headline")
+                    self._slider = ui.slider(min=0, max=len(_RATES), value=0)
                     self._slider.props("markers snap track-size=10px thumb-size=38px aria-label=Sensitivity")
                     with group("figures"):
                         text("Lenient: misses more", "quiet")
                         text("Strict: rejects more", "quiet")
-                    self._meaning = text("", "headline")
             with group("column-fill"):
+                self._table = card(classes="errors")
                 self._changes = card(classes="rest")
-                self._apply = button("Apply", self._keep, "done", "primary tall")
+                self._last_change = LastChange(session, "limit", job)
+                self._apply = button("Apply", self._ask_or_keep, "done", "primary tall")
+        self._dialog = ui.dialog()
 
     @property
-    def _rate(self) -> float:
-        return self._rates[max(0, min(int(self._slider.value or 0), len(self._rates) - 1))]
+    def _rate(self) -> float | None:
+        return self._notches[max(0, min(int(self._slider.value or 0), len(self._notches) - 1))]
 
-    @property
-    def _saved_rate(self) -> float | None:
-        """The task's false reject rate, or None if another of its keys sets the limit."""
-        settings = self._task.settings
-        others = settings.model_fields_set & set(settings.alternatives) - {"false_rejects"}
-        return None if others else settings.false_rejects
-
-    async def load(self) -> None:
-        """Draw the scores, and what the slider's position would change."""
-        past = await run.io_bound(self._session.station.history.search, Filter(self._active.name), _MOST_PAST)
+    async def load(self, asked_rate: str | None) -> None:
+        """Draw what is known at once, and then what takes inspections."""
+        past = await run.io_bound(self._station.history.search, Filter(self._job), _MOST_PAST)
         tasks = [task for record in past for task in record.result["tasks"] if task["name"] == self._name]
         self._past = [task["score"] for task in tasks if task["score"] is not None]
-        await self._take_up_newest()
-        ui.timer(0, self._score_defects, once=True)
+        self._take_up(self._read(()), next((rate for rate in _RATES if str(rate) == asked_rate), None))
+        self._slider.on_value_change(self._move)
+        ui.timer(0, lambda: self._refresh(self._rate), once=True)
+        ui.timer(1, self._follow)
 
-    async def _take_up_newest(self) -> None:
-        self._snapshot, in_use = self._active.newest, self._active.in_use
-        self._task = self._snapshot.tasks[self._name].task
-        self._limit = await run.io_bound(self._limit_of, self._snapshot)
-        with self._held_back.clear():
-            if in_use.snapshot.revision != self._snapshot.revision:
-                note(f"This limit is not in force. {sentence(in_use.notice)}", "review")
+    def _active(self) -> ActiveJob:
+        self._session.require_on_line(self._job)
+        return self._station.jobs.current()
+
+    def _read(self, known: Sequence[KnownPart]) -> _Standing:
+        active, name = self._active(), self._name
+        in_use, newest = active.in_use, active.newest
+        if not _has_limit(newest, name):
+            raise StationError(f"{name} has no limit any more.")
+        groups, old, in_force = groups_of(newest, name, known), in_use.snapshot, None
+        if _has_limit(old, name):
+            in_force = (
+                old.tasks[name].task.limit_at(),
+                groups if old is newest else groups_of(old, name, known),
+            )
+        return _Standing(newest, newest.tasks[name].task, groups, in_use, in_force)
+
+    async def _follow(self) -> None:
+        """Take up a setting or a release that was changed elsewhere, or undone. Lessons wait for Apply."""
+        if active := self._station.jobs.if_active(self._job):
+            step, shown = active.newest.tasks.get(self._name), self._standing
+            if not _has_limit(active.newest, self._name):
+                ui.navigate.reload()
+            elif step and step.settings != shown.newest.tasks[self._name].settings:
+                await self._refresh(None)
+            elif active.in_use.notice != shown.in_use.notice:
+                await self._refresh(self._rate)
+
+    async def _refresh(self, rate: float | None) -> None:
+        known = partial(self._station.releases.known_parts, self._job)
+        at = self._slider.value
+        if standing := await self._session.ask(lambda _: self._read(known())):
+            self._take_up(standing, rate if self._slider.value == at else self._rate)
+            await self._move()
+
+    def _take_up(self, standing: _Standing, rate: float | None) -> None:
+        self._standing, task, in_use = standing, standing.task, standing.in_use
+        saved, limit = _saved(task)[0], task.limit_at()
+        others = [other for other in _RATES if other != saved]
+        at = sum(other < saved if saved else task.limit_at(other) > limit for other in others)
+        self._notches = [*others[:at], None, *others[at:]]
+        self._slider.props["max"] = len(others)
+        self._slider.value = self._notches.index(rate if rate in others else None)
+        with self._notes.clear():
+            if not in_use.may_judge:
+                note(f"No limit is in force, and no part passes: {in_use.notice}.", "fail")
+            elif standing.is_held_back:
+                kept = f" The limit in force is {standing.in_force[0]:.2f}." if standing.in_force else ""
+                note(f"The release holds the last change back.{kept} {sentence(in_use.notice)}", "review")
+            if (route := standing.newest.tasks[self._name].route) and route.route == "rule":
+                note("A fixed rule judges the parts for now, so this limit does not decide.", "review")
+            for advice in task.advice():
+                if advice.state == "missing":
+                    note(f"No part passes yet: {advice.text}", "fail")
         self._draw()
-
-    def _result_on(self, snapshot: Snapshot, example: Example) -> TaskResult | None:
-        view = snapshot.contents.view_of(self._name)
-        result = inspect_view(snapshot, view, self._active.job.image_of(example))
-        part = part_at(result, example.centre) if example.centre else result.parts[0]
-        return next((task for task in part.tasks if task.name == self._name), None) if part else None
-
-    def _limit_of(self, snapshot: Snapshot) -> float | None:
-        results = (self._result_on(snapshot, example) for example in self._task.examples[:_MOST_DEFECTS])
-        return next((result.limit for result in results if result and result.limit), None)
-
-    async def _score_defects(self) -> None:
-        bad = [example for example in self._task.examples if not is_good(example.label)][-_MOST_DEFECTS:]
-        results = await self._session.ask(
-            lambda _: [self._result_on(self._snapshot, example) for example in bad]
-        )
-        self._defects = [result.score or 0 for result in results or () if result]
-        await self._move()
 
     def _draw(self) -> None:
+        """Show the slider's position in all that needs no inspection."""
+        standing, rate, columns = self._standing, self._rate, {}
+        if standing.in_force:
+            columns["In force" if standing.in_use.may_judge else "Saved"] = standing.in_force
+        if rate or standing.is_held_back:
+            columns["New" if rate else "Held back"] = standing.task.limit_at(rate), standing.groups
+        words = f"Would be set {_aim(rate)}" if rate else _saved(standing.task)[1]
+        self._meaning.text = words + ", but held back" * (standing.is_held_back and not rate)
+        self._apply.enabled, self._previewed = False, None
         rows = {
-            "Good examples": (self._task.held_out_scores.round(3).tolist(), charts.GREEN),
-            "Taught defects": (self._defects, charts.RED),
-            "Recent parts": (self._past, charts.BLUE),
-        }
+            name: (parts.scores.tolist(), charts.GREEN if parts.is_good else charts.RED)
+            for (name, _), parts in zip(_ROWS, standing.groups, strict=True)
+        } | {"Recent parts": (self._past, charts.BLUE)}
+        good, bad = (
+            np.concatenate([parts.scores for parts in standing.groups if parts.is_good == side])
+            for side in (True, False)
+        )
         with self._plot.clear():
             text(f"Scores of {self._name}: a part to the right of the limit is rejected", "title")
-            if self._limit:
-                charts.chart(charts.scores(rows, self._limit, self._proposed))
+            charts.chart(limit_chart(rows, good, bad, {name: limit for name, (limit, _) in columns.items()}))
+        with self._table.clear():
+            _row("", list(columns), "quiet")
+            _row("Limit", [f"{limit:.2f}" for limit, _ in columns.values()])
+            for index, (_, name) in enumerate(_ROWS):
+                rates = [groups[index].errors(limit) for limit, groups in columns.values()]
+                if any(errors.total for errors in rates):
+                    _row(name, [f"{errors.count} of {errors.total}" for errors in rates])
+            unseen = "Each example is judged as if it had never been taught."
+            text(unseen if len(bad) else f"{unseen} No bad part shows what gets through.", "quiet")
 
     async def _move(self) -> None:
-        verb = "Set" if self._rate == self._saved_rate else "Would be set"
-        self._meaning.text = f"{verb} to reject about 1 good part in {1 / self._rate:,.0f}"
-        self._session.remember("/limit", task=self._name, rate=self._rate != self._saved_rate and self._rate)
-        self._apply.enabled, self._previewed = False, None
-        with self._changes.clear():
-            text("Judging recent parts again…", "quiet")
-        if self._is_previewing:  # that call goes on to the newest position when it is done
-            return
-        self._is_previewing = True
-        try:
-            rate, proposal = None, None
-            while rate != self._rate:
-                rate = self._rate
-                proposal = None if rate == self._saved_rate else await self._session.ask(self._rehearse)
-        finally:
-            self._is_previewing = False
-        self._proposed = proposal.limit if proposal else None
-        self._apply.enabled, self._previewed = bool(proposal), rate if proposal else None
+        self._session.remember("/limit", task=self._name, rate=self._rate)
         self._draw()
         with self._changes.clear():
+            text("Judging parts again…", "quiet")
+        self._has_moved = True
+        if self._is_previewing:  # that call goes on to the newest position when it is done
+            return
+        self._is_previewing, outlook = True, None
+        try:
+            while self._has_moved:
+                self._has_moved, differs = False, self._rate or self._standing.is_held_back
+                outlook = await self._session.ask(partial(self._try, self._rate)) if differs else None
+        finally:
+            self._is_previewing = False
+        with self._changes.clear():
             text("What would change", "title")
-            if proposal:
-                self._list_changes(proposal)
+            if outlook:
+                self._list_changes(*outlook)
             else:
-                text("Move the slider to see which recent parts would get another verdict.", "quiet")
+                text("Move the slider to see which parts would get another verdict.", "quiet")
 
-    def _rehearse(self, by: Person) -> _Proposal:
-        station, job = self._session.station, self._active.name
-        snapshot = self._active.job.rehearse(
-            settings_change(self._name, {"false_rejects": self._rate}, by.name)
-        )
-        preview = judge_again(snapshot, job, _MOST_REJUDGED, station.history, station.recorder)
-        changed = _changes(self._judged_in_force(), preview)
-        pictures = [self._picture(change.id) for change in changed]
-        return _Proposal(self._limit_of(snapshot), preview.checked, changed, pictures)
-
-    def _judged_in_force(self) -> Preview:
-        """Recorded verdicts may be those of an older limit. If none is, nothing needs judging again."""
-        station, snapshot = self._session.station, self._active.in_use.snapshot
-        captures = station.recorder.ids_with_images(self._active.name, _MOST_REJUDGED)
-        with suppress(NotFound):
-            if all(station.history.get(id).result["state"] == snapshot.state for id in captures):
-                return Preview(0, ())
-        return judge_again(snapshot, self._active.name, _MOST_REJUDGED, station.history, station.recorder)
+    def _try(self, rate: float | None, _: Person) -> tuple[Outlook, list[Shown | None]]:
+        outlook = outlook_of(self._station, self._active(), self._name, rate)
+        return outlook, [self._picture(change.id) for change in outlook.recent.changed]
 
     def _picture(self, id: int) -> Shown | None:
-        station, view = self._session.station, self._snapshot.contents.view_of(self._name)
-        record = station.history.get(id)
-        window = windows_around(self._snapshot, centre_of(record.to_result().parts[0])).get(view)
-        return album.get((id, view), SMALL, partial(station.recorder.image, id, view), window)
+        snapshot, record = self._standing.newest, self._station.history.get(id)
+        view = snapshot.contents.view_of(self._name)
+        window = windows_around(snapshot, centre_of(record.to_result().parts[0])).get(view)
+        return album.get((id, view), SMALL, partial(self._station.recorder.image, id, view), window)
 
-    def _list_changes(self, proposal: _Proposal) -> None:
-        passing = sum(change.becomes == "pass" for change in proposal.changed)
-        escapes = sum(score <= (proposal.limit or 0) for score in self._defects)
-        text(
-            f"{len(proposal.changed)} of the last {count(proposal.checked, 'part')} with an image", "headline"
-        )
-        if escapes:
-            note(
-                f"{escapes} of {count(len(self._defects), 'taught defect')} would be within this limit.",
-                "fail",
-            )
-        if passing:
+    def _warnings(self, outlook: Outlook) -> list[str]:
+        task, defects, warnings = self._standing.task, self._standing.groups.defects, []
+        if escapes := outlook.escapes:
+            names = ", ".join(escapes[:3]) + " and others" * (len(escapes) > 3)
+            warnings.append(f"{count(len(escapes), 'known bad part')} would pass: {names}.")
+        if (
+            more := defects.errors(task.limit_at(self._rate)).count - defects.errors(task.limit_at()).count
+        ) > 0:
+            warnings.append(f"A new part like {more} more of the taught defects would pass.")
+        if outlook.objection and self._rate:
+            why = "" if outlook.objection.endswith(tuple(escapes)) else f": {outlook.objection}"
+            warnings.append(f"The release would hold this change back{why}.")
+        return warnings
+
+    def _list_changes(self, outlook: Outlook, pictures: Sequence[Shown | None]) -> None:
+        rate, task, changed = self._rate, self._standing.task, outlook.recent.changed
+        for warning in (warnings := self._warnings(outlook)):
+            note(warning, "fail")
+        if rate:
+            self._apply.enabled, self._previewed = True, (rate, warnings)
+            if task.limit_at(rate) == task.limit_at():
+                note("With the parts that it has been taught so far, this gives the same limit.", "info")
+            if not _saved(task)[0]:
+                note(f"This replaces the present setting. {_saved(task)[1]}.", "info")
+        text(f"{len(changed)} of the last {count(outlook.recent.checked, 'part')} with an image", "headline")
+        if passing := sum(change.becomes == "pass" for change in changed):
             note(f"{count(passing, 'stopped part')} would pass. Look at each before you apply it.", "review")
-        if not self._defects:
-            note("It has been taught no defect, so nothing shows what this would let through.", "info")
         with group("gallery"):
-            for change, picture in zip(proposal.changed, proposal.pictures, strict=True):
+            for change, picture in zip(changed, pictures, strict=True):
                 with link(address_of("/part", id=change.id), "tile"):
                     thumbnail(picture)
                     text(f"now {WORDS[change.was]}" + f", place {change.place}" * bool(change.place), "label")
                     badge(change.becomes)
 
-    async def _keep(self) -> None:
-        station, rate = self._session.station, self._previewed
+    async def _ask_or_keep(self) -> None:
+        if not self._previewed:
+            return
+        rate, warnings = self._previewed
+        keep = partial(self._keep, rate, self._standing.newest)
+        if warnings:
+            ask_first(self._dialog, "Apply this limit?", " ".join(warnings), "Apply anyway", keep)
+        else:
+            await keep()
 
+    async def _keep(self, rate: float, seen: Snapshot) -> None:
         def keep(by: Person) -> Taught:
-            self._session.require_on_line(self._active.name)
-            if rate is None:
-                raise StationError("Wait until the page shows what would change.")
-            return station.teaching.configure(by, self._name, {"false_rejects": rate}, self._active.name)
+            if _taught_by_people(self._active().newest) != _taught_by_people(seen):
+                raise StationError("The job has changed meanwhile. Look at the new figures, and apply again.")
+            teaching = self._station.teaching.from_page("limit")
+            return teaching.configure(by, self._name, {"false_rejects": rate}, self._job)
 
-        if await self._session.teach(keep):
-            await self._take_up_newest()
-            await self._move()
+        self._dialog.close()
+        await self._session.teach(keep)
+        self._last_change.refresh()
+        if (active := self._station.jobs.if_active(self._job)) and active.newest is not seen:
+            await self._refresh(rate)
 
 
-def _changes(now: Preview, proposed: Preview) -> list[Changed]:
-    """Return the parts on which two revisions differ, given how each differs from the recorded verdicts."""
-    before, after = ({change.id: change for change in preview.changed} for preview in (now, proposed))
-    changes = [
-        replace(
-            change,
-            was=before[id].becomes if id in before else change.was,
-            becomes=after[id].becomes if id in after else change.was,
-        )
-        for id, change in sorted((before | after).items(), reverse=True)
-    ]
-    return [change for change in changes if change.was != change.becomes]
+def _row(name: str, cells: Sequence[str], classes: str = "") -> None:
+    with group(f"spread {classes}"):
+        text(name, "grow")
+        for cell in cells:
+            text(cell, "cell")
 
 
 ROUTES = {"/limit": show}
