@@ -201,7 +201,7 @@ def test_a_new_limit_shows_what_it_changes_before_it_is_applied(api, engineer):
     assert changing and engineer.locator(".gallery .tile").count() == changing
     assert api.revision == before
     press(engineer, "Apply")
-    says(engineer, "set false_rejects")
+    says(engineer, "changed the false reject rate")
     assert [api.inspect(each)["verdict"] for each in parts] == [
         strict.inspect(each).verdict for each in parts
     ]
@@ -247,8 +247,6 @@ def test_bad_input_is_named_and_loses_nothing(api, engineer):
         {"name": "a.txt", "mimeType": "text/plain", "buffer": b"a"}
     )
     says(engineer, "a.txt: ")
-    press(engineer, "Defective…")
-    press(engineer, "Teach")
-    says(engineer, "Name the defect")
-    press(engineer, "Check: must be stopped")
+    press(engineer, "Keep as a known part…")
+    press(engineer, "Must be stopped")
     expect(engineer.locator(".readiness")).to_contain_text("1 of 1 known bad parts are stopped")

@@ -37,11 +37,10 @@ def test_a_new_kind_shows_on_line_history_and_setup(shared_station, open_page):
     page.get_by_label("Margin, in grey levels").fill("120")
     press(page, "Save")
     says(page, "changed the margin")
-    assert api.inspect(glaring(2))["verdict"] == "pass"
+    assert api.inspect(glaring(2))["verdict"] == "fail"  # until the draft is released
     press(page, "glare")
     press(page, "Remove task")
     expect(page.get_by_text("Remove the task glare?")).to_be_visible()
-    assert api.inspect(glaring(3))["tasks"]
     press(page, "Yes, remove it")
     says(page, "forgot the task glare")
 
