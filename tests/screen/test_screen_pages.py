@@ -159,17 +159,24 @@ def test_another_page_in_the_same_browser_can_do_nothing(api, engineer):
 
 
 def test_doubtful_parts_are_reviewed_by_keyboard(api, engineer):
-    queue_doubts(api, [50, 51, 52])
+    queue_doubts(api, range(50, 55))
     session(engineer, "/review")
-    for key, then in (("ArrowRight", "2 of 3 parts"), ("g", "2 of 2 parts"), ("x", "1 of 1 part")):
+    for key, then in (("ArrowRight", "2 of 5 parts"), ("g", "2 of 4 parts"), ("x", "2 of 3 parts")):
         engineer.keyboard.press(key)
         expect(engineer.locator(".now")).to_contain_text(then)
     engineer.keyboard.press("d")
     drag(engineer, (30, 30, 30, 20))
     expect(engineer.get_by_label("Name of the defect")).to_be_focused()
     engineer.keyboard.type("gxd\n")
+    expect(engineer.locator(".now")).to_contain_text("2 of 2 parts")
+    engineer.keyboard.press("1")
+    expect(engineer.locator(".now")).to_contain_text("1 of 1 part")
+    engineer.keyboard.press("d")
+    drag(engineer, (30, 30, 30, 20))
+    expect(engineer.get_by_label("Name of the defect")).to_be_focused()
+    engineer.keyboard.type("1\n")
     expect(engineer.locator(".nothing")).to_contain_text("Nothing to review")
-    assert [each["label"] for each in api("GET", "/examples")] == ["good", "good", "gxd"]
+    assert [each["label"] for each in api("GET", "/examples")] == ["good"] * 2 + ["gxd"] * 3
 
 
 def test_a_likely_wrong_label_is_pointed_out_relabelled_and_brought_back(api, engineer):
