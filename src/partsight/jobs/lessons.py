@@ -27,6 +27,11 @@ class Lesson:
     skipped: tuple[str, ...] = ()  # images that could not be used, each with the reason
     conflicts: tuple[str, ...] = ()  # examples that the job cannot honour
 
+    @property
+    def own_conflicts(self) -> list[str]:
+        """The conflicts that are about what it added, and not about older examples."""
+        return [conflict for conflict in self.conflicts if any(str(new) in conflict for new in self.added)]
+
 
 def pixel_hash(pixels: np.ndarray) -> str:
     """Return a hash that is the same for a picture in any lossless format."""

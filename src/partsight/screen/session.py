@@ -104,7 +104,7 @@ class PageSession:
         return taught
 
     def _tell(self, lesson: Lesson, where: str) -> None:
-        self.say(f"{where}: {lesson.summary}", "warning" if lesson.conflicts else "positive")
+        self.say(f"{where}: {lesson.summary}", "warning" if lesson.own_conflicts else "positive")
         for warning in (*lesson.conflicts, *lesson.skipped)[:3]:
             self.say(warning, "warning")
 

@@ -17,7 +17,6 @@ from partsight.station.release.known_parts import is_reject
 def with_lesson(change: LoggedChange, job: Job, lesson: Lesson) -> LoggedChange:
     """Return a change with the revision that it has made."""
     added = lesson.added if change.image else ()
-    conflicts = (conflict for conflict in lesson.conflicts if any(str(new) in conflict for new in added))
     return replace(
         change,
         summary=lesson.summary,
@@ -25,7 +24,7 @@ def with_lesson(change: LoggedChange, job: Job, lesson: Lesson) -> LoggedChange:
         revision_time=_time_of(job, lesson.revision),
         examples=tuple(example.id for example in added),
         names=tuple(dict.fromkeys(name for example in added for name in example.names)),
-        conflict=next(conflicts, ""),
+        conflict=next(iter(lesson.own_conflicts if added else ()), ""),
     )
 
 
