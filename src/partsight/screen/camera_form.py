@@ -113,7 +113,7 @@ class CameraForm:
         self._save.enabled = self._cancel.enabled = self._values != self._saved
 
     async def _set(self, **values: object) -> None:
-        setup = CameraSetup(**self.setup.given() | values)
+        setup = CameraSetup.model_validate(self.setup.given() | values)
         self._values = replace(self._values, views={**self._values.views, self.view: setup})
         self._show()
         await self._on_change()

@@ -49,7 +49,7 @@ async def show(session: PageSession, request: Request) -> None:
         )
         return
     active = station.jobs.active
-    page = _Camera(session, named or (active and active.name))
+    page = _Camera(session, named or (active.name if active else None))
     if active and not named:
         session.stay_with(active.name)
     ui.timer(_REFRESH_SECONDS, page.refresh)
@@ -120,8 +120,9 @@ class _Camera:
         return feed.cameras[self._view].problem if feed else camera.problem if camera else ""
 
     def _read(self, view: str) -> Reading | None:
-        frame = self._live.newest(view)
-        return frame and read_meters(self._live, view, frame, self._region, self._focus_boxes.get(view))
+        if not (frame := self._live.newest(view)):
+            return None
+        return read_meters(self._live, view, frame, self._region, self._focus_boxes.get(view))
 
     def _caption(self) -> str:
         if not (frame := self._reading and self._reading.frame):

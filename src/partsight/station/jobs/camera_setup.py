@@ -48,7 +48,7 @@ class CameraSetups:
             is_only = len(values.views) == 1
             shared = next(iter(values.views.values())) if is_only else CameraSetup()
             keys |= shared.model_dump() | {"cameras": None if is_only else own or None}
-        after = JobSetup(**keys | {"search_arc": values.search_arc})
+        after = JobSetup.model_validate(keys | {"search_arc": values.search_arc})
         self._jobs.set_setup(by, job, after)
         self._station.database.remember(_memo(job), [before.model_dump(), after.model_dump()])
 
