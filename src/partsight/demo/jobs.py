@@ -22,7 +22,7 @@ def teach_plate_job(job: Job, say: Say = lambda line: None) -> None:
     job.teach(master.image, "plate", kind="locate", view="top", by=_AUTHOR)
     say("  locate    the plate, from one image")
     # The master is one of them: it alone is not turned, so it is sharper than the others once they are.
-    standard = [master.image, *(shot.image for shot in islice(SimulatedLine(plates(seed=1), seed=1), 15))]
+    standard = [master.image, *(shot.image for shot in islice(SimulatedLine(plates(seed=4), seed=4), 15))]
     wide = [shot.image for shot in SimulatedLine((Plate(seed=seed, bore=18.0) for seed in range(8)), seed=2)]
     types = [Item(image, "standard") for image in standard] + [Item(image, "wide bore") for image in wide]
     x, y, reach = *map(round, master.landmarks["bore"]), round(_pixels(master, 11))

@@ -69,6 +69,10 @@ class CameraForm:
         return self._values.views[self.view]
 
     @property
+    def is_saved(self) -> bool:
+        return self._values == self._saved
+
+    @property
     def offers_region(self) -> bool:
         """A line-scan sensor's region is that of one strip, which cannot be drawn on the joined picture."""
         camera = self._feed.cameras[self.view]
@@ -110,7 +114,7 @@ class CameraForm:
         self._arc.value = self._values.search_arc
         self._region.text = f"Region: {_region_words(region)}"
         self._whole.enabled = bool(region)
-        self._save.enabled = self._cancel.enabled = self._values != self._saved
+        self._save.enabled = self._cancel.enabled = not self.is_saved
 
     async def _set(self, **values: object) -> None:
         setup = CameraSetup.model_validate(self.setup.given() | values)

@@ -52,6 +52,8 @@ async def show(session: PageSession, request: Request) -> None:
     page = _Camera(session, named or (active.name if active else None))
     if active and not named:
         session.stay_with(active.name)
+    elif not named:
+        ui.timer(1, lambda: ui.navigate.reload() if station.jobs.active else None)
     ui.timer(_REFRESH_SECONDS, page.refresh)
 
 
@@ -66,7 +68,7 @@ class _Camera:
         self._reading: Reading | None = None
         self._next_frame, self._trying = 0.0, asyncio.Lock()
         self._form: CameraForm | None = None
-        feed, is_engineer = self._station.feed, session.person().role == "engineer"
+        feed, is_engineer = self._station.feed, session.person().is_engineer
         if job:
             self._station.jobs.setup(job)  # an unknown job is refused before anything is drawn
         with group("split camera"):
@@ -85,8 +87,7 @@ class _Camera:
                     with card("Settings"):
                         text("Exposure, gain and region belong to a job, and none is on the line.", "quiet")
                         link_button("Set up a product", "/new", "add")
-                if job and is_engineer:
-                    link_button("Go on to Setup", address_of("/setup", job=job), "construction")
+                self._onward = link_button("Go on to Setup", address_of("/setup", job=job), "construction")
         self._dialog = ui.dialog()
         self._show_source()
         session.client.on_disconnect(self._let_go)
@@ -157,6 +158,7 @@ class _Camera:
         if feed and feed.has_hardware_trigger:
             words += " It takes a picture only when a part goes past."
         self._source.text = words
+        self._onward.visible = bool(self._form and self._form.is_saved)
         self._take.visible, self._give.visible = may_take, bool(holder)
 
     async def _look_at(self, view: str) -> None:

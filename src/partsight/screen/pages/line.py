@@ -9,6 +9,7 @@ from nicegui import run, ui
 
 from partsight.result import MAIN_VIEW
 from partsight.screen import verdicts
+from partsight.screen.last_change import LastChange
 from partsight.screen.parts import by_view, part_name
 from partsight.screen.pictures import LARGE, SMALL, Pictures, Shown, album, thumbnail
 from partsight.screen.session import PageSession
@@ -36,6 +37,7 @@ STALE_SECONDS = 10
 _REFRESH_SECONDS = 0.25
 _LEAST_SECONDS_SHOWN = 1.0  # nobody reads faster, and a browser may share the station's cores
 _REACTION_SECONDS = 4  # a tap may be meant for any part that was on the screen this long ago
+_UNDO_SECONDS = 600  # for which the last correction stays in sight
 _STRIP = 12
 
 
@@ -106,6 +108,7 @@ class _Line:
                     ):
                         button("Inspect now", self._trigger, "photo_camera")
                 self._tasks = card(classes="tasks")
+                LastChange(session, "correct", job, seconds=_UNDO_SECONDS)
                 with card("Today", "today"), group("figures"):
                     self._figures = [figure("", name) for name in ("parts", "yield", "stopped", "cycle")]
             self._strip = group("strip")
