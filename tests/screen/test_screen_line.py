@@ -8,13 +8,12 @@ from station.station_kit import bad
 from partsight.screen.verdicts import plain
 from partsight.station.cameras.settings import CameraSetup, JobSetup
 from partsight.station.cameras.views import view_problem
-from partsight.tasks.classify.task import _NOTHING_PASSES
 
 
 @pytest.mark.parametrize(
     "reason",
     [
-        _NOTHING_PASSES,
+        "There is no such job. `partsight teach` makes one.",
         view_problem(["top"], ["side"], JobSetup()),
         view_problem(["top"], ["top"], JobSetup(cameras={"side": CameraSetup()})),
         "no task checks wide: add one, or list it under `unchecked` in type",

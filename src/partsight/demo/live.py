@@ -33,7 +33,7 @@ _CONTROLS = {
     "rings": (
         "New product",
         "donut_large",
-        "Rings are not plates. Under New job, capture 16, teach them and release the job.",
+        "Rings are not plates. Make a new job under Jobs, capture 16, teach them and release it.",
     ),
     "unplugged": ("Unplug camera", "videocam_off", "Without a camera, nothing passes."),
 }

@@ -8,6 +8,7 @@ from nicegui import ui
 from partsight.render.overlay import parts_summary, summary
 from partsight.result import Measurement, Result, TaskResult, Verdict
 from partsight.screen.widgets import SHAPES, WORDS, address_of, badge, group, link, text
+from partsight.screen.wording import without_commands
 from partsight.station.history.records import Record
 from partsight.tasks.kinds import KINDS
 from partsight.tasks.labels import UNKNOWN
@@ -16,10 +17,7 @@ _MOST_MEASUREMENTS = 6
 # Reasons are written for every interface, and some name a key or a command.
 _ON_THE_SCREEN = {
     rf"^{UNKNOWN}(?= [\d.]+$|$)": "unknown defect",
-    r"no label passes yet: .*": "no type passes yet; tick those that do, under Setup",
     r": add one, or list it under `unchecked`.*": "; add one under Setup",
-    r"it needs low or high, to know how many pass": "it does not know how many pass; say so under Setup",
-    r"smallest_defect must be at least (\d+)": r"the smallest defect to find must be at least \1 pixels",
     r"\. If it has \d+ bits: partsight set .*": "; teach it such an image under Setup",
     r"the job has a search_arc, but no locate task to search with": "the job turns parts, but locates none",
     r"the job has a search_arc": "the job turns parts into place",
@@ -38,7 +36,7 @@ def plain(reason: str) -> str:
     """Return a reason or a region's label in the screen's own terms."""
     for pattern, words in _ON_THE_SCREEN.items():
         reason = re.sub(pattern, words, reason)
-    return reason
+    return without_commands(reason)
 
 
 def banner(result: Result) -> None:

@@ -235,9 +235,9 @@ class _Line:
     def _what_is_lost(self) -> str:
         """Return why no part can come. A camera that the job does not use is no reason."""
         station, feed = self._station, self._station.feed
-        lost = [view for view in station.loop.cameras_in_use if feed and feed.cameras[view].problem]
-        if feed and lost:
-            return f"the camera {lost[0]} is lost" if len(feed.views) > 1 else "the camera is lost"
+        views = station.loop.cameras_in_use
+        if lost := [view for view in views if feed and feed.cameras[view].problem]:
+            return f"the camera {lost[0]} is lost" if len(views) > 1 else "the camera is lost"
         if not feed and station.camera and station.camera.problem:
             return "the folder is lost"
         if station.handshake and not station.handshake.connected:
