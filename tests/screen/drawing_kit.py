@@ -30,3 +30,12 @@ def zoom_at(page, point):
     page.mouse.move(*on_screen(page, point)[0])
     page.mouse.wheel(0, -240)
     expect(page.locator(".picture svg")).not_to_have_attribute("viewBox", before)
+
+
+def pinch(page, point):
+    """Doubles the size, by two fingers."""
+    touch, ((x, y),) = page.context.new_cdp_session(page), on_screen(page, point)
+    for kind, apart in (("touchStart", 40), ("touchMove", 60), ("touchMove", 80)):
+        fingers = [{"x": x + side * apart, "y": y, "id": side + 1} for side in (-1, 1)]
+        touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
+    touch.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})

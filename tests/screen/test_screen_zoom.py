@@ -6,7 +6,7 @@ import weakref
 import numpy as np
 import pytest
 from playwright.sync_api import expect
-from screen.drawing_kit import in_view, on_screen, stroke, zoom_at
+from screen.drawing_kit import in_view, on_screen, pinch, stroke, zoom_at
 from screen.screen_kit import press
 
 from partsight.images import read_image
@@ -51,13 +51,10 @@ def test_zooming_shows_the_real_pixels_of_the_newest_part(api, operator):
     stroke(page, (1600, 1200), (1500, 1250))
     assert in_view(page)[:2] == pytest.approx([view[0] + 100, view[1] - 50], abs=3)
 
-    touch, ((x, y),) = page.context.new_cdp_session(page), on_screen(page, (1700, 1150))
-    for kind, apart in (("touchStart", 40), ("touchMove", 60), ("touchMove", 80)):
-        fingers = [{"x": x + side * apart, "y": y, "id": side + 1} for side in (-1, 1)]
-        touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
-    touch.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+    (held,) = on_screen(page, (1700, 1150))
+    pinch(page, (1700, 1150))
     assert in_view(page)[2] == pytest.approx(400, abs=2)
-    assert on_screen(page, (1700, 1150))[0] == pytest.approx((x, y), abs=2)
+    assert on_screen(page, (1700, 1150))[0] == pytest.approx(held, abs=2)
 
     press(page, "Whole picture")
     expect(layers).to_have_count(1)

@@ -151,7 +151,7 @@ class Picture(ui.element, component="static/picture.js"):
         if on_tap:
             self.on("tap", lambda event: on_tap(*map(int, event.args[:2])))
         if on_box:
-            self.on("box", lambda event: on_box(tuple(map(int, event.args[:4]))))  # type: ignore[arg-type]
+            self.on("box", lambda event: on_box(_box(event.args)))
         if on_line:
             self.on("line", lambda event: on_line(_point(*event.args[:2]), _point(*event.args[2:4])))
 
@@ -168,12 +168,12 @@ class Picture(ui.element, component="static/picture.js"):
 
     async def _send_detail(self, event: events.GenericEventArguments) -> None:
         """Send the original's own pixels for the window in view. No window means that the zoom has ended."""
-        self._window = window = tuple(map(int, event.args[:4])) or None  # type: ignore[assignment]
+        self._window = window = _box(event.args) if event.args else None
         async with self._cutting:
             number, original = self._number, self._picture and self._picture.original
             if not (window and original):
                 self._decoded = {}
-            elif window is self._window:  # or else the view has moved on
+            elif window == self._window:  # or else the view has moved on
                 detail = await run.io_bound(self._cut, original, number, window)
                 self.run_method("showDetail", _as_props(detail, number))
 
@@ -187,6 +187,11 @@ class Picture(ui.element, component="static/picture.js"):
 
 def _as_props(picture: Shown | None, number: int) -> dict[str, Any] | None:
     return vars(picture) | {"original": None, "number": number} if picture else None
+
+
+def _box(numbers: list[float]) -> Box:
+    x, y, width, height = map(int, numbers[:4])
+    return x, y, width, height
 
 
 def _point(x: float, y: float) -> XY:

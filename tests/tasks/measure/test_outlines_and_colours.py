@@ -61,8 +61,7 @@ def test_nominal_values_come_from_all_the_good_examples(job):
         kind="measure",
     )
     assert job.inspect(images[0]).tasks[0].measurements[0].nominal == pytest.approx(80, abs=0.2)
-    field = next(field for field in job.snapshot().tasks["size"].task.form() if "length" in field.key)
-    job.configure("size", **{field.key: 75})
+    job.configure("size", **{"checks.length.nominal": 75})
     assert job.inspect(images[0]).tasks[0].measurements[0].nominal == 75
 
 

@@ -5,6 +5,7 @@ from typing import Any
 from partsight.errors import JobError
 from partsight.images import ImageSource, to_grey
 from partsight.jobs.job import Job
+from partsight.jobs.lessons import Lesson
 from partsight.sense.gauging import Calibration
 
 
@@ -33,5 +34,14 @@ def pixels_of(job: Job, task: str, check: str) -> float:
     in_pixels = job.rehearse(lambda draft: draft.configure(task, mm_per_pixel=None, calibration=None))
     lengths = getattr(in_pixels.tasks[task].task, "taught_lengths", {})
     if check not in lengths:
-        raise JobError(f"--check takes a length that was measured on a taught part: {', '.join(lengths)}.")
+        choices = ", ".join(lengths) or "there is none yet"
+        raise JobError(f"Choose a length that was measured on a good example: {choices}.")
     return lengths[check]
+
+
+def set_scale(job: Job, task: str, scale: float | dict[str, Any] | None, by: str | None = None) -> Lesson:
+    """Give a task its millimetres for each pixel or a chessboard's calibration, or with None neither."""
+    is_board = isinstance(scale, dict)
+    return job.configure(
+        task, by=by, mm_per_pixel=None if is_board else scale, calibration=scale if is_board else None
+    )

@@ -53,6 +53,8 @@ class Calibration:
         require_grey(image)
         if min(corners) < 4 or not 0 < square_mm < math.inf:
             raise ValueError("a chessboard needs at least 4×4 inner corners, and squares of more than 0 mm")
+        if max(corners) > max(image.shape) / 2:
+            raise ValueError(f"an image of this size cannot show {max(corners):,} corners in a row")
         pixels, board = _board_points(image, corners)
         plane, lens = _fit(pixels, board * square_mm, image.shape)
         misfit = _to_plane(pixels, plane, lens) - board * square_mm

@@ -68,12 +68,10 @@ def find_landmarks(
         except ValueError as error:
             raise ImageError(str(error)) from error
     marks: dict[str, Found | Missing] = {
-        name: _pattern(name, frame, settings.to_mm) for name in settings.located
+        name: _pattern(name, frame, settings.to_mm) for name in settings.leaders
     }
-    to_image = frame.placed.get(settings.follows) if settings.follows else np.eye(3)
-    if to_image is None:
+    if not (search := _search_in(settings, frame)):
         return marks | dict.fromkeys(settings.landmarks, Missing())
-    search = _Search(frame, to_image, settings.to_mm)
     for name, landmark in settings.landmarks.items():
         taught = contrasts.get(name, ())
         if "polarity" not in landmark.model_fields_set and len({value > 0 for value in taught}) == 1:
@@ -86,6 +84,17 @@ def find_landmarks(
         is_clear = mark and abs(mark.contrast) >= _LEAST_CONTRAST * min(map(abs, taught), default=0)
         marks[name] = mark if mark and is_clear else Missing(search.area_of(landmark), cause)
     return marks
+
+
+def search_areas(settings: MeasureSettings, frame: Frame) -> dict[str, tuple[np.ndarray, ...]]:
+    """Return the lines that enclose where each landmark is searched for."""
+    search = _search_in(settings, frame)
+    return {name: search.area_of(landmark) for name, landmark in settings.landmarks.items() if search}
+
+
+def _search_in(settings: MeasureSettings, frame: Frame) -> "_Search | None":
+    to_image = frame.placed.get(settings.follows) if settings.follows else np.eye(3)
+    return None if to_image is None else _Search(frame, to_image, settings.to_mm)
 
 
 def _pattern(name: str, frame: Frame, to_mm: Calibration | None) -> Found | Missing:

@@ -36,7 +36,7 @@ def propose(settings: MeasureSettings, frame: Frame, box: Box | None) -> tuple[T
     landmarks, checks = _circles(frame.grey, to_taught, area) if "circles" in settings.propose else ({}, {})
     if box and "colour" in wanted:
         wanted.remove("colour")
-        landmarks["patch"] = {"box": _taught_box(corners(box), to_taught, inner=True)}
+        landmarks["patch"] = {"box": taught_box(corners(box), to_taught, inner=True)}
         checks["colour"] = {"colour": "patch"}
     try:
         if wanted:
@@ -62,7 +62,7 @@ def _outline(
     if silhouette.cut.any():
         raise NoOutline("the part is cut off by the edge of the image or of the box")
     if within is not None:
-        return {"outline": silhouette.alignment, "box": _taught_box(within, to_taught, inner=False)}
+        return {"outline": silhouette.alignment, "box": taught_box(within, to_taught, inner=False)}
     if sum(outline.area for outline in find_outlines(pixels)[1:]) > silhouette.area / 3:
         raise NoOutline("other things are in view beside the part")
     if not has_pose:
@@ -72,7 +72,7 @@ def _outline(
         as_pairs(silhouette.points),
         _ROOM * 2 * float(abs(silhouette.points - silhouette.centre).max()),
     )
-    x, y, width, height = _taught_box(points, to_taught, inner=False)
+    x, y, width, height = taught_box(points, to_taught, inner=False)
     margin = round(room * math.hypot(*to_taught[:2, 0]))
     return {
         "outline": silhouette.alignment,
@@ -80,7 +80,7 @@ def _outline(
     }
 
 
-def _taught_box(points: np.ndarray, to_taught: np.ndarray, inner: bool) -> list[int]:
+def taught_box(points: np.ndarray, to_taught: np.ndarray, inner: bool) -> list[int]:
     """Return the upright box around points in the taught image, or with `inner` one inside four corners."""
     points = transform(to_taught, points)
     centre, half = points.mean(axis=0), np.ptp(points, axis=0) / 2

@@ -25,11 +25,26 @@ def strokes_of(check: Check, landmarks: Landmarks) -> tuple[np.ndarray, ...]:
     if len(found) < len(marks):
         return tuple(stroke for mark in marks if isinstance(mark, Missing) for stroke in mark.searched)
     if len(found) > 1:
-        return (*(mark.stroke for mark in found), np.array([mark.pixel for mark in found]))
+        return (*(mark.stroke for mark in found), _link(found, is_distance=bool(check.distance)))
     size = found[0].sizes.get(check.quantity)
     return (
         (found[0].stroke, size.stroke) if size and size.stroke is not found[0].stroke else (found[0].stroke,)
     )
+
+
+def _link(marks: list[Found], is_distance: bool) -> np.ndarray:
+    """Return the line from each landmark to the next. A distance from an edge is drawn square to it."""
+    line, point = _line_first(marks)
+    if not is_distance or line.angle is None:
+        return np.array([mark.pixel for mark in marks])
+    along = line.stroke[1] - line.stroke[0]
+    return np.array(
+        [point.pixel, line.pixel + along * ((point.pixel - line.pixel) @ along) / (along @ along)]
+    )
+
+
+def _line_first(marks: list[Found]) -> tuple[Found, Found]:
+    return (marks[0], marks[-1]) if marks[0].angle is not None else (marks[-1], marks[0])
 
 
 def _between(quantity: str, marks: list[Found], reference: Lab | None) -> float | None:
@@ -47,7 +62,7 @@ def _between(quantity: str, marks: list[Found], reference: Lab | None) -> float 
             return abs(wrap_angle(last.angle - first.angle))
         case "angle":
             return direction(first.centre, last.centre)
-    line, point = (first, last) if first.angle is not None else (last, first)
+    line, point = _line_first(marks)
     if line.angle is None:
         return distance(first.centre, last.centre)
     across, down = np.subtract(point.centre, line.centre)

@@ -1,7 +1,7 @@
 """The keys of a `measure` task in job.toml."""
 
 import math
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
 
@@ -11,6 +11,7 @@ from partsight.tasks.labels import is_good
 from partsight.tasks.settings import Strict, TaskSettings
 
 QUANTITIES = ("distance", "diameter", "angle", "x", "y", "length", "width", "area", "colour")
+SHORTEST_LINE = 14  # pixels
 _SHAPES = ("circle", "line", "caliper", "outline", "outermost")
 # The landmarks that each quantity can be taken of, if not of all.
 _TAKEN_OF = {
@@ -52,16 +53,23 @@ class Landmark(Strict):
         """The key that says what it is."""
         return next((shape for shape in _SHAPES if getattr(self, shape) is not None), "box")
 
+    @property
+    def centre(self) -> tuple[float, float] | None:
+        """The middle of where it was drawn, unless it may lie anywhere."""
+        if ends := self.line or self.caliper:
+            return (ends[0] + ends[2]) / 2, (ends[1] + ends[3]) / 2
+        if self.box:
+            return self.box[0] + self.box[2] / 2, self.box[1] + self.box[3] / 2
+        return self.circle[:2] if self.circle else None
+
     @model_validator(mode="after")
     def _has_one_shape(self) -> Self:
         shapes = sum(getattr(self, shape) is not None for shape in _SHAPES)
         if shapes + bool(self.box and self.shape not in ("outline", "outermost")) != 1:
             raise ValueError(f"a landmark has exactly one of {', '.join(_SHAPES)} and box")
-        ends = self.line or self.caliper
-        if ends and not 14 <= math.dist(ends[:2], ends[2:]) <= (20_000 if self.line else 10_000):
-            raise ValueError(
-                f"a {self.shape}'s ends must be from 14 to {20 if self.line else 10},000 px apart"
-            )
+        ends, longest = self.line or self.caliper, 20_000 if self.line else 10_000
+        if ends and not SHORTEST_LINE <= math.dist(ends[:2], ends[2:]) <= longest:
+            raise ValueError(f"a {self.shape}'s ends must be from {SHORTEST_LINE} to {longest:,} px apart")
         return self
 
 
@@ -126,7 +134,8 @@ class MeasureSettings(TaskSettings):
     mm_per_pixel: PositiveFloat | None = None
     calibration: Calibration | None = None
 
-    label_is_given = False
+    measures, label_is_given = True, False
+    key_names: ClassVar = {"mm_per_pixel": "scale", "calibration": "scale"}
 
     @property
     def value_names(self) -> tuple[str, ...]:
@@ -155,6 +164,10 @@ class MeasureSettings(TaskSettings):
     @property
     def leaders(self) -> list[str]:
         return list(dict.fromkeys([*super().leaders, *self.located]))
+
+    def checks_of(self, landmark: str) -> list[str]:
+        """Return the names of the checks that need a landmark."""
+        return [name for name, check in self.checks.items() if landmark in check.landmarks]
 
     def follow_ups(self, old: Self) -> dict[tuple[str, ...], float]:
         from partsight.tasks.measure.units import converted_limits

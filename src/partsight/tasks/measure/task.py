@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,11 +26,21 @@ _MOST_TRIED = 7  # examples on which a proposal is tried
 _ENOUGH_FOR_NOMINAL = 5  # good parts
 _PLAUSIBLE = 0.1  # of a length; further from it, a faint match is more likely a lookalike than the landmark
 _TOLERANCE_WORDS = {
-    "tolerance": "Tolerance ±, in millimetres if there is a scale, or else in pixels",
-    "angle_tolerance": "Tolerance of angles ±, in degrees",
-    "area_tolerance": "Tolerance of areas ±, in square millimetres or pixels",
-    "colour_tolerance": "Greatest colour difference, ΔE",
+    "tolerance": "Tolerance ± of lengths",
+    "angle_tolerance": "Tolerance ± of angles",
+    "area_tolerance": "Tolerance ± of areas",
+    "colour_tolerance": "Greatest colour difference",
 }
+UNIT_SIGNS = {"deg": "°", "dE": "ΔE"}
+
+
+class Spread(NamedTuple):
+    """The values that a check has on the good examples."""
+
+    low: float
+    high: float
+    measured: int
+    missed: int  # the examples on which it has no value
 
 
 class MeasureTask(Task):
@@ -93,8 +103,15 @@ class MeasureTask(Task):
         import scipy.ndimage  # noqa: F401
 
     def inspect(self, frame: Frame) -> TaskResult:
+        return self.judge(self.find(frame))
+
+    def find(self, frame: Frame) -> Landmarks:
+        """Return what came of each landmark in a frame."""
         marks = find_landmarks(self.settings, frame, self._contrasts)
-        marks = {**marks, **dict.fromkeys(self._lookalikes(marks), Missing())}
+        return {**marks, **dict.fromkeys(self._lookalikes(marks), Missing())}
+
+    def judge(self, marks: Landmarks) -> TaskResult:
+        """Return the result for the landmarks of one frame."""
         measurements = tuple(
             self._measure(name, check, marks) for name, check in self.settings.checks.items()
         )
@@ -127,26 +144,23 @@ class MeasureTask(Task):
 
     def form(self) -> list[FormField]:
         settings = self.settings
-        scale = FormField("mm_per_pixel", "Scale, in millimetres for each pixel", settings.mm_per_pixel)
-        fields = [] if settings.calibration else [scale]
-        used = {check.tolerance_key for check in settings.checks.values()} or {"tolerance"}
-        fields += [
-            FormField(key, words, getattr(settings, key))
+        used = {check.tolerance_key: self._unit(check) for check in settings.checks.values()}
+        return [
+            FormField(key, f"{words}, in {UNIT_SIGNS.get(used[key], used[key])}", getattr(settings, key))
             for key, words in _TOLERANCE_WORDS.items()
             if key in used
         ]
-        for name, check in settings.checks.items():
-            if "." not in name and not check.colour:  # a dot would lead into another table
-                words = f"Nominal {name} from the drawing; if blank, that of the good examples"
-                fields.append(FormField(f"checks.{name}.nominal", words, check.nominal))
-        return fields
 
     def advice(self) -> Iterator[Advice]:
         checks = self.settings.checks.values()
-        if self.lacks_limits:
-            yield Advice("missing", "give it a tolerance, in the task's settings.")
-        if not self.settings.to_mm and not (checks and all(check.colour or check.angle for check in checks)):
-            yield Advice("advice", "sizes are in pixels until the task's settings give the scale.")
+        if not checks:
+            yield Advice("missing", "it has no checks yet. Open the task, and draw what to measure.")
+        elif unknown := [name for name, nominal in self._nominals.items() if nominal is None]:
+            yield Advice("missing", f"teach it a good part on which {unknown[0]} can be measured.")
+        elif self.lacks_limits:
+            yield Advice("missing", "open the task, and give it a tolerance for every check.")
+        if not self.settings.to_mm and not all(check.colour or check.angle for check in checks):
+            yield Advice("advice", "sizes are in pixels until you open the task and set the scale.")
         is_learned = any(check.nominal is None and check.lab is None for check in checks)
         if is_learned and len(self._taught) < _ENOUGH_FOR_NOMINAL:
             yield Advice("advice", "few parts set the nominal values; teach more, or enter the drawing's.")
@@ -180,10 +194,8 @@ class MeasureTask(Task):
 
     def describe(self) -> list[str]:
         lines = [self._describe(name, check) for name, check in self.settings.checks.items()]
-        used = {name for check in self.settings.checks.values() for name in check.landmarks}
-        lines += [
-            f"no check uses the landmark {name}" for name in self.settings.landmarks if name not in used
-        ]
+        unused = [name for name in self.settings.landmarks if not self.settings.checks_of(name)]
+        lines += [f"no check uses the landmark {name}" for name in unused]
         if not self.settings.follows and self.settings.has_geometry:
             lines.append("its landmarks stay in place; if parts move, teach a locate task first")
         for name, check in self.settings.checks.items():
@@ -195,21 +207,32 @@ class MeasureTask(Task):
 
     def taught_value(self, name: str) -> float | None:
         """Return the median of a check over all the good examples."""
-        if not (values := self._taught_values(name)):
-            return None
-        offsets = np.subtract(values, values[0])
-        offsets = np.array(list(map(wrap_angle, offsets))) if self.settings.checks[name].angle else offsets
-        return round(values[0] + float(np.median(offsets)), 4)
+        return round(float(np.median(values)), 4) if (values := self._taught_values(name)) else None
+
+    def spread(self, name: str) -> Spread | None:
+        """Return the range of a check over the good examples, if any has a value."""
+        values = self._taught_values(name)
+        return (
+            Spread(min(values), max(values), len(values), len(self._taught) - len(values)) if values else None
+        )
+
+    def reference_colour(self, name: str) -> Lab | None:
+        """Return the colour that a check compares with."""
+        return self._colours.get(name)
 
     def _taught_values(self, name: str) -> list[float]:
-        return [value for values in self._taught.values() if (value := values[name]) is not None]
+        """Angles are kept on the side of the first, so that 179° and -179° lie close."""
+        values = [value for values in self._taught.values() if (value := values[name]) is not None]
+        if self.settings.checks[name].angle:
+            return [values[0] + wrap_angle(value - values[0]) for value in values]
+        return values
 
     def _describe(self, name: str, check: Check) -> str:
         blank, values = self._measure(name, check, {}), self._taught_values(name)
         nominal = "no nominal value" if blank.nominal is None else f"{blank.nominal:.3f} {blank.unit}"
         if name in self._colours:
             nominal = "L*a*b* {:.1f}, {:z.1f}, {:z.1f}".format(*self._colours[name])
-        if len(values) > 1 and not check.angle:
+        if len(values) > 1:
             nominal += f" ({len(values)} good parts, from {min(values):.3f} to {max(values):.3f})"
         limits = "no tolerance" if blank.low is None else f"passes from {blank.low:.3f} to {blank.high:.3f}"
         return f"{name}: {check.quantity} of {', '.join(check.landmarks)}; {nominal}; {limits}"
@@ -241,7 +264,7 @@ class MeasureTask(Task):
             )
             raise JobError(
                 f"Nothing to measure was found in {name}: {cause}. Show one whole part on a plain "
-                "background, or mark it with --box X,Y,W,H. If parts move, teach a locate task first."
+                "background, or mark it with a box. If parts move, locate the part first."
             )
         return keys
 
@@ -291,13 +314,16 @@ class MeasureTask(Task):
             return None
         return Tolerance(nominal, minus, plus, 360 if check.angle else None)
 
+    def _unit(self, check: Check) -> str:
+        length = "mm" if self.settings.to_mm else "px"
+        return {"angle": "deg", "colour": "dE", "area": f"{length}²"}.get(check.quantity, length)
+
     def _measure(self, name: str, check: Check, marks: Landmarks) -> Measurement:
         value, tolerance = value_of(check, marks, self._colours.get(name)), self._tolerance(name, check)
-        length = "mm" if self.settings.to_mm else "px"
         return Measurement(
             name,
             value,
-            {"angle": "deg", "colour": "dE", "area": f"{length}²"}.get(check.quantity, length),
+            self._unit(check),
             self._nominals[name],
             low=round(tolerance.nominal - tolerance.minus, 4) if tolerance else None,
             high=round(tolerance.nominal + tolerance.plus, 4) if tolerance else None,
@@ -310,7 +336,11 @@ class MeasureTask(Task):
     ) -> tuple[Verdict, str, str | None]:
         for measured in measurements:
             check = self.settings.checks[measured.name]
-            lost = {name: mark for name in check.landmarks if isinstance(mark := marks[name], Missing)}
+            lost = {
+                name: mark
+                for name in check.landmarks
+                if isinstance(mark := marks.get(name, Missing()), Missing)
+            }
             if lost or (measured.value is None and check.angle):
                 reason = f"{measured.name}: {', '.join(lost) or 'its direction'} was not found"
                 cause = next((f", since {mark.cause}" for mark in lost.values() if mark.cause), "")

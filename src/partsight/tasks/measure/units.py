@@ -48,8 +48,7 @@ def _scale_at(check: Check, settings: MeasureSettings, calibration: Calibration)
 
 def _place_of(name: str, settings: MeasureSettings, calibration: Calibration) -> np.ndarray:
     landmark = settings.landmarks.get(name)
-    points = landmark and (landmark.line or landmark.caliper or (landmark.circle or ())[:2])
-    return np.reshape(points, (-1, 2)).mean(axis=0) if points else _middle(calibration)
+    return np.array(landmark.centre) if landmark and landmark.centre else _middle(calibration)
 
 
 def _middle(calibration: Calibration) -> np.ndarray:
