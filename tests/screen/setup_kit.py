@@ -3,7 +3,7 @@
 import re
 
 from playwright.sync_api import expect
-from screen.screen_kit import drag, drop, press, session
+from screen.screen_kit import PASSWORD, drag, drop, press, session
 
 JARGON = re.compile(r"toml|--\w|`|[a-z]_[a-z]|[a-z]=|Internal error")
 _STILL = "*, ::before, ::after { animation: none !important; transition: none !important }"  # saves CPU
@@ -11,7 +11,8 @@ _STILL = "*, ::before, ::after { animation: none !important; transition: none !i
 
 def open_setup(api, open_page, job):
     api("POST", f"/jobs/{job}")
-    page = open_page(api.url, "engineer")
+    page = open_page(api.url)
+    page.request.post("/sign-in", form={"name": "engineer", "password": PASSWORD}, max_redirects=0)
     session(page, f"/setup?job={job}")
     page.add_style_tag(content=_STILL)
     return page

@@ -37,7 +37,7 @@ def test_presence_at_two_places(shared_station, open_page):
     for types in (("present", "absent"), ("absent", "present")):
         press(page, "Teach 6 images…")
         for task, type in zip(("left", "right"), types, strict=True):
-            question = page.locator(".type-question", has_text=f"Type for {task}")
+            question = page.locator(".type-question", has_text=task)
             question.get_by_role("textbox").fill(type)
             expect(page.get_by_role("button", name="Teach", exact=True)).to_be_disabled()
             press(question, "Passes" if type == "present" else "Is stopped")
@@ -155,6 +155,8 @@ def test_two_cameras(start_station, open_page):
     measure = page.get_by_role("link", name="Measure")
     expect(measure).to_have_attribute("href", "/measure?job=plate&view=side")
     press(page, "Close")
+    for name, path in (("Live picture", "/camera"), ("See examples", "/examples")):
+        expect(page.get_by_role("link", name=name)).to_have_attribute("href", f"{path}?job=plate")
     expect(page.locator(".plan")).to_have_text("It adds a surface check for each view.")
     drop(page, [photograph(Plate().side).image])
     page.get_by_role("checkbox", name="side").click()

@@ -154,7 +154,7 @@ def test_more_examples_or_a_correction_do_not_change_which_types_pass(api, engin
     for image, typed, verdict in ((striped(9), "Striped ", "stopped"), (good(9), "plain", "passing")):
         drop(engineer, [image])
         press(engineer, "Teach 1 image…")
-        engineer.get_by_label("Type for type").fill(typed)
+        engineer.get_by_label("Type of these parts").fill(typed)
         taught = "“type”." if verdict == "stopped" else "“surface” and “type”."
         expect(engineer.locator(".sheet .plan")).to_have_text(f"It teaches {taught}")
         press(engineer, f"Teach as {verdict}")

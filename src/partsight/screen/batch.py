@@ -159,8 +159,9 @@ class _TypeQuestion:
         self._passing = {label.casefold(): settings.passes(label) for label in known}
         self._was_known, self._on_change = False, on_change
         with group("stack type-question"):
+            text(task, "title")
             self._picker = NamePicker(
-                f"Type for {task}", known, lambda name: self._picker.field.set_value(name)
+                "Type of these parts", known, lambda name: self._picker.field.set_value(name)
             )
             with self._picker.row:
                 self._passes = ui.toggle({True: "Passes", False: "Is stopped"}, on_change=on_change)

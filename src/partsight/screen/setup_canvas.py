@@ -114,7 +114,9 @@ class SetupCanvas:
         self.picture.allow_drawing("")
         self._panel.clear()
         if not image:
-            self.picture.show(None, empty="Put a good part under the camera and capture it")
+            has_camera = self.session.station.feed
+            advice = "Put a good part under the camera and capture it"
+            self.picture.show(None, empty=advice if has_camera else "Drop in the files of good parts")
             if self._drawing:
                 self.session.say("Capture a part first, or drop in its file.", "warning")
                 self._drawing = None

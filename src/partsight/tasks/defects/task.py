@@ -147,7 +147,7 @@ class DefectsTask(Task):
             yield Advice("proven", f"{line}.")
         groups = self.model.shots.groups if self.model else ()
         if twins := len(groups) - len(set(groups)):
-            yield Advice("advice", f"{twins} of its good images seem to repeat a part, and are not counted.")
+            yield Advice("advice", f"it takes {twins} of its good images for a second shot of a part.")
         if (missing_parts := ENOUGH_GOOD - self.good_parts) > 0:
             yield Advice("advice", f"show it {_more_good(missing_parts)}, to catch fainter defects.")
         if not (defects := Counter(example.label for example in self.examples if not is_good(example.label))):
