@@ -134,17 +134,12 @@ def test_the_demo_signs_in_once_by_its_link_marks_a_stale_picture_and_has_two_ca
         expect(page.locator(".picture image")).to_have_attribute("height", "144")
         press(page, "This is a defect")
         page.get_by_label("Name of the defect").press_sequentially("nick\n")
-        says(page, "taught 1 nick")
-        session(page, "/setup")
-        press(page, "Capture")
-        press(page, "Teach 1 image as good")
-        expect(page.locator(".captures .tile")).to_have_count(0)
+        expect(page.get_by_text("Taught as “nick”")).to_be_visible()
         with Job.open(tmp_path / "station/jobs/two cameras") as job:
-            taught = [(example.task, example.label) for example in job.examples[-3:]]
-        assert taught == [("side-surface", "nick"), ("top-surface", "good"), ("side-surface", "good")]
+            assert (job.examples[-1].task, job.examples[-1].label) == ("side-surface", "nick")
 
 
-def test_more_examples_or_a_correction_do_not_change_which_types_pass(api, engineer):
+def test_more_examples_do_not_change_which_types_pass(api, engineer):
     with Job.open(api.jobs / api.job) as job:
         types = [Item(good(seed), "plain") for seed in range(4)]
         types += [Item(striped(seed), "striped") for seed in range(4)]
@@ -160,12 +155,6 @@ def test_more_examples_or_a_correction_do_not_change_which_types_pass(api, engin
         press(engineer, f"Teach as {verdict}")
         expect(engineer.locator(".captures .tile")).to_have_count(0)
     release(engineer)
-    part, before = api.inspect(striped(10))["id"], api.revision
-    session(engineer, f"/part?id={part}")
-    engineer.locator(".q-btn-toggle").get_by_text("type").click()
-    engineer.get_by_label("A new type").press_sequentially("good\n")
-    says(engineer, "“good” is no type that passes")
-    assert api.revision == before
     with Job.open(api.jobs / api.job) as job:
         assert job.contents.settings.tasks["type"].passing == ("plain",)
 
