@@ -219,7 +219,8 @@ def saving_drops_the_release_and_can_be_undone_later(rig, camera):
     drag(camera, (8, 16, 64, 48))
     expect(camera.locator(".region")).to_have_text("Region: 64×48 pixels at 8, 16")
     press(camera, "More exposure")
-    camera.get_by_label("Turn parts into place").press_sequentially("20\n")
+    camera.get_by_label("Turn parts into place").fill("20")
+    camera.get_by_label("Gain", exact=True).fill("2")
     press(camera, "Save")
     expect(camera.locator(".sheet")).to_contain_text("drops the job's release")
     assert rig("GET", "/jobs/pair/setup") == before
@@ -227,7 +228,7 @@ def saving_drops_the_release_and_can_be_undone_later(rig, camera):
     expect(camera.locator(".lamps")).to_contain_text("Not released")
     saved = rig("GET", "/jobs/pair/setup")
     assert (saved["number"], saved["search_arc"]) == (2, 20)
-    assert saved["cameras"] == {"top": {"exposure_us": 12500, "gain": None, "region": [8, 16, 64, 48]}}
+    assert saved["cameras"] == {"top": {"exposure_us": 12500, "gain": 2, "region": [8, 16, 64, 48]}}
     session(camera, "/camera?job=pair")
     press(camera, "Undo the last save")
     press(camera, "Undo now")

@@ -1,6 +1,6 @@
 """A job's camera settings as fields, with Save and Undo."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
@@ -40,7 +40,7 @@ class CameraForm:
             with group("stack") as self._light:
                 for key, (label, *_) in _NUMBERS.items():
                     with group("spread"):
-                        self._fields[key] = _number(label, "the camera's own", partial(self._typed, key))
+                        self._fields[key] = _number(label, "the camera's own", self._enter)
                         for way, icon, word in ((-1, "remove", "Less"), (1, "add", "More")):
                             step = button("", partial(self._step, key, way), icon)
                             step.props["aria-label"] = f"{word} {label.partition(',')[0].lower()}"
@@ -51,14 +51,14 @@ class CameraForm:
                     self.region_button = button("Draw a region", on_draw, "crop")
                     self._whole = button("Use all", partial(self.set_region, None), "crop_free")
             with group("spread") as self._turning:
-                self._arc = _number(
-                    "Turn parts into place: degrees in view", "do not turn them", self._typed_arc
+                self._fields["search_arc"] = _number(
+                    "Turn parts into place: degrees in view", "do not turn them", self._enter
                 )
             with group("spread even"):
                 self._cancel = button("Cancel the changes", self.load)
-                self._save = button("Save", lambda: self._ask(self._values, "Save"), look="primary")
+                self._save = button("Save", self._ask_to_save, look="primary")
             self._undo = button("Undo the last save", self._ask_to_undo, "undo")
-        for number in (*self._fields.values(), self._arc):
+        for number in self._fields.values():
             number.on_value_change(self._save.enable)  # or the tap that ends the typing would be lost
         self._dialog = ui.dialog()
         self._read()
@@ -98,7 +98,8 @@ class CameraForm:
         self._undo.visible = self._setups.former(self._job) is not None
         self._show()
 
-    def _show(self) -> None:
+    def _show(self, keys: Iterable[str] = (*_NUMBERS, "search_arc")) -> None:
+        """Only the fields of these `keys` are filled, as somebody may be typing in another."""
         camera, region = self._feed.cameras[self.view], self.setup.region
         self._light.visible, self._no_light.visible = (
             camera.device.sets_exposure,
@@ -109,9 +110,9 @@ class CameraForm:
         self._turning.visible = bool(
             self._saved.search_arc or (can_turn and not self._feed.has_hardware_trigger)
         )
-        for key, number in self._fields.items():
-            number.value = getattr(self.setup, key)
-        self._arc.value = self._values.search_arc
+        values = self.setup.given() | {"search_arc": self._values.search_arc}
+        for key in self._fields.keys() & keys:
+            self._fields[key].value = values.get(key)
         self._region.text = f"Region: {_region_words(region)}"
         self._whole.enabled = bool(region)
         self._save.enabled = self._cancel.enabled = not self.is_saved
@@ -119,7 +120,7 @@ class CameraForm:
     async def _set(self, **values: object) -> None:
         setup = CameraSetup.model_validate(self.setup.given() | values)
         self._values = replace(self._values, views={**self._values.views, self.view: setup})
-        self._show()
+        self._show(values)
         await self._on_change()
 
     async def _step(self, key: str, way: int) -> None:
@@ -129,29 +130,29 @@ class CameraForm:
         value = stepped((known.own if known else usual) if now is None else now, way)
         await self._set(**{key: min(max(value, known.low), known.high) if known else value})
 
-    async def _typed(self, key: str) -> None:
-        value = self._fields[key].value
+    async def _enter(self) -> bool:
+        """Take on what has been typed, and return whether all of it could be."""
+        light = {key: self._fields[key].value for key in _NUMBERS}
+        arc = self._fields["search_arc"].value
         try:
-            if key == "exposure_us" and value is not None and value <= 0:
+            if light["exposure_us"] is not None and light["exposure_us"] <= 0:
                 raise StationError("The exposure has to be above 0. Leave it empty for the camera's own.")
-            self._setups.require_possible(self.view, CameraSetup(**{key: value}))
+            if arc is not None and not 0 < arc <= 360:
+                raise StationError(
+                    "The arc in view is above 0 and at most 360°. Leave it empty to turn no part."
+                )
+            self._setups.require_possible(self.view, CameraSetup(**light))
         except StationError as error:
-            self._refuse(str(error))
-        else:
-            await self._set(**{key: value})
-
-    def _typed_arc(self) -> None:
-        if (arc := self._arc.value) is not None and not 0 < arc <= 360:
-            self._refuse(
-                "The arc in view is above 0 and at most 360 degrees. Leave it empty to turn no part."
-            )
-        else:
-            self._values = replace(self._values, search_arc=arc)
+            self._session.say(str(error), "negative")
             self._show()
+            return False
+        self._values = replace(self._values, search_arc=arc)
+        await self._set(**light)
+        return True
 
-    def _refuse(self, reason: str) -> None:
-        self._session.say(reason, "negative")
-        self._show()
+    async def _ask_to_save(self) -> None:
+        if await self._enter():  # a field tells that it has been left only after the tap
+            self._ask(self._values, "Save")
 
     def _ask_to_undo(self) -> None:
         if former := self._setups.former(self._job):

@@ -104,10 +104,8 @@ class _Camera:
             if view != self._view:
                 return
             is_lines = reading and not reading.frame.is_preview and not self._hold.holder
-            self._reading, self._next_frame = (
-                reading,
-                time.perf_counter() + _SECONDS_A_LINES_FRAME * bool(is_lines),
-            )
+            self._reading = reading
+            self._next_frame = time.perf_counter() + _SECONDS_A_LINES_FRAME * bool(is_lines)
         self._show_source()
         self._finder.show(self._reading, self._region, self._caption(), bool(self._problem))
 
@@ -132,10 +130,8 @@ class _Camera:
         source = "Live" if is_live else f"Taken at {when(frame.time)}"
         if not (form := self._form):
             return source
-        is_same_light = (frame.setup.exposure_us, frame.setup.gain) == (
-            form.setup.exposure_us,
-            form.setup.gain,
-        )
+        taken, entered = frame.setup, form.setup
+        is_same_light = (taken.exposure_us, taken.gain) == (entered.exposure_us, entered.gain)
         return source if is_same_light else f"{source}, with another exposure or gain than is entered here"
 
     def _show_source(self) -> None:
@@ -153,8 +149,9 @@ class _Camera:
         elif feed.cameras[self._view].device.is_recording:
             words = "This camera is a recording. Each of its frames is a part, and the newest is shown."
         else:
-            words, may_take = "The line has the camera.", bool(self._form)
-            words += " To try settings, or to look between parts, take it off the line." * may_take
+            may_take = bool(self._form)
+            words = "The line has the camera." if self._station.jobs.active else "No job is on the line."
+            words += " To try settings on the camera, take it off the line." * may_take
         if feed and feed.has_hardware_trigger:
             words += " It takes a picture only when a part goes past."
         self._source.text = words
