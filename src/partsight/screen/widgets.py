@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 from nicegui import ui
 
 from partsight.result import Verdict
+from partsight.station.accounts.access import Person
 from partsight.station.history.text import storable
 
 WORDS: dict[str, str] = {"pass": "PASS", "fail": "REJECT", "review": "UNSURE", "error": "ERROR"}
@@ -120,12 +121,14 @@ def nothing_here(icon: str, title: str, advice: str) -> ui.element:
     return element
 
 
-def no_job() -> None:
+def no_job(person: Person) -> None:
     """Fill the page with the way to a first job."""
-    with nothing_here(
-        "precision_manufacturing", "No job is on the line", "Show the station a few good parts."
-    ):
-        link_button("Set up a product", "/new", "add", "primary")
+    advice = "Choose a job at the top, or ask an engineer to set one up."
+    if person.is_engineer:
+        advice = "Choose a job at the top, or show the station a few good parts."
+    with nothing_here("precision_manufacturing", "No job is on the line", advice):
+        if person.is_engineer:
+            link_button("Set up a product", "/new", "add", "primary")
 
 
 def when(stamp: float | str) -> str:

@@ -226,6 +226,10 @@ class TaskSettings(Strict):
         """Return whether an example with this label shows a part that should pass."""
         return is_good(label)
 
+    def is_out_of_limits(self, example: "Example") -> bool:
+        """Return whether an example's regions show a part that should not pass, whatever its label."""
+        return False
+
     def may_pass(self, label: str) -> bool:
         """Return whether a result with this label can be a pass."""
         return self.passes(label)

@@ -206,7 +206,9 @@ def test_an_operators_count_waits_with_its_boxes_and_a_count_can_be_released(sta
     pending = station.teaching.teach(OPERATOR, image, "screw", regions=boxes).pending
     (example,) = station.teaching.approve(ENGINEER, pending).lesson.added
     assert [region.box for region in example.regions] == [region.box for region in boxes]
-    assert not station.jobs.evidence("kit").objection
+    station.teaching.teach(ENGINEER, screws()[0], "none")
+    evidence = station.jobs.evidence("kit")
+    assert not evidence.objection and evidence.summary[0] == "1 of 1 known good parts pass."
 
 
 def test_a_plant_can_let_operators_teach_good_parts(start):

@@ -61,7 +61,7 @@ def test_nothing_passes_until_a_label_is_named(blank):
         for name, label in (("ring", "accept"), ("bar", "reject"))
     )
     result = blank.inspect(shape("ring", 9))
-    assert (result.verdict, result.tasks[0].label) == ("review", "accept") and "--pass" in result.reason
+    assert (result.verdict, result.tasks[0].label) == ("review", "accept") and "set to pass" in result.reason
     blank.configure(passing="accept", bins={"accept": 1, "reject": 7})
     results = [blank.inspect(shape(name, 9)) for name in ("ring", "bar", "cross")]
     assert [(each.verdict, each.bin) for each in results] == [("pass", 1), ("fail", 7), ("review", None)]

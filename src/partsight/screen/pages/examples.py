@@ -47,7 +47,7 @@ async def show(session: PageSession, request: Request) -> None:
         session.stay_with(active.name)
         await _Examples(session, active.name, is_draft=False).load()
     else:
-        no_job()
+        no_job(session.person())
 
 
 class _Examples:

@@ -70,7 +70,7 @@ class _Standing:
 async def show(session: PageSession, request: Request) -> None:
     """Build the page for the `task` in the address, or else for the first that has a limit."""
     if not (active := session.station.jobs.active):
-        no_job()
+        no_job(session.person())
         return
     session.stay_with(active.name)
     if not (ready := [name for name in active.newest.tasks if _has_limit(active.newest, name)]):

@@ -62,7 +62,7 @@ async def show(session: PageSession, request: Request) -> None:
         await page.refresh()
         ui.timer(_REFRESH_SECONDS, page.refresh)
     else:
-        no_job()
+        no_job(session.person())
         ui.timer(1, lambda: session.go("/") if session.station.jobs.active else None)
 
 

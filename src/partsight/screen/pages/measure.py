@@ -35,7 +35,7 @@ async def show(session: PageSession, request: Request) -> None:
     session.person().must_be_engineer("set up a job")
     query, active = request.query_params, session.station.jobs.active
     if not (job := query.get("job") or (active and active.name)):
-        no_job()
+        no_job(session.person())
         return
     snapshot = await run.io_bound(session.draft, job)
     if task := query.get("task"):

@@ -40,7 +40,7 @@ async def show(session: PageSession, request: Request) -> None:
         session.stay_with(active.name)
         await _Review(session, active).load()
     else:
-        no_job()
+        no_job(session.person())
 
 
 class _Review:

@@ -48,7 +48,7 @@ async def show(session: PageSession, request: Request) -> None:
     if job := request.query_params.get("job") or (active and active.name):
         await _Setup(session, job, await run.io_bound(session.draft, job)).load()
     else:
-        no_job()
+        no_job(session.person())
 
 
 class _Setup:

@@ -71,6 +71,9 @@ def own_examples(job: Job, contents: Contents) -> Iterator[KnownPart]:
         if is_reject(tasks[example.task], example.label)
     }
     flawed = {*bad, *(example.pixel_hash for example in bad.values())}  # a tray with a bad part is not good
+    flawed |= {
+        example.image for example in contents.examples if tasks[example.task].is_out_of_limits(example)
+    }
     good = {example.image: example for example in contents.examples if example.image not in flawed}
     for group, most in ((bad, _MOST_BAD_EXAMPLES), (good, _MOST_GOOD_EXAMPLES)):
         for example in _newest_of_each_label(list(group.values()))[:most]:

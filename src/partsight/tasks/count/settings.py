@@ -62,6 +62,9 @@ class CountSettings(TaskSettings):
             return TOO_FEW
         return TOO_MANY if self.high is not None and count > self.high else "good"
 
+    def is_out_of_limits(self, example: Example) -> bool:
+        return not is_good(self.label_for(len(example.regions)))
+
     def takes_region(self, label: str) -> bool:
         return not is_none(label)
 
