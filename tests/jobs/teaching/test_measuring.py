@@ -52,15 +52,19 @@ def test_landmarks_that_were_drawn_before_the_part_was_located_can_follow_it(job
     assert after == pytest.approx(before, abs=0.3) and after["width"] == pytest.approx(44 * SCALE, abs=0.3)
 
 
-def test_a_shape_may_be_drawn_on_any_part_of_a_tray(job):
+def test_in_a_tray_any_part_may_be_drawn_on_and_an_earlier_outline_keeps_to_its_part(job):
+    job.teach(picture(Plate()), kind="measure", task="whole", propose="width")
     tray = np.hstack([picture(Plate(seed=seed), angle) for seed, angle in ((0, 0), (1, 90))])
     job.teach(tray, kind="locate", box=(45, 84, 230, 152), count=2)
     across = caliper((400, 210), (560, 210))
     with pytest.raises(JobError, match="Draw on the part"):
         draw_first(job, "", MAIN_VIEW, item(tray), (320, 5), across, "me")
     draw_first(job, "", MAIN_VIEW, item(tray), (480, 210), across, "me")
-    widths = [task_of(part, "size").measurements[0].value for part in job.inspect(tray).parts]
-    assert widths == pytest.approx([44 * SCALE] * 2, abs=0.3)
+    follow_part(job, "whole", "me")
+    widths = [
+        check.value for part in job.inspect(tray).parts for task in part.tasks for check in task.measurements
+    ]
+    assert widths == pytest.approx([44 * SCALE] * 4, abs=0.3)
 
 
 def test_a_new_task_starts_with_the_good_examples_and_the_scale_that_the_job_has(job):

@@ -92,6 +92,8 @@ def follow_part(job: Job, task: str, by: str) -> Lesson:
                 "Remove this task, and draw it anew."
             )
         editor.move_all(np.linalg.inv(frame.placed[leader]))
+    if isinstance(locator := job.snapshot().tasks[leader].task, Leader) and locator.settings.finds_several:
+        editor.confine_outlines(locator.part[0])
     order = list(contents.settings.tasks)
     if order.index(leader) > order.index(task):
         job.lead_with(leader, by=by)

@@ -86,6 +86,9 @@ def _warnings(canvas: MeasureCanvas, reading: Reading) -> None:
     settings = reading.task.settings
     if reading.problem:
         note(reading.problem, "fail")
+    for name, mark in reading.landmarks.items():
+        if isinstance(mark, Missing) and mark.cause:
+            note(f"{name} is not found, since {mark.cause}.", "fail")
     if not settings.follows and first_task(canvas.snapshot.contents, "gives_pose", canvas.view):
         with card(classes="spread"):
             note("The part is located, but this task stays in place.", "review")
@@ -97,7 +100,8 @@ def _warnings(canvas: MeasureCanvas, reading: Reading) -> None:
 
 def _checks(canvas: MeasureCanvas, reading: Reading) -> None:
     settings = reading.task.settings
-    if not all(check.colour or check.angle for check in settings.checks.values()) or settings.to_mm:
+    needs_no_scale = [check.colour or check.angle for check in settings.checks.values()]
+    if settings.to_mm or not (needs_no_scale and all(needs_no_scale)):
         with group("spread"):
             note(scale_text(settings), "info" if settings.to_mm else "review")
             button("Set the scale", partial(canvas.open_panel, scale_form), "straighten", "small legend")

@@ -10,9 +10,10 @@ from pydantic import ValidationError
 
 from partsight.errors import JobError
 from partsight.result import Box
+from partsight.sense.resampling import corners
 from partsight.tasks.base import Frame
 from partsight.tasks.labels import clean_name, is_good
-from partsight.tasks.measure.proposals import Tables, propose
+from partsight.tasks.measure.proposals import Tables, propose, taught_box, with_room
 from partsight.tasks.measure.settings import QUANTITIES, Check, MeasureSettings
 from partsight.tasks.measure.sketches import Table, moved
 
@@ -90,6 +91,14 @@ class Editor:
         """Write all the landmarks in other coordinates, to which the 3×3 matrix leads."""
         landmarks = self._tables["landmarks"]
         self._tables["landmarks"] = {name: moved(table, matrix) for name, table in landmarks.items()}
+
+    def confine_outlines(self, part: Box) -> None:
+        """Let the landmarks that search the whole image look only around the box of a part."""
+        for name, landmark in self._settings.landmarks.items():
+            if not landmark.centre:
+                self._tables["landmarks"][name]["box"] = taught_box(
+                    with_room(corners(part)), np.eye(3), False
+                )
 
     def keys(self) -> dict[str, Any]:
         """Return the arguments of `Job.configure` that make the changes."""

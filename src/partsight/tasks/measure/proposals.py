@@ -31,7 +31,7 @@ def propose(settings: MeasureSettings, frame: Frame, box: Box | None) -> tuple[T
     located = frame.results.get(settings.follows or "")
     to_taught = np.linalg.inv(frame.placed[located.name]) if located else np.eye(3)
     area = corners(box) if box else located.strokes[0][:4] if located and located.count else None
-    roomy = None if area is None else area + 2 * _ROOM * (area - area.mean(axis=0))
+    roomy = None if area is None else with_room(area)
     wanted = [quantity for quantity in _OF_OUTLINE if quantity in settings.propose]
     landmarks, checks = _circles(frame.grey, to_taught, area) if "circles" in settings.propose else ({}, {})
     if box and "colour" in wanted:
@@ -46,6 +46,11 @@ def propose(settings: MeasureSettings, frame: Frame, box: Box | None) -> tuple[T
     except NoOutline as error:
         return landmarks, checks, str(error)
     return landmarks, checks | {quantity: {quantity: "outline"} for quantity in wanted}, ""
+
+
+def with_room(area: np.ndarray) -> np.ndarray:
+    """Return the corners of a box around a part, moved out so that some background shows."""
+    return area + 2 * _ROOM * (area - area.mean(axis=0))
 
 
 def only(landmarks: Tables, checks: Tables, kept: Collection[str]) -> dict[str, Tables]:
