@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import binomtest
 from sklearn.metrics import roc_auc_score
 
 from partsight.evaluation.metrics import Rate, auroc, confusion, landmark_errors, sorting_rates
@@ -46,6 +47,8 @@ def test_landmark_errors():
 
 def test_no_escape_in_a_few_parts_proves_little():
     assert Rate(0, 20).interval == pytest.approx((0, 1 - 0.025 ** (1 / 20)))
+    for count in (1, 7, 20):
+        assert Rate(count, 20).interval == pytest.approx(tuple(binomtest(count, 20).proportion_ci()))
     assert str(Rate(0, 20)) == "0.0% (0 of 20; 95% interval 0.0% to 16.8%)"
     assert (Rate(0, 0).value, Rate(0, 0).interval) == (None, (0, 1))
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.stats import binomtest
+from scipy.special import betaincinv  # scipy.stats would add a second to a station's start
 
 from partsight.tasks.labels import superclass
 
@@ -33,9 +33,9 @@ class Rate:
     @property
     def interval(self) -> tuple[float, float]:
         """The exact (Clopper-Pearson) 95% confidence interval."""
-        if not self.total:
-            return 0.0, 1.0
-        low, high = binomtest(self.count, self.total).proportion_ci()
+        count, others = self.count, self.total - self.count
+        low = betaincinv(count, others + 1, 0.025) if count else 0
+        high = betaincinv(count + 1, others, 0.975) if others else 1
         return float(low), float(high)
 
     def to_dict(self) -> dict[str, object]:
