@@ -4,6 +4,7 @@ import signal
 import sys
 from contextlib import nullcontext
 
+import cv2
 import pytest
 from hypothesis import settings
 from memoising import memoised
@@ -18,14 +19,15 @@ settings.load_profile("seeded")
 
 collect_ignore = [] if sys.platform == "win32" else ["windows"]  # .ci/check-windows runs them under Wine
 
-# These take longest. Started last, one of them would leave the other workers idle.
-SLOW_FIRST = ("tests/manual/", "tests/screen/", "tests/cli/", "tests/archive/", "tests/tasks/")
+# These take longest. Started last, one of them would leave the other workers idle. The screen's stations
+# come after Numba's cache has been filled, or each of them would compile the same kernels.
+SLOW_FIRST = ("tests/manual/", "tests/cli/", "tests/tasks/", "tests/archive/", "tests/screen/")
 THREAD_VARIABLES = ("PARTSIGHT_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
 
 
 def pytest_xdist_auto_num_workers(config):
-    """Run the whole suite on every core, and chosen files in this process."""
-    return 0 if config.args_source == pytest.Config.ArgsSource.ARGS else None
+    """Run chosen files in this process. The whole suite has a spare worker, since many tests wait."""
+    return 0 if config.args_source == pytest.Config.ArgsSource.ARGS else cv2.getNumberOfCPUs() + 1
 
 
 def pytest_configure(config):
