@@ -17,6 +17,7 @@ from partsight.simulator.finishes import draw_finish
 from partsight.simulator.scene import ground_patch
 
 QUICK = {"preset": "fast"}
+PIXELS = {"features": "pixels", **QUICK}  # for a defects task that needs no network
 
 
 @cache

@@ -2,11 +2,12 @@
 
 import cv2
 import numpy as np
+from samples import PIXELS
 
 from partsight.images import encode_png
 from partsight.jobs.lessons import Item
 
-DETECTOR = {"kind": "defects", "features": "pixels", "framing": "off"}
+DETECTOR = {"kind": "defects", "framing": "off", **PIXELS}
 IHDR = {"kind": "classify", "features": "pixels", "learner": "ihdr", "framing": "off"}
 
 

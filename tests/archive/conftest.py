@@ -4,7 +4,7 @@ import shutil
 import pytest
 from archive.archive_kit import finish, start
 from PIL import Image
-from samples import QUICK, good, goods, save, surface
+from samples import PIXELS, good, goods, save, surface
 
 from partsight import Job
 
@@ -12,7 +12,7 @@ from partsight import Job
 @pytest.fixture(scope="package")
 def job_folder(tmp_path_factory):
     with Job.create(tmp_path_factory.mktemp("archive") / "job") as job:
-        job.teach_all(goods(8), **QUICK)
+        job.teach_all(goods(8), **PIXELS)
     return job.path
 
 

@@ -74,6 +74,12 @@ def cluster():
             nodes.communicate()
 
 
+@pytest.fixture
+def job(taught_folder, tmp_path):
+    """A job with a network, whose weights the nodes have to be sent."""
+    return shutil.copytree(taught_folder, tmp_path / "job")
+
+
 def kill_with_children(parent):
     for process in [parent, *parent.children(recursive=True)]:
         with suppress(psutil.NoSuchProcess):

@@ -1,5 +1,4 @@
 import os
-import shutil
 import sys
 
 import numpy as np
@@ -55,8 +54,8 @@ def test_a_resume_replaces_the_rows_of_changed_files_and_of_errors(job, tmp_path
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
-def test_a_name_that_is_not_utf8_has_one_row(job, images, tmp_path):
-    shutil.copy(images / "00" / "1.png", odd := tmp_path / os.fsdecode(b"gr\xfcn.png"))
+def test_a_name_that_is_not_utf8_has_one_row(job, tmp_path):
+    odd = save(tmp_path / os.fsdecode(b"gr\xfcn.png"), good(0))
     assert [inspect(job, odd, "--json", "--parquet", tmp_path / "out").exit_code for _ in range(2)] == [0, 0]
     assert len(rows(tmp_path / "out")) == 1
 

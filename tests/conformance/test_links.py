@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import get_args
 
 import pytest
+from samples import PIXELS
 from station.links.plcs import PLCS, MemoryPlc
 from station.station_kit import ENGINEER, ScriptedCamera, alarms_of, bad, good, until
 
@@ -109,7 +110,7 @@ class Line:
 def running(request, tmp_path_factory):
     folder, camera = tmp_path_factory.mktemp("line"), ScriptedCamera()
     with Job.create(folder / "jobs" / "plate") as job:
-        job.teach_all([Item(good(seed), "good") for seed in range(12)], features="pixels")
+        job.teach_all([Item(good(seed), "good") for seed in range(12)], **PIXELS)
     (job.path / "setup.toml").write_text("number = 3\n")
     with ExitStack() as stack:
         stack.enter_context(pytest.MonkeyPatch.context()).setattr(client, "RETRY_SECONDS", 0.02)

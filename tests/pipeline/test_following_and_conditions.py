@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import pytest
+from samples import PIXELS
 from simulated_parts import box_around, picture, shot, task_of
 
 from partsight.jobs.lessons import Item
@@ -8,7 +9,7 @@ from partsight.simulator.metal import Flaw
 from partsight.simulator.parts import Block, Plate
 
 FLAW_AT = -22 - 10j
-QUICK = {"kind": "defects", "features": "pixels", "false_rejects": 0.01}
+QUICK = {"kind": "defects", "false_rejects": 0.01, **PIXELS}
 
 
 def pieces(part, label, count=10):

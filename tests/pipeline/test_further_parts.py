@@ -1,7 +1,7 @@
 import cv2
 import numpy as np
 import pytest
-from samples import noisy
+from samples import PIXELS, noisy
 from simulated_parts import box_around, picture
 
 from partsight import Job
@@ -20,7 +20,7 @@ def following(request, tmp_path_factory):
             job.teach(picture(Plate()), kind="measure", tolerance=1)
         else:
             items = [Item(picture(Plate(seed=seed), 37 * seed), "good") for seed in range(1, 11)]
-            job.teach_all(items, features="pixels", false_rejects=0.01)
+            job.teach_all(items, false_rejects=0.01, **PIXELS)
         yield job
 
 

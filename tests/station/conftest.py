@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from functools import cache
 
 import pytest
+from samples import PIXELS
 from station.station_kit import ENGINEER, PATIENCE, TOKEN, ModbusPlc, ScriptedCamera, client_of, good, until
 from station.tray_kit import teach_trays, teach_views
 
@@ -22,7 +23,7 @@ MODBUS = '[modbus]\nhost = "127.0.0.1"\nport = 0\npeers = ["127.0.0.1"]\n'
 def taught_job(tmp_path_factory):
     path = tmp_path_factory.mktemp("taught") / "plate"
     with Job.create(path) as job:
-        job.teach_all([Item(good(seed), "good") for seed in range(12)], features="pixels")
+        job.teach_all([Item(good(seed), "good") for seed in range(12)], **PIXELS)
     (path / "setup.toml").write_text("number = 1\n")
     return path
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from PIL import Image
-from samples import QUICK, good, goods, save, score, surface
+from samples import PIXELS, QUICK, good, goods, save, score, surface
 
 from partsight import ImageError, Job, JobError, read_image
 from partsight.jobs.exporters.examples import export_examples
@@ -91,7 +91,7 @@ def test_a_copied_job_gives_the_same_result(taught, tmp_path, cache):
 )
 def test_after_any_changes_a_job_equals_its_rebuild(tmp_path_factory, changes):
     with Job.create(tmp_path_factory.mktemp("random")) as job:
-        job.teach_all(goods(10), features="pixels")
+        job.teach_all(goods(10), **PIXELS)
         job.configure(false_rejects=0.04)
         for change, number in changes:
             if change == "undo" and job.contents.revision.undoes_to > 1:

@@ -4,6 +4,7 @@ import shutil
 import threading
 
 import pytest
+from samples import PIXELS
 from station.station_kit import ENGINEER, PATIENCE, ScriptedCamera, alarms_of, bad, good, until
 
 from partsight import Item, Job
@@ -27,9 +28,7 @@ A_FOLDER_EACH = SHARED.replace('"in"', '"in/a"', 1).replace('"in"', '"in/b"')
 def taught_box(tmp_path_factory):
     with Job.create(tmp_path_factory.mktemp("taught") / "box") as job:
         for view in ("top", "side"):
-            job.teach_all(
-                [Item(good(seed), "good") for seed in range(12)], task=view, view=view, features="pixels"
-            )
+            job.teach_all([Item(good(seed), "good") for seed in range(12)], task=view, view=view, **PIXELS)
     return job.path
 
 

@@ -5,7 +5,8 @@ No maker's compiler is at hand, so the routine is translated to Python, one line
 
 import re
 import struct
-from copy import deepcopy
+from copy import copy
+from functools import cache
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
@@ -23,6 +24,7 @@ CODES = {"SINT": "b", "INT": "h", "DINT": "i", "REAL": "f"}
 GATE = 50
 
 
+@cache
 def logix_types():
     root = ElementTree.fromstring(plc_program("logix").encode())
     return {
@@ -105,18 +107,26 @@ def as_python(source):
     source = re.sub(r"(?m)//.*|^ *END_\w+;?$", "", source)
     source = re.sub(r"FOR (\S+) := 0 TO (\d+) DO", r"for \1 in range(\2 + 1):", source)
     source = re.sub(r"\w+", lambda word: words.get(word[0], word[0]), source)
-    source = re.sub(r":= (\S+\.(?:Status|Result)|#Commands);", r":= deepcopy(\1);", source)
+    # A structure holds only numbers, strings and tuples, so a shallow copy shares nothing that can change.
+    source = re.sub(r":= (\S+\.(?:Status|Result)|#Commands);", r":= copy(\1);", source)
     for old, new in ((" = ", " == "), ("<>", "!="), (":=", "="), ("#", "own."), ('"Partsight"', "block")):
         source = source.replace(old, new)
     return compile(source, "Partsight.scl", "exec")
+
+
+@cache
+def routine():
+    """The declarations of the S7 function block, and its body as Python."""
+    declared, _, body = plc_program("s7").partition("FUNCTION_BLOCK")[2].partition("BEGIN")
+    return declared, as_python(body)
 
 
 class Conveyor:
     """The routine, with the real handshake behind it. The line moves by 1 in each scan."""
 
     def __init__(self):
-        declared, _, body = plc_program("s7").partition("FUNCTION_BLOCK")[2].partition("BEGIN")
-        self.code, self.model, self.is_cut = as_python(body), HandshakeModel(), False
+        declared, self.code = routine()
+        self.model = HandshakeModel()
         self.own = SimpleNamespace(
             **{name: [0] * 64 if last else 0 for name, last, _ in s7_members(declared)}
         )
@@ -142,7 +152,7 @@ class Conveyor:
         at_gate = gate or [scan + GATE for scan in parts]
         for scan in range(200):
             self.own.AtCamera, self.own.AtGate = scan in parts, scan in at_gate
-            exec(self.code, {"own": self.own, "block": self.block, "deepcopy": deepcopy})
+            exec(self.code, {"own": self.own, "block": self.block, "copy": copy})
             self.passed += [scan - GATE] * self.own.GatePass
             if scan not in cut:
                 self.exchange()

@@ -5,6 +5,7 @@ from samples import QUICK, bolt, good, goods, inside, noisy, score, surface
 
 from partsight import Job
 from partsight.jobs.lessons import Item
+from partsight.jobs.storage.example_source import ALGORITHM
 from partsight.learn.calibration import upper_limit
 from partsight.learn.patches.shots import Shots
 from partsight.render.overlay import draw_overlay
@@ -29,6 +30,16 @@ def test_the_default_finds_flaws_from_good_parts_alone(blank):
         result = blank.inspect(shot.image)
         assert (result.verdict, result.reason) == ("fail", "anomaly")
         assert shot.flaw_mask[tuple(slice(*span) for span in _spans(result.tasks[0].regions[0].box))].any()
+
+
+def test_scores_change_only_with_the_algorithm(blank):
+    """The tolerance covers the rounding of other processors. Raise ALGORITHM with any new figures."""
+    blank.teach_all([*goods(8), Item(surface(60, "pit").image, "pit")])
+    found = [blank.inspect(surface(70, flaw).image).tasks[0] for flaw in (None, "pit", "scratch", "stain")]
+    assert ALGORITHM == 3
+    assert [found[0].limit, *(task.score for task in found)] == pytest.approx(
+        [1.19, 1.07, 147.93, 3.84, 2.89], rel=0.04
+    )
 
 
 def _spans(box):

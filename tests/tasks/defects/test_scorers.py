@@ -9,7 +9,6 @@ from partsight import Job, JobError
 from partsight.evaluation.metrics import auroc
 from partsight.jobs.importers.folders import find_examples
 from partsight.jobs.lessons import Item
-from partsight.jobs.storage.example_source import ALGORITHM
 from partsight.simulator.parts import Plate
 from partsight.simulator.scene import photograph
 
@@ -190,16 +189,6 @@ def test_the_limit_is_set_by_one_key_at_a_time(taught):
     assert taught.inspect(surface(64, "pit").image).verdict == "fail"
     with pytest.raises(JobError, match="keep one of them"):
         taught.configure(limit=2, false_rejects=0.1)
-
-
-def test_scores_change_only_with_the_algorithm(blank):
-    """The tolerance covers the rounding of other processors. Raise ALGORITHM with any new figures."""
-    blank.teach_all([*goods(8), Item(surface(60, "pit").image, "pit")])
-    found = [blank.inspect(surface(70, flaw).image).tasks[0] for flaw in (None, "pit", "scratch", "stain")]
-    assert ALGORITHM == 3
-    assert [found[0].limit, *(task.score for task in found)] == pytest.approx(
-        [1.19, 1.07, 147.93, 3.84, 2.89], rel=0.04
-    )
 
 
 def test_real_specks_in_paper_are_told_from_good_paper(blank):
