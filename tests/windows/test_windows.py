@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 from partsight import Job
 from partsight.cli import app
 from partsight.jobs.lessons import Item
+from partsight.tasks.defects.settings import DefectsSettings
 
 TEACHER = """
 import itertools, sys
@@ -52,10 +53,20 @@ def read_until(process, pattern):
     raise AssertionError(f"It ended without saying {pattern!r}:\n{said}")
 
 
-def test_the_demo_teaches_inspects_and_corrects(tmp_path):
+def test_the_demo_teaches_inspects_and_corrects(tmp_path, monkeypatch):
+    # DINOv2 would take most of the time here. The next test runs it.
+    monkeypatch.setattr(DefectsSettings, "feature_names", "efficientnet-b0")
     done = CliRunner().invoke(app, ["demo", "--parts", "3", "--out", str(tmp_path)], catch_exceptions=False)
     assert done.exit_code == 0 and "3 right" in done.output, done.output
     assert (tmp_path / "part-003.png").exists() and (tmp_path / "mistake-after.png").exists()
+
+
+def test_the_default_networks_find_a_flaw(tmp_path):
+    with Job.create(tmp_path / "job") as job:
+        job.teach(good(0), "good")
+        assert "dinov2-small" in " ".join(job.snapshot().describe("surface"))
+        sound, flawed = (job.inspect(image).tasks[0].score for image in (good(0), BAD_FILE))
+    assert flawed > sound
 
 
 def test_acknowledged_lessons_survive_a_kill(tmp_path):
