@@ -5,13 +5,18 @@ from itertools import count
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from screen.screen_kit import PASSWORD, PATIENCE, TOKEN, Api, press, running
+from screen.screen_kit import PASSWORD, PATIENCE, TOKEN, Api, running, session
 from station.station_kit import free_port, good
 
 from partsight.jobs.job import Job
 from partsight.jobs.lessons import Item
 
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-gpu"]
+_NO_ANIMATIONS = """{
+    const sheet = new CSSStyleSheet();
+    sheet.replaceSync("*, ::before, ::after { animation: none !important; transition: none !important }");
+    document.adoptedStyleSheets = [sheet];
+}"""  # they only cost CPU time
 _NUMBERS = count(1)
 
 
@@ -87,6 +92,7 @@ def open_page(browser):
     def open_page(url, name=None, **options):
         context = browser.new_context(base_url=url, viewport={"width": 1024, "height": 768}, **options)
         contexts.append(context)
+        context.add_init_script(_NO_ANIMATIONS)
         context.set_default_timeout(1000 * PATIENCE)
         page, home = context.new_page(), (f"{url}/", f"{url.replace('http', 'ws')}/", "data:")
         for event in ("request", "websocket"):
@@ -95,11 +101,8 @@ def open_page(browser):
         # What the browser blocks makes no request, but it says so here.
         page.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
         if name:
-            page.goto("/")
-            page.get_by_label("Name").fill(name)
-            page.get_by_label("Password").fill(PASSWORD)
-            press(page, "Sign in")
-            page.wait_for_function("window.did_handshake")
+            page.request.post("/sign-in", form={"name": name, "password": PASSWORD}, max_redirects=0)
+            session(page, "/")
         return page
 
     yield open_page

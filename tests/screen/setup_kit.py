@@ -6,7 +6,6 @@ from playwright.sync_api import expect
 from screen.screen_kit import PASSWORD, drag, drop, press, session
 
 JARGON = re.compile(r"toml|--\w|`|[a-z]_[a-z]|[a-z]=|Internal error")
-_STILL = "*, ::before, ::after { animation: none !important; transition: none !important }"  # saves CPU
 
 
 def open_setup(api, open_page, job):
@@ -14,7 +13,6 @@ def open_setup(api, open_page, job):
     page = open_page(api.url)
     page.request.post("/sign-in", form={"name": "engineer", "password": PASSWORD}, max_redirects=0)
     session(page, f"/setup?job={job}")
-    page.add_style_tag(content=_STILL)
     return page
 
 

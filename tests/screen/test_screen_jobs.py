@@ -90,7 +90,7 @@ def test_a_job_is_copied_renamed_archived_exported_and_imported(api, engineer, t
     assert api("GET", "/status")["job"] == api.job
     press(page, "Run it anyway")
     page.wait_for_url("/")
-    expect(name := page.locator("header .job .cut")).to_have_text(LONG)
+    expect(name := page.locator("header .job .one-line")).to_have_text(LONG)
     assert name.evaluate("name => name.scrollWidth > name.clientWidth && !name.scrollLeft")
     assert is_inside(page, "header .q-btn, nav a") and page.locator("nav a").count() == 9
     shutil.rmtree(api.jobs / "broken")

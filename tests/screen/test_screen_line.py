@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from screen.screen_kit import press, session
 from station.station_kit import bad
 
-from partsight.screen.verdicts import plain
+from partsight.screen.wording import plain
 from partsight.station.cameras.settings import CameraSetup, JobSetup
 from partsight.station.cameras.views import view_problem
 

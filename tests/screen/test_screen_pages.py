@@ -101,7 +101,7 @@ def test_an_operators_good_waits_for_an_engineer(api, operator, engineer):
 
 def test_an_operator_is_refused_an_engineers_actions(api, operator):
     before = api.revision
-    for path in ("/new", "/setup"):
+    for path in ("/new", "/setup", "/measure"):
         session(operator, path)
         expect(operator.locator(".nothing")).to_contain_text("Only an engineer can")
     session(operator, "/examples")

@@ -1,7 +1,7 @@
 """The command that gives measurements in millimetres."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -27,7 +27,7 @@ def calibrate(
     """Measure in millimetres, from a known length or from a chessboard, which also corrects the lens."""
     from partsight.jobs.job import Job
     from partsight.jobs.lessons import Lesson
-    from partsight.jobs.teaching.calibrating import chessboard_calibration, measure_task, pixels_of
+    from partsight.jobs.teaching.calibrating import chessboard_calibration, measure_task, pixels_of, set_scale
 
     if (
         sum(given is not None for given in (chessboard, check, pixels)) != 1
@@ -41,14 +41,10 @@ def calibrate(
 
     def action(opened: Job) -> Lesson:
         name = measure_task(opened, task)
-        values: dict[str, Any] = {"mm_per_pixel": None, "calibration": None}
         if chessboard:
-            values["calibration"] = chessboard_calibration(
-                opened, name, chessboard, (int(across), int(down)), mm
-            )
-        else:
-            values["mm_per_pixel"] = mm / (pixels or pixels_of(opened, name, check or ""))
-        return opened.configure(name, **values)
+            board = chessboard_calibration(opened, name, chessboard, (int(across), int(down)), mm)
+            return set_scale(opened, name, board)
+        return set_scale(opened, name, mm / (pixels or pixels_of(opened, name, check or "")))
 
     change_job(job, action)
     typer.echo("Lengths are now in millimetres. Nominal values and tolerances in pixels were converted.")

@@ -224,7 +224,7 @@ class Job:
             strict: Whether a bad image raises. By default it is skipped, and named in the lesson.
         """
         listed, values = list(items), _as_keys(settings)
-        return self._change(lambda draft: teaching.teach(draft, listed, task, kind, values, strict), by)
+        return self._change(lambda staged: teaching.teach(staged, listed, task, kind, values, strict), by)
 
     def configure(self, task: str | None = None, *, by: str | None = None, **settings: Any) -> Lesson:
         """Set keys of job.toml; None restores a default. A new `task` with a `kind` is added.
@@ -234,21 +234,21 @@ class Job:
             by: The author of the revision.
             settings: The keys with their values, with `passing` for `pass`.
         """
-        return self._change(lambda draft: edits.configure(draft, task, _as_keys(settings)), by)
+        return self._change(lambda staged: edits.configure(staged, task, _as_keys(settings)), by)
 
     def forget(self, *examples: Example | int, by: str | None = None) -> Lesson:
         """Remove examples, given as such or by their numbers. `undo` brings them back."""
-        return self._change(lambda draft: edits.forget(draft, set(map(_id_of, examples))), by)
+        return self._change(lambda staged: edits.forget(staged, set(map(_id_of, examples))), by)
 
     def forget_region(self, example: Example | int, number: int, *, by: str | None = None) -> Lesson:
         """Remove one region of an example. Regions count from 1."""
-        return self._change(lambda draft: edits.forget_region(draft, _id_of(example), number), by)
+        return self._change(lambda staged: edits.forget_region(staged, _id_of(example), number), by)
 
     def rename_region(
         self, example: Example | int, number: int, label: str, *, by: str | None = None
     ) -> Lesson:
         """Give one region of an example another name. Regions count from 1."""
-        return self._change(lambda draft: edits.rename_region(draft, _id_of(example), number, label), by)
+        return self._change(lambda staged: edits.rename_region(staged, _id_of(example), number, label), by)
 
     def forget_self_taught(self, *, by: str | None = None) -> Lesson:
         """Remove all the examples that the job taught itself."""
@@ -257,27 +257,27 @@ class Job:
 
     def forget_task(self, task: str | None = None, *, by: str | None = None) -> Lesson:
         """Remove a task with its examples."""
-        return self._change(lambda draft: edits.forget_task(draft, task), by)
+        return self._change(lambda staged: edits.forget_task(staged, task), by)
 
     def lead_with(self, task: str, *, by: str | None = None) -> Lesson:
         """Run a locate task first. The tasks that judge the whole image then follow its pose."""
-        return self._change(lambda draft: edits.lead_with(draft, task), by)
+        return self._change(lambda staged: edits.lead_with(staged, task), by)
 
     def undo(self, to: int | None = None, *, by: str | None = None) -> Lesson:
         """Take back the last change that still stands, or go back to revision `to`, as a new revision."""
-        return self._change(lambda draft: edits.undo(draft, self.store, to), by)
+        return self._change(lambda staged: edits.undo(staged, self.store, to), by)
 
     def revert(self, revision: int, *, by: str | None = None) -> Lesson:
         """Take back one revision and keep the later ones. Raise if one of them changed the same thing."""
-        return self._change(lambda draft: merges.revert(draft, self.store, revision), by)
+        return self._change(lambda staged: merges.revert(staged, self.store, revision), by)
 
     def apply_draft(self, *, by: str | None = None) -> Lesson:
         """Make one revision of the draft that the screen's Setup page has edited, and empty the draft."""
-        return self._change(lambda draft: merges.apply_draft(draft, self.store), by)
+        return self._change(lambda staged: merges.apply_draft(staged, self.store), by)
 
     def note(self, summary: str, *, by: str | None = None) -> Lesson:
         """Record a change outside the job, such as the camera's exposure, as a revision that `undo` skips."""
-        return self._change(lambda draft: edits.note(draft, summary), by)
+        return self._change(lambda staged: edits.note(staged, summary), by)
 
     def use_rule(self, task: str, rule: PythonRule) -> None:
         """Give the rule of a task whose job.toml says `rule = "python"`. It lasts as long as this object."""

@@ -1,7 +1,5 @@
 """Adding the pages to a station's app, behind its guard."""
 
-import importlib
-import pkgutil
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
@@ -9,9 +7,22 @@ from fastapi import FastAPI, Request
 from nicegui import ui
 
 from partsight.errors import DraftError, PartsightError
-from partsight.screen import pages
-from partsight.screen.draft_bar import DraftBar
+from partsight.screen.history.past_parts import CSV
+from partsight.screen.pages import (
+    accounts,
+    camera,
+    correct,
+    examples,
+    history,
+    jobs,
+    limit,
+    line,
+    measure,
+    review,
+    setup,
+)
 from partsight.screen.session import PageSession, Simulation
+from partsight.screen.setup.draft_bar import DraftBar
 from partsight.screen.shell import Shell
 from partsight.screen.widgets import nothing_here
 from partsight.screen.wording import without_commands
@@ -22,6 +33,20 @@ Page = Callable[[PageSession, Request], Awaitable[None]]
 _STATIC = Path(__file__).with_name("static")
 _ICON = """<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16"><rect width="16" height="16" rx="3"
 fill="#10151c"/><circle cx="8" cy="8" r="4" fill="none" stroke="#4da3ff" stroke-width="2"/></svg>"""
+_PAGES: dict[str, Page] = {
+    "/": line.show,
+    "/part": correct.show,
+    "/review": review.show,
+    "/examples": examples.show,
+    "/limit": limit.show,
+    "/history": history.show,
+    "/new": setup.ask_name,
+    "/setup": setup.show,
+    "/measure": measure.show,
+    "/jobs": jobs.show,
+    "/camera": camera.show,
+    "/accounts": accounts.show,
+}
 
 
 async def _reload() -> None:
@@ -42,21 +67,15 @@ def add_screen(app: FastAPI, simulation: Simulation | None = None) -> None:
                 try:
                     await page(session, request)
                 except DraftError as error:
+                    job = request.query_params.get("job") or session.station.jobs.current().name
                     with nothing_here("edit_off", str(error), "Undo its changes, or discard it."):
-                        DraftBar(
-                            session,
-                            request.query_params.get("job") or session.station.jobs.current().name,
-                            _reload,
-                        )
+                        DraftBar(session, job, _reload)
                 except PartsightError as error:
                     nothing_here("block", without_commands(str(error)), "")
 
-    for found in pkgutil.iter_modules(pages.__path__, f"{pages.__name__}."):
-        module = importlib.import_module(found.name)
-        for path, page in module.ROUTES.items():
-            add(path, page)
-        if downloads := getattr(module, "DOWNLOADS", None):
-            app.include_router(downloads, include_in_schema=False)
+    for path, page in _PAGES.items():
+        add(path, page)
+    app.add_api_route(CSV, history.download, include_in_schema=False)
     for style in sorted(_STATIC.glob("*.css"), key=lambda style: (style.stem != "screen", style)):
         ui.add_css(style, shared=True)
     ui.run_with(

@@ -98,7 +98,7 @@ class JobChanger:
             for job in jobs or ():
                 with group("spread"):
                     text(str(job.number or ""), "job-number")
-                    text(job.name, "grow cut")
+                    text(job.name, "grow one-line")
                     state_tag(job)
                     run = button("Running" if job.active else "Run", partial(self._run, job), look="short")
                     run.enabled = not (job.active or job.problem)

@@ -17,8 +17,8 @@ from partsight.errors import PartsightError
 from partsight.images import read_image
 from partsight.render.overlay import marks_in
 from partsight.result import MAIN_VIEW, Box, Result
-from partsight.screen.verdicts import plain
 from partsight.screen.widgets import group, text
+from partsight.screen.wording import plain
 from partsight.sense.resampling import corners, resize
 from partsight.station.runtime.frames import Frame
 

@@ -4,8 +4,8 @@ from nicegui import ui
 
 from partsight.screen.job_changer import JobChanger
 from partsight.screen.session import PageSession, sentence
-from partsight.screen.verdicts import plain
 from partsight.screen.widgets import button, group, link, text
+from partsight.screen.wording import plain
 from partsight.station.jobs.overview import overview
 from partsight.station.station import StationStatus
 
@@ -41,7 +41,7 @@ class Shell:
             with ui.element("header"):
                 text("Partsight", "brand")
                 with button("", lambda: self._changer.open(), look="job").props("icon-right=expand_more"):
-                    self._job, self._revision = text("", "cut"), text("", "quiet")
+                    self._job, self._revision = text("", "one-line"), text("", "quiet")
                 self._lamps = group("lamps")
                 text(person.name if person.name == person.role else f"{person.name} · {person.role}", "who")
                 with ui.element("form").props("method=post action=/sign-out"):

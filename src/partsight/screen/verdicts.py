@@ -1,6 +1,5 @@
 """A result in words and shapes."""
 
-import re
 from collections.abc import Sequence
 
 from nicegui import ui
@@ -8,35 +7,11 @@ from nicegui import ui
 from partsight.render.overlay import parts_summary, summary
 from partsight.result import Measurement, Result, TaskResult, Verdict
 from partsight.screen.widgets import SHAPES, WORDS, address_of, badge, group, link, text
-from partsight.screen.wording import without_commands
+from partsight.screen.wording import plain
 from partsight.station.history.records import Record
 from partsight.tasks.kinds import KINDS
-from partsight.tasks.labels import UNKNOWN
 
 _MOST_MEASUREMENTS = 6
-# Reasons are written for every interface, and some name a key or a command.
-_ON_THE_SCREEN = {
-    rf"^{UNKNOWN}(?= [\d.]+$|$)": "unknown defect",
-    r": add one, or list it under `unchecked`.*": "; add one under Setup",
-    r"\. If it has \d+ bits: partsight set .*": "; teach it such an image under Setup",
-    r"the job has a search_arc, but no locate task to search with": "the job turns parts, but locates none",
-    r"the job has a search_arc": "the job turns parts into place",
-    r"within twice skew_ms of the last": "too soon after the last",
-    r"within skew_ms": "in time",
-    r"the rtsp source cannot be opened": "its stream does not answer",
-    r"the usb source cannot be opened": "it is not connected",
-    r"set serial to that of one camera; found (.*)": r"it cannot be told among those that are connected: \1",
-    r"has no \[cameras\.(.*)\]": "has no such camera",
-    r"the job's setup\.toml has \[cameras\.(.*)\]": r"the job has camera settings for the view \1",
-    r"internal error: .*": "the station's program failed on this part; its log says why",
-}
-
-
-def plain(reason: str) -> str:
-    """Return a reason or a region's label in the screen's own terms."""
-    for pattern, words in _ON_THE_SCREEN.items():
-        reason = re.sub(pattern, words, reason)
-    return without_commands(reason)
 
 
 def banner(result: Result) -> None:

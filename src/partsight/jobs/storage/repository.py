@@ -8,15 +8,15 @@ from partsight.jobs.lessons import Lesson
 from partsight.jobs.snapshot import Contents, Snapshot
 from partsight.jobs.storage.example_source import JobCache, Progress
 from partsight.jobs.storage.journal import Journal, user_name
-from partsight.jobs.teaching.draft import Draft
+from partsight.jobs.teaching.staging import StagedRevision
 from partsight.sense.backbones.runtime import single_threaded_blas
 
-Edit = Callable[[Draft], None]
+Edit = Callable[[StagedRevision], None]
 Vet = Callable[[Snapshot], None]  # raises to stop a change that has been learned but not yet kept
 
 
 class JobRepository:
-    """Hands each change a draft, learns what it made of it, and then commits it."""
+    """Hands each change a staged revision, learns what it made of it, and then commits it."""
 
     def __init__(self, journal: Journal, progress: Progress | None) -> None:
         self._journal = journal
@@ -86,11 +86,11 @@ class JobRepository:
         self, edit: Edit, by: str | None, vet: Vet | None, commit: bool
     ) -> tuple[Lesson, Snapshot | None]:
         with single_threaded_blas(), self._journal.writing(commit) as base:
-            edit(draft := Draft(self.cache, base, partial(self.snapshot_of, base)))
-            contents, skipped = draft.contents(by or user_name()), tuple(draft.skipped)
+            edit(staged := StagedRevision(self.cache, base, partial(self.snapshot_of, base)))
+            contents, skipped = staged.contents(by or user_name()), tuple(staged.skipped)
             old, new = ({example.id for example in group.examples} for group in (base, contents))
-            if old == new and base.revision.settings == draft.settings and not draft.goes_back:
-                return Lesson(base.revision.number, "nothing new", draft.task, skipped=skipped), None
+            if old == new and base.revision.settings == staged.settings and not staged.goes_back:
+                return Lesson(base.revision.number, "nothing new", staged.task, skipped=skipped), None
             # Learning comes before the commit, so that a job never holds what it cannot learn.
             snapshot = self.learn(contents)
             if vet:
@@ -100,5 +100,5 @@ class JobRepository:
             self._journal.record(contents)
         removed = tuple(example for example in base.examples if example.id not in new)
         return Lesson(
-            snapshot.revision, draft.summary, draft.task, added, removed, skipped, conflicts
+            snapshot.revision, staged.summary, staged.task, added, removed, skipped, conflicts
         ), snapshot

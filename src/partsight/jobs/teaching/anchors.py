@@ -1,15 +1,15 @@
 """Areas, ignore boxes and landmarks are drawn on one example, so that example has to stay."""
 
 from partsight.errors import JobError
-from partsight.jobs.teaching.draft import Draft
+from partsight.jobs.teaching.staging import StagedRevision
 
 
-def require_same_anchors(draft: Draft) -> None:
-    """Raise if a draft takes away an example that coordinates are drawn on.
+def require_same_anchors(staged: StagedRevision) -> None:
+    """Raise if a staged revision takes away an example that coordinates are drawn on.
 
     On another image the same numbers would mark another part of the part, and nothing would say so.
     """
-    before, after = draft.base, draft.contents()
+    before, after = staged.base, staged.contents()
     for name, task in after.settings.tasks.items():
         if task.follows and task.has_geometry:
             leader = after.settings.tasks[task.follows]
@@ -23,7 +23,7 @@ def require_same_anchors(draft: Draft) -> None:
                 )
         boxes = getattr(task, "ignore", None)
         if boxes and boxes == getattr(before.settings.tasks.get(name), "ignore", None):
-            anchor = draft.before().tasks[name].task.anchor
+            anchor = staged.before().tasks[name].task.anchor
             if anchor and anchor not in after.examples_of(name):
                 raise JobError(
                     f"The ignored areas of {name} are drawn on {anchor}, and turn with the part. "

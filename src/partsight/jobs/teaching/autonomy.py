@@ -12,7 +12,7 @@ from partsight.jobs.lessons import Item, Lesson, pixel_hash
 from partsight.jobs.snapshot import Snapshot
 from partsight.jobs.storage import queue
 from partsight.jobs.storage.repository import JobRepository
-from partsight.jobs.teaching.draft import Draft
+from partsight.jobs.teaching.staging import StagedRevision
 from partsight.learn.drift import WINDOW, DriftAlarm
 from partsight.pipeline.capture import Images, decode, images_by_view
 from partsight.pipeline.step import Step
@@ -107,17 +107,17 @@ class Autonomy:
         if not (sure or stale):
             return None
 
-        def edit(draft: Draft) -> None:
+        def edit(staged: StagedRevision) -> None:
             # A person's undo is meant for their own last lesson, and takes these with it.
-            draft.task, draft.undoes_to = step.name, draft.base.revision.undoes_to
-            draft.drop(aged := _stale(draft.base.examples_of(step.name), settings))
-            draft.summary = f"aged out {len(aged)} self-taught examples"
+            staged.task, staged.undoes_to = step.name, staged.base.revision.undoes_to
+            staged.drop(aged := _stale(staged.base.examples_of(step.name), settings))
+            staged.summary = f"aged out {len(aged)} self-taught examples"
             source = read_image(image, result.page) if result.page else image
             items = [Item(source, said.label, part=step.part_index(result.parts[0]))] if sure else []
-            for example in draft.add(step.name, items, strict=True):
-                if (step.name, example.image) not in draft.examples:
-                    draft.keep(replace(example, self_taught=True))
-                    draft.summary = f"taught itself 1 {said.label}"
+            for example in staged.add(step.name, items, strict=True):
+                if (step.name, example.image) not in staged.examples:
+                    staged.keep(replace(example, self_taught=True))
+                    staged.summary = f"taught itself 1 {said.label}"
 
         def vet(snapshot: Snapshot) -> None:
             worries = _worries(snapshot.tasks[step.name], settings) if sure else set()

@@ -31,7 +31,7 @@ def chessboard_calibration(
 
 def pixels_of(job: Job, task: str, check: str) -> float:
     """Return the length in pixels that a check has on the task's examples."""
-    in_pixels = job.rehearse(lambda draft: draft.configure(task, mm_per_pixel=None, calibration=None))
+    in_pixels = job.rehearse(lambda trial: trial.configure(task, mm_per_pixel=None, calibration=None))
     lengths = getattr(in_pixels.tasks[task].task, "taught_lengths", {})
     if check not in lengths:
         choices = ", ".join(lengths) or "there is none yet"

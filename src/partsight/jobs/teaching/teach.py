@@ -12,7 +12,7 @@ from partsight.jobs.settings import JOB_KEYS, parse
 from partsight.jobs.snapshot import Snapshot
 from partsight.jobs.storage.example_source import with_progress
 from partsight.jobs.teaching.anchors import require_same_anchors
-from partsight.jobs.teaching.draft import Draft
+from partsight.jobs.teaching.staging import StagedRevision
 from partsight.result import MAIN_VIEW
 from partsight.sense.brightness import depth_of
 from partsight.tasks.base import Example
@@ -22,55 +22,55 @@ from partsight.tasks.settings import LearningSettings, TaskSettings, clean_view
 
 
 def teach(
-    draft: Draft,
+    staged: StagedRevision,
     items: Sequence[Item],
     task: str | None,
     kind: str | None,
     values: Mapping[str, Any],
     strict: bool,
 ) -> None:
-    """Add items to a draft, for the task that is named or that they fit, and set its keys to `values`."""
+    """Stage items for the task that is named or that they fit, and set its keys to `values`."""
     values, items = dict(values), [_with_label(with_sidecar(item)) for item in items]
     keys = list(values)
-    draft.configure(None, {key: values.pop(key) for key in JOB_KEYS if key in values})
+    staged.configure(None, {key: values.pop(key) for key in JOB_KEYS if key in values})
     labels = {clean_name(item.label) for item in items if item.label is not None}
-    name = choose_task(draft, task, kind, labels, values)
-    settings, has_examples = draft.task_settings(name), bool(draft.base.examples_of(name))
+    name = choose_task(staged, task, kind, labels, values)
+    settings, has_examples = staged.task_settings(name), bool(staged.base.examples_of(name))
     if not settings.label_is_given:
         items = [replace(item, label=item.label or settings.default_label(name)) for item in items]
     # Teaching a doubted example again, by itself, confirms its label. Teaching its whole folder does not.
-    doubted = draft.before().tasks[name].task.unconfirmed() if len(items) == 1 and has_examples else set()
-    fresh = draft.add(name, with_progress(items, "Opening", draft.progress), strict, doubted)
-    _require_one_depth(draft, name, fresh)
-    known = sum((name, example.image) in draft.examples for example in fresh)
+    doubted = staged.before().tasks[name].task.unconfirmed() if len(items) == 1 and has_examples else set()
+    fresh = staged.add(name, with_progress(items, "Opening", staged.progress), strict, doubted)
+    _require_one_depth(staged, name, fresh)
+    known = sum((name, example.image) in staged.examples for example in fresh)
     one_by_one = isinstance(settings, LearningSettings) and settings.rule is not None
-    snapshot = draft.before() if fresh and (one_by_one or has_examples) else None
-    checked = with_progress(fresh, "Checking", draft.progress)
+    snapshot = staged.before() if fresh and (one_by_one or has_examples) else None
+    checked = with_progress(fresh, "Checking", staged.progress)
     if snapshot and not one_by_one:
         tried = [_tried(snapshot, example) for example in checked]
         checked = iter(snapshot.tasks[name].task.as_one_lesson(tried))
     for example in checked:
         if snapshot and one_by_one:
             # The hand-over needs every part to meet a learner that knows all before it.
-            snapshot = draft.learned(snapshot)
+            snapshot = staged.learned(snapshot)
             example = _tried(snapshot, example)
-        draft.keep(example)
+        staged.keep(example)
     if settings.wants_proposal and fresh:
-        draft.configure(name, draft.learned().tasks[name].task.proposed_settings(fresh))
-    draft.drop(_discredited(draft, fresh))
-    require_same_anchors(draft)
+        staged.configure(name, staged.learned().tasks[name].task.proposed_settings(fresh))
+    staged.drop(_discredited(staged, fresh))
+    require_same_anchors(staged)
     corrected = f", correcting {known}" if known else ""
-    draft.summary = f"taught {counted(fresh)}{corrected}" if fresh else settings_summary(draft, keys)
+    staged.summary = f"taught {counted(fresh)}{corrected}" if fresh else settings_summary(staged, keys)
 
 
-def settings_summary(draft: Draft, keys: Sequence[str]) -> str:
-    """Return what a change of these keys has done to the draft, in the words of the screen."""
-    if draft.task and draft.task not in draft.base.settings.tasks:
-        return f"added the task {draft.task}"
-    settings = draft.task_settings(draft.task) if draft.task else TaskSettings
+def settings_summary(staged: StagedRevision, keys: Sequence[str]) -> str:
+    """Return what a change of these keys has done to the staged revision, in the words of the screen."""
+    if staged.task and staged.task not in staged.base.settings.tasks:
+        return f"added the task {staged.task}"
+    settings = staged.task_settings(staged.task) if staged.task else TaskSettings
     *others, last = dict.fromkeys(f"the {settings.name_of(key)}" for key in keys or ["kind"])
     listed = f"{', '.join(others)} and {last}" if others else last
-    return f"changed {listed} of {draft.task or 'the job'}"
+    return f"changed {listed} of {staged.task or 'the job'}"
 
 
 def _with_label(item: Item) -> Item:
@@ -78,13 +78,13 @@ def _with_label(item: Item) -> Item:
 
 
 def choose_task(
-    draft: Draft, name: str | None, kind: str | None, labels: set[str], values: Mapping[str, Any]
+    staged: StagedRevision, name: str | None, kind: str | None, labels: set[str], values: Mapping[str, Any]
 ) -> str:
     """Return the task that a lesson is for, made if need be, with `values` set."""
-    kind, tasks = None if kind is None else known_kind(kind), parse(draft.settings).tasks
+    kind, tasks = None if kind is None else known_kind(kind), parse(staged.settings).tasks
     view = None if values.get("view") is None else known_view(values["view"])
     if name is None:
-        name = _usual_task(draft, kind, labels, view) or _free_name(
+        name = _usual_task(staged, kind, labels, view) or _free_name(
             kind or guess_kind(labels, values), view, tasks
         )
     task = tasks.get(name := clean_name(name, "task name"))
@@ -100,12 +100,12 @@ def choose_task(
             if settings.gives_pose and not settings.when and view in (None, settings.view_name)
         ]
         keys = {"kind": keys["kind"], "follows": next(iter(leaders), None), **keys}
-    if not task and not view and len(views := parse(draft.settings).views) > 1:
+    if not task and not view and len(views := parse(staged.settings).views) > 1:
         raise JobError(f"Name the view of the new task with --view; the job has {' and '.join(views)}.")
     if not task and not view and not keys.get("follows") and views != [MAIN_VIEW]:
         keys["view"] = views[0]
-    draft.configure(name, keys)
-    draft.task = name
+    staged.configure(name, keys)
+    staged.task = name
     return name
 
 
@@ -122,27 +122,27 @@ def _free_name(kind: str, view: str | None, tasks: Container[str]) -> str:
     return f"{view}-{usual}" if view and usual in tasks else usual
 
 
-def _usual_task(draft: Draft, kind: str | None, labels: set[str], view: str | None) -> str | None:
+def _usual_task(staged: StagedRevision, kind: str | None, labels: set[str], view: str | None) -> str | None:
     tasks = {
-        name: task for name, task in parse(draft.settings).tasks.items() if view in (None, task.view_name)
+        name: task for name, task in parse(staged.settings).tasks.items() if view in (None, task.view_name)
     }
     if kind:
         same = [name for name, task in tasks.items() if task.kind == kind]
         return only_task(
             same or [name for name, task in tasks.items() if len(tasks) == 1 and may_become(task, kind)]
         )
-    return only_task(likely_tasks(draft.base, labels, view) if labels else list(tasks))
+    return only_task(likely_tasks(staged.base, labels, view) if labels else list(tasks))
 
 
-def _require_one_depth(draft: Draft, task: str, fresh: Sequence[Example]) -> None:
+def _require_one_depth(staged: StagedRevision, task: str, fresh: Sequence[Example]) -> None:
     """On one scale with full 16-bit images, good 12-bit ones would be learned as black."""
-    settings = parse(draft.settings)
+    settings = parse(staged.settings)
     view = settings.tasks[task].view_name
     if view in settings.brightness or not any(example.span for example in fresh):
         return
     depths = {
         example: depth_of(example.span[1])
-        for example in (*draft.examples.values(), *fresh)
+        for example in (*staged.examples.values(), *fresh)
         if example.span and settings.tasks[example.task].view_name == view
     }
     deepest = max(depths, key=depths.__getitem__)
@@ -164,18 +164,18 @@ def _tried(snapshot: Snapshot, example: Example) -> Example:
     return snapshot.tasks[example.task].tried_on(example)
 
 
-def _discredited(draft: Draft, fresh: Sequence[Example]) -> list[Example]:
+def _discredited(staged: StagedRevision, fresh: Sequence[Example]) -> list[Example]:
     """An escape shows that the task's judgement was off, and with it what the task taught itself."""
-    settings = draft.contents().settings.tasks[draft.task or ""]
+    settings = staged.contents().settings.tasks[staged.task or ""]
     if not isinstance(settings, LearningSettings):
         return []
-    kept = [draft.examples[example.task, example.image] for example in fresh]
+    kept = [staged.examples[example.task, example.image] for example in fresh]
     escaped = any(
         example.answer and settings.passes(example.answer) and not settings.passes(example.label)
         for example in kept
     )
     return [
         example
-        for example in draft.examples.values()
-        if escaped and example.self_taught and example.task == draft.task
+        for example in staged.examples.values()
+        if escaped and example.self_taught and example.task == staged.task
     ]

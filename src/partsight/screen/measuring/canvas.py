@@ -10,12 +10,12 @@ from partsight.jobs.snapshot import Snapshot
 from partsight.jobs.teaching import measuring
 from partsight.jobs.teaching.drawing import master_example
 from partsight.result import Box
-from partsight.screen.draft_bar import DraftBar
 from partsight.screen.measuring.readings import Reading
 from partsight.screen.parts import windows_around
-from partsight.screen.pending_images import Capture, PendingImages
 from partsight.screen.pictures import LARGE, XY, Mark, Picture, Shown, shown
 from partsight.screen.session import ChangeBy, PageSession
+from partsight.screen.setup.draft_bar import DraftBar
+from partsight.screen.setup.pending_images import Capture, PendingImages
 from partsight.screen.widgets import group, text
 from partsight.tasks.base import Example
 from partsight.tasks.measure.editing import Editor

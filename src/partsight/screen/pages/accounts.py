@@ -87,8 +87,8 @@ class _AuditTrail:
             for entry in entries[:_ENTRIES]:
                 with group("entry audit"):
                     text(when(entry.time), "quiet")
-                    text(entry.action.capitalize() + (f" · {entry.job}" if entry.job else ""), "cut")
-                    text(entry.author, "cut")
+                    text(entry.action.capitalize() + (f" · {entry.job}" if entry.job else ""), "one-line")
+                    text(entry.author, "one-line")
                     text(entry.detail, "quiet wraps")
             with group("spread even more"):
                 button("Newest", lambda: self.show()).enabled = before is not None
@@ -119,7 +119,7 @@ class _Accounts:
         with self._list.clear():
             for person in people:
                 with ui.element("button").classes(f"entry pick {'chosen' * (person == chosen)}") as row:
-                    text(person.name, "grow cut")
+                    text(person.name, "grow one-line")
                     if person == me:
                         text("You", "tag info")
                     text(person.role.title(), "tag")
@@ -208,6 +208,3 @@ class _Accounts:
             text(token, "token")
             button("Close", self._dialog.close)
         self._dialog.open()
-
-
-ROUTES = {"/accounts": show}

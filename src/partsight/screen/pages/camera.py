@@ -9,10 +9,9 @@ from fastapi import Request
 from nicegui import run, ui
 
 from partsight.result import Box
-from partsight.screen.camera_form import CameraForm
+from partsight.screen.camera.form import CameraForm
+from partsight.screen.camera.viewfinder import Reading, Viewfinder, live_picture_of, read_meters
 from partsight.screen.session import PageSession, sentence
-from partsight.screen.verdicts import plain
-from partsight.screen.viewfinder import Reading, Viewfinder, live_picture_of, read_meters
 from partsight.screen.widgets import (
     address_of,
     ask_first,
@@ -26,6 +25,7 @@ from partsight.screen.widgets import (
     toggle,
     when,
 )
+from partsight.screen.wording import plain
 from partsight.station.accounts.access import Person
 from partsight.station.runtime.camera_hold import Lease
 
@@ -221,6 +221,3 @@ class _Camera:
         if lease := self._lease:
             self._lease = None
             await run.io_bound(self._hold.give_back, lease)
-
-
-ROUTES = {"/camera": show}

@@ -8,11 +8,12 @@ from nicegui import run, ui
 
 from partsight.errors import ImageError
 from partsight.screen import verdicts
-from partsight.screen.judging import Correction, Judging
-from partsight.screen.last_change import Outcome, outcome_of, outcome_row
+from partsight.screen.correcting.judging import Correction, Judging
+from partsight.screen.correcting.last_change import Outcome, outcome_of, outcome_row
 from partsight.screen.parts import JudgedPart, judge_part, part_name
 from partsight.screen.session import PageSession
 from partsight.screen.widgets import card, group, link_button, nothing_here, text, when
+from partsight.screen.wording import plain
 from partsight.station.faults import NotFound
 from partsight.station.history.records import Record
 from partsight.station.jobs.changes import LoggedChange
@@ -107,9 +108,7 @@ class _Correct:
             for view in part.frames:
                 for task in (task for task in self._recorded.tasks if task.verdict != "pass"):
                     for region in task.regions if (task.view or snapshot.views[0]) == view else ():
-                        self._judging.point_out(
-                            view, region.box, f"on the line: {verdicts.plain(region.label)}"
-                        )
+                        self._judging.point_out(view, region.box, f"on the line: {plain(region.label)}")
         for view, frame in part.frames.items():
             truth = simulation and simulation.truth_of(frame, record.place)
             if truth and truth.box and part.result.verdict == "pass":
@@ -174,6 +173,3 @@ def _called_good(outcomes: list[Outcome], part: JudgedPart) -> list[str]:
     if any(is_reject(tasks[task], label) for task, label in words.items()):
         return []
     return [task for task, label in words.items() if tasks[task].passes(label)]
-
-
-ROUTES = {"/part": show}

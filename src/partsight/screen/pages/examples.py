@@ -9,12 +9,12 @@ from nicegui import run, ui
 from partsight.jobs.advice.label_issues import find_label_issues
 from partsight.jobs.advice.nearest_good_example import pixels_of
 from partsight.jobs.storage.store import Revision
-from partsight.screen.draft_bar import DraftBar
-from partsight.screen.example_sheet import ExampleSheet
-from partsight.screen.last_change import LastChange
+from partsight.screen.correcting.example_sheet import ExampleSheet
+from partsight.screen.correcting.last_change import LastChange
 from partsight.screen.parts import windows_around
 from partsight.screen.pictures import LARGE, SMALL, Shown, album, thumbnail
 from partsight.screen.session import ChangeBy, PageSession
+from partsight.screen.setup.draft_bar import DraftBar
 from partsight.screen.widgets import (
     address_of,
     ask_first,
@@ -200,6 +200,3 @@ class _Examples:
             "Yes, go back",
             partial(self._change, lambda job, by: job.undo(revision.number, by=by)),
         )
-
-
-ROUTES = {"/examples": show}

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from functools import partial
 
-from fastapi import APIRouter, Request
+from fastapi import Request
 from fastapi.responses import StreamingResponse
 
-from partsight.screen import part_list
-from partsight.screen.control_chart import ControlChart
-from partsight.screen.past_parts import CSV, PastParts
-from partsight.screen.period_picker import PeriodPicker
+from partsight.screen.history import part_list
+from partsight.screen.history.control_chart import ControlChart
+from partsight.screen.history.past_parts import PastParts
+from partsight.screen.history.period_picker import PeriodPicker
 from partsight.screen.session import PageSession
 from partsight.screen.widgets import address_of, button, choice, group, nothing_here
 from partsight.station.api.guard import TheStation
@@ -66,8 +66,3 @@ class _History:
     def _remember(self) -> None:
         query = {"show": self._tab, "job": self._job.value, **self._period.query, **self._view.query}
         self._session.remember("/history", **query)
-
-
-ROUTES = {"/history": show}
-DOWNLOADS = APIRouter()
-DOWNLOADS.add_api_route(CSV, download)

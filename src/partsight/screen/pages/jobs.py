@@ -126,7 +126,7 @@ class _Jobs:
     def _row(self, job: Overview) -> ui.element:
         with ui.element("button").classes("entry pick") as row:
             text(str(job.number or "–"), "job-number")
-            text(job.name, "grow cut")
+            text(job.name, "grow one-line")
             if job.active:
                 text("On the line", "tag info")
             if job.has_draft:
@@ -259,6 +259,3 @@ class _Jobs:
         )
         details = f"{effect} To release it again, open it."
         ask_first(self._dialog, f"Withdraw the release of {job.name}?", details, "Withdraw", withdraw)
-
-
-ROUTES = {"/jobs": show}

@@ -10,7 +10,7 @@ from nicegui import run, ui
 
 from partsight.jobs.snapshot import Snapshot
 from partsight.screen import charts
-from partsight.screen.last_change import LastChange
+from partsight.screen.correcting.last_change import LastChange
 from partsight.screen.limit_chart import limit_chart
 from partsight.screen.parts import windows_around
 from partsight.screen.pictures import SMALL, Shown, album, thumbnail
@@ -331,6 +331,3 @@ def _row(name: str, cells: Sequence[str], classes: str = "") -> None:
         text(name, "grow")
         for cell in cells:
             text(cell, "cell")
-
-
-ROUTES = {"/limit": show}

@@ -9,7 +9,7 @@ from nicegui import run, ui
 
 from partsight.result import MAIN_VIEW
 from partsight.screen import verdicts
-from partsight.screen.last_change import LastChange
+from partsight.screen.correcting.last_change import LastChange
 from partsight.screen.parts import by_view, part_name
 from partsight.screen.pictures import LARGE, SMALL, Pictures, Shown, album, thumbnail
 from partsight.screen.session import PageSession
@@ -262,6 +262,3 @@ def _tile(record: Record, picture: Shown | None) -> ui.element:
         thumbnail(picture)
         badge(record.verdict)
     return tile
-
-
-ROUTES = {"/": show}

@@ -14,7 +14,7 @@ from partsight.screen.measuring.readings import Reading, limits_text, spread_tex
 from partsight.screen.measuring.scale import scale_form, scale_text
 from partsight.screen.measuring.tools import TOOLS, draw_landmark, pick_check, propose_checks
 from partsight.screen.session import PageSession
-from partsight.screen.task_settings import SettingsSheet
+from partsight.screen.setup.task_settings import SettingsSheet
 from partsight.screen.widgets import (
     SHAPES,
     address_of,
@@ -132,6 +132,3 @@ def _checks(canvas: MeasureCanvas, reading: Reading) -> None:
                     TOOLS[landmark.shape].icon,
                     look,
                 )
-
-
-ROUTES = {"/measure": show}

@@ -12,8 +12,8 @@ from partsight.errors import PartsightError
 from partsight.jobs.storage.queue import Doubt
 from partsight.result import Result
 from partsight.screen import verdicts
-from partsight.screen.judging import Correction, Judging
-from partsight.screen.last_change import LastChange
+from partsight.screen.correcting.judging import Correction, Judging
+from partsight.screen.correcting.last_change import LastChange
 from partsight.screen.parts import JudgedPart, Point, judge_part, windows_around
 from partsight.screen.pictures import SMALL, Picture, Shown, album, box_mark, marks_of, shown, thumbnail
 from partsight.screen.session import PageSession
@@ -278,6 +278,3 @@ def _show_request(item: Waiting, part: JudgedPart | Shown | None) -> None:
     boxes = filter(None, [item.box, *(region.box for region in item.regions)])
     asked = [box_mark(box, item.label, "review") for box in boxes]
     Picture().show(part.pictures[view], marks_of(part.result, view) + asked)
-
-
-ROUTES = {"/review": show}

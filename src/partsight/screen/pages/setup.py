@@ -8,11 +8,11 @@ from nicegui import run
 
 from partsight.jobs.snapshot import Snapshot
 from partsight.result import MAIN_VIEW
-from partsight.screen.batch import BatchForm
-from partsight.screen.release import ReleaseCard
 from partsight.screen.session import PageSession
-from partsight.screen.setup_canvas import SetupCanvas
-from partsight.screen.tools import TaskList
+from partsight.screen.setup.batch import BatchForm
+from partsight.screen.setup.canvas import SetupCanvas
+from partsight.screen.setup.release import ReleaseCard
+from partsight.screen.setup.tools import TaskList
 from partsight.screen.widgets import (
     address_of,
     button,
@@ -77,7 +77,7 @@ class _Setup:
                     with _step_title("3  Teach"):
                         link_button("See examples", address_of("/examples", job=job), "grid_view", "small")
                     self._batch = BatchForm(canvas)
-            self._release = ReleaseCard(session, job, canvas.readiness, canvas.pending, self.load)
+            self._release = ReleaseCard(session, job, canvas.readiness, self.load)
 
     async def load(self) -> None:
         self._canvas.snapshot = snapshot = await run.io_bound(self._session.draft, self._job)
@@ -100,6 +100,3 @@ def _views(session: PageSession, snapshot: Snapshot) -> list[str]:
     if len(cameras) < 2 or (snapshot.tasks and MAIN_VIEW in set(snapshot.views) - set(cameras)):
         return list(snapshot.views)
     return list(dict.fromkeys([*(snapshot.views if snapshot.tasks else ()), *cameras]))
-
-
-ROUTES = {"/setup": show, "/new": ask_name}

@@ -53,7 +53,7 @@ class JobFolders:
         if self.records.is_being_renamed(name):
             raise StationError(f"{name} is being renamed. Try again in a moment.")
         if name not in self._entries() or not self._is_job(name):  # so that no name can be a path
-            raise NotFound(f"There is no job {name!r} in {self._root}.")
+            raise NotFound(f"There is no job {name!r} in the folder {self._root.name}.")
         return self._root / name
 
     def setup(self, name: str) -> JobSetup:

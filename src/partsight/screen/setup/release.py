@@ -7,10 +7,9 @@ from nicegui import ui
 
 from partsight.jobs.advice.readiness import findings
 from partsight.jobs.snapshot import Snapshot
-from partsight.screen.draft_bar import DraftBar
-from partsight.screen.known_parts import KnownPartsSheet
-from partsight.screen.pending_images import PendingImages
 from partsight.screen.session import PageSession, sentence
+from partsight.screen.setup.draft_bar import DraftBar
+from partsight.screen.setup.known_parts import KnownPartsSheet
 from partsight.screen.widgets import ask_first, button, card, group, note, text
 from partsight.station.accounts.access import Person
 from partsight.station.jobs.drafts import Assessment
@@ -27,14 +26,11 @@ class ReleaseCard:
         session: PageSession,
         job: str,
         readiness: ui.element,
-        pending: PendingImages,
         on_change: Callable[[], Awaitable[None]],
-        has_bar: bool = True,
     ) -> None:
         self._session, self._station, self._job = session, session.station, job
         self._readiness, self._on_change, self._turn = readiness, on_change, 0
-        if has_bar:
-            DraftBar(session, job, on_change)
+        DraftBar(session, job, on_change)
         self._card, self._dialog, self._timers = card(), ui.dialog(), group("hidden")
 
     def show(self, snapshot: Snapshot) -> None:

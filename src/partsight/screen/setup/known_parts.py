@@ -5,10 +5,10 @@ from functools import partial
 
 from nicegui import ui
 
-from partsight.screen import verdicts
 from partsight.screen.pictures import SMALL, Shown, album, thumbnail
 from partsight.screen.session import PageSession
 from partsight.screen.widgets import address_of, badge, button, group, link_button, text
+from partsight.screen.wording import plain
 from partsight.station.jobs.drafts import Assessment
 from partsight.station.release.evidence import Check
 from partsight.station.runtime.frames import frame_of
@@ -62,7 +62,7 @@ class KnownPartsSheet:
                 role = "Must pass" if check.good else "Must be stopped"
                 text(role + ("" if is_added else " · one of the examples"), "quiet")
                 if _is_wrong(check):
-                    text(verdicts.plain(check.reason) if check.good else "It would be let through.", "wrong")
+                    text(plain(check.reason) if check.good else "It would be let through.", "wrong")
             badge(check.verdict)
             if is_added:
                 button("Remove", partial(self._remove, check.hash))

@@ -30,7 +30,7 @@ from partsight.tasks.labels import Spelling, clean_name, is_good
 from partsight.tasks.settings import TaskSettings
 
 
-class Draft:
+class StagedRevision:
     """The next revision, inside the store's transaction."""
 
     def __init__(self, cache: JobCache, base: Contents, before: Callable[[], Snapshot]) -> None:
@@ -140,7 +140,7 @@ class Draft:
         return Contents(revision, tuple(sorted(self.examples.values(), key=lambda example: example.id)))
 
     def learned(self, previous: Snapshot | None = None) -> Snapshot:
-        """Return the snapshot of the draft as it stands."""
+        """Return the snapshot of the staged revision as it stands."""
         return Snapshot(self.contents(), self._cache, previous or self.before())
 
     def keep(self, example: Example) -> None:

@@ -8,8 +8,8 @@ from itertools import chain
 from nicegui import ui
 
 from partsight.screen.parts import part_name
-from partsight.screen.verdicts import plain
 from partsight.screen.widgets import WORDS, address_of, badge, group, link, text
+from partsight.screen.wording import plain
 from partsight.station.faults import NotFound
 from partsight.station.history.export import csv_pieces
 from partsight.station.history.measurements import Check, measurements_of

@@ -9,10 +9,10 @@ from partsight.jobs.default_task import likely_tasks
 from partsight.jobs.snapshot import Contents
 from partsight.jobs.teaching.batches import PartType, PlannedLesson, plan_batch, teach_batch
 from partsight.jobs.teaching.drawing import first_task, tasks_with
-from partsight.screen.labelling import start_marking_defects, start_recounting
-from partsight.screen.pending_images import Capture
-from partsight.screen.regions import NamePicker, known_labels
-from partsight.screen.setup_canvas import Drawing, SetupCanvas
+from partsight.screen.correcting.regions import NamePicker, known_labels
+from partsight.screen.setup.canvas import Drawing, SetupCanvas
+from partsight.screen.setup.labelling import start_marking_defects, start_recounting
+from partsight.screen.setup.pending_images import Capture
 from partsight.screen.widgets import ask_first, button, count, group, text
 
 

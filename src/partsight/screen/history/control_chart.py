@@ -9,7 +9,7 @@ from nicegui.events import EChartPointClickEventArguments
 from partsight.evaluation.capability import capability, measured_values
 from partsight.evaluation.control_limits import ControlLimits
 from partsight.screen import charts
-from partsight.screen.part_list import clock
+from partsight.screen.history.part_list import clock
 from partsight.screen.session import PageSession
 from partsight.screen.widgets import address_of, card, choice, count, figure, group, note, nothing_here, text
 from partsight.station.history.measurements import Check, Reading, Sample, sample_of

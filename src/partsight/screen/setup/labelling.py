@@ -11,9 +11,9 @@ from partsight.jobs.items import Annotation, Item
 from partsight.jobs.job import Job
 from partsight.jobs.lessons import Lesson
 from partsight.jobs.teaching.drawing import new_task, tasks_with
-from partsight.screen.pending_images import Capture
-from partsight.screen.regions import CountEditor, DefectEditor, RegionEditor, known_labels
-from partsight.screen.setup_canvas import Drawing, SetupCanvas, ShownImage
+from partsight.screen.correcting.regions import CountEditor, DefectEditor, RegionEditor, known_labels
+from partsight.screen.setup.canvas import Drawing, SetupCanvas, ShownImage
+from partsight.screen.setup.pending_images import Capture
 from partsight.screen.widgets import card, choice, field, toggle
 
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 from nicegui import ui
 
-from partsight.screen import charts, part_list
-from partsight.screen.defect_map import DefectMaps
+from partsight.screen import charts
+from partsight.screen.history import part_list
+from partsight.screen.history.defect_map import DefectMaps
 from partsight.screen.pictures import Picture, Shown
 from partsight.screen.session import PageSession
-from partsight.screen.verdicts import plain
 from partsight.screen.widgets import (
     WORDS,
     address_of,
@@ -24,6 +24,7 @@ from partsight.screen.widgets import (
     nothing_here,
     text,
 )
+from partsight.screen.wording import plain
 from partsight.station.history.parts import Filter
 from partsight.station.history.periods import Period
 from partsight.station.history.records import iso_time

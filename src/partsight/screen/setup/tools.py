@@ -15,9 +15,9 @@ from partsight.jobs.teaching.drawing import (
     set_area,
 )
 from partsight.result import Box
-from partsight.screen.labelling import start_counting
-from partsight.screen.setup_canvas import Drawing, SetupCanvas, ShownImage
-from partsight.screen.task_settings import SettingsSheet
+from partsight.screen.setup.canvas import Drawing, SetupCanvas, ShownImage
+from partsight.screen.setup.labelling import start_counting
+from partsight.screen.setup.task_settings import SettingsSheet
 from partsight.screen.widgets import address_of, button, card, field, group, link_button, text
 
 

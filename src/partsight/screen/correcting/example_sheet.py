@@ -8,8 +8,8 @@ from partsight.errors import JobError
 from partsight.jobs.job import Job
 from partsight.jobs.lessons import Item, Lesson
 from partsight.jobs.snapshot import Contents
+from partsight.screen.correcting.regions import NamePicker, known_labels
 from partsight.screen.pictures import Mark, Picture, Shown, box_mark, outline
-from partsight.screen.regions import NamePicker, known_labels
 from partsight.screen.session import ChangeBy, PageSession
 from partsight.screen.widgets import button, choice, group, note, text, when
 from partsight.station.jobs.wanted import label_meant

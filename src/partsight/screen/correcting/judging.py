@@ -10,9 +10,7 @@ from partsight.jobs.advice.nearest_good_example import nearest_good
 from partsight.jobs.default_task import likely_tasks
 from partsight.jobs.items import Annotation
 from partsight.result import Box
-from partsight.screen.parts import JudgedPart
-from partsight.screen.pictures import Picture, Shown, box_mark, marks_of, shown, thumbnail
-from partsight.screen.regions import (
+from partsight.screen.correcting.regions import (
     CountEditor,
     DefectEditor,
     NamePicker,
@@ -20,6 +18,8 @@ from partsight.screen.regions import (
     by_digit,
     known_labels,
 )
+from partsight.screen.parts import JudgedPart
+from partsight.screen.pictures import Picture, Shown, box_mark, marks_of, shown, thumbnail
 from partsight.screen.session import PageSession
 from partsight.screen.widgets import button, card, group, note, text, toggle
 from partsight.station.accounts.access import Person

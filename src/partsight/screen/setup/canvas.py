@@ -12,9 +12,9 @@ from partsight.jobs.snapshot import Snapshot
 from partsight.jobs.teaching.drawing import master_example
 from partsight.result import Box, Result
 from partsight.screen.parts import inspect_view
-from partsight.screen.pending_images import Capture, PendingImages
 from partsight.screen.pictures import Mark, Picture, Shown, marks_of, outline, shown
 from partsight.screen.session import ChangeBy, PageSession
+from partsight.screen.setup.pending_images import Capture, PendingImages
 from partsight.screen.widgets import button, group, set_class, text
 from partsight.sense.resampling import corners, transform
 

@@ -1,0 +1,1 @@
+"""The pieces of the Correct, Review and Examples pages."""

@@ -1,0 +1,1 @@
+"""The pieces of the Setup page, some of which serve every page that edits a draft."""
