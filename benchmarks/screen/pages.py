@@ -36,6 +36,8 @@ PAGES = {
     "/limit": "canvas",
     "/history": "canvas",
     "/setup": ".picture image",
+    "/jobs": ".pick",
+    "/accounts": ".pick",
 }
 ROUNDS = 3
 

@@ -14,7 +14,9 @@ from playwright.sync_api import Page, expect, sync_playwright
 from benchmarks.screen.rig import NARROW, WIDE, chromium, signed_in, station
 
 PAGES = {"line": "/", "review": "/review", "examples": "/examples", "limit": "/limit"}
-PAGES |= {"history": "/history", "setup": "/setup", "new": "/new"}
+PAGES |= {"history": "/history", "setup": "/setup", "jobs": "/jobs", "camera": "/camera"}
+PAGES |= {"accounts": "/accounts", "new": "/new"}
+_WITH_A_JOB = {"measure": "/measure?task=size", "chart": "/history?show=measurements&job=plate"}
 
 
 def shoot(page: Page, name: Path) -> None:
@@ -28,6 +30,7 @@ def tour(page: Page, folder: Path, state: str, pages: dict[str, str]) -> None:
     for name, path in pages.items():
         page.goto(path)
         page.wait_for_function("window.did_handshake")
+        page.locator("main main:not(.loading)").wait_for()
         if state != "empty" and name == "limit":
             page.locator(".q-slider").click(position={"x": 900, "y": 15})
             page.get_by_text("with an image").wait_for()
@@ -55,8 +58,19 @@ def show_demo(page: Page, folder: Path, operator: Page) -> None:
     press(operator, "This is good")
     operator.get_by_text("waits for an engineer").first.wait_for()
     operator.close()
-    pages = {"correct": part} | PAGES
+    pages = {"correct": part} | PAGES | _WITH_A_JOB
     tour(page, folder, "busy", {name: path for name, path in pages.items() if name != "line"})
+    page.goto("/setup")
+    for captured in range(1, 5):
+        press(page, "Capture")
+        expect(page.locator(".captures .tile")).to_have_count(captured)
+    press(page, "Keep as a known part…")
+    press(page, "Must be stopped")
+    page.get_by_text("of the known bad parts").wait_for()
+    shoot(page, folder / "busy-draft")
+    press(page, "Known parts")
+    page.locator(".known").first.wait_for()
+    shoot(page, folder / "busy-known-parts")
     page.goto("/")
     press(page, "Unplug camera")
     press(page, "Pause")

@@ -63,7 +63,8 @@ def add_screen(app: FastAPI, simulation: Simulation | None = None) -> None:
                 primary="#2f81f7", dark="#1a212b", positive="#17803d", negative="#c62828", warning="#f5b83d"
             )
             session = PageSession(app.state.station, credential(request), simulation)
-            with Shell(session, path).body:
+            # The browser gets the page at its first `await`, and must not take taps while it is half built.
+            with Shell(session, path).body.classes("loading") as body:
                 try:
                     await page(session, request)
                 except DraftError as error:
@@ -72,6 +73,8 @@ def add_screen(app: FastAPI, simulation: Simulation | None = None) -> None:
                         DraftBar(session, job, _reload)
                 except PartsightError as error:
                     nothing_here("block", without_commands(str(error)), "")
+                finally:
+                    body.classes(remove="loading")
 
     for path, page in _PAGES.items():
         add(path, page)

@@ -49,8 +49,10 @@ class CameraSetups:
             shared = next(iter(values.views.values())) if is_only else CameraSetup()
             keys |= shared.model_dump() | {"cameras": None if is_only else own or None}
         after = JobSetup.model_validate(keys | {"search_arc": values.search_arc})
-        self._jobs.set_setup(by, job, after)
+        by.must_be_engineer("change a job's camera settings")
+        # First, so that the change can be undone from the moment in which it takes effect.
         self._station.database.remember(_memo(job), [before.model_dump(), after.model_dump()])
+        self._jobs.set_setup(by, job, after)
 
     def require_possible(self, view: str, setup: CameraSetup) -> None:
         """Raise if the camera has said that it does not take such an exposure or gain."""
