@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy.spatial import KDTree
+import scipy  # loads scipy.spatial on first use, which other kinds of task need not wait for
 
 from partsight.sense.dense_features import STRIDE
 
@@ -32,7 +32,7 @@ def find_peaks(heat: np.ndarray, spacing: float) -> Peaks:
     rows, columns = np.nonzero((fine == cv2.dilate(fine, np.ones((3, 3)))) & (fine > _FAINTEST))
     order = np.argsort(-fine[rows, columns], kind="stable")
     cells, scores = np.column_stack([columns, rows])[order], fine[rows, columns][order]
-    kept, tree = np.ones(len(cells), bool), KDTree(cells)
+    kept, tree = np.ones(len(cells), bool), scipy.spatial.KDTree(cells)
     for index, cell in enumerate(cells):
         if kept[index]:
             near = np.array(tree.query_ball_point(cell, 2.5 * spacing / _STEP))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy  # loads scipy.spatial on first use, which other kinds of task need not wait for
 
 from partsight.learn.counting.augmentation import Scene, views_of
 from partsight.learn.counting.counter import Counter, Kernel, zoomed
@@ -51,7 +51,7 @@ class _Sample:
 
     def bumps(self, centres: np.ndarray) -> np.ndarray:
         cells = STRIDE * np.indices(self.features.shape[:2]).reshape(2, -1).T[:, ::-1]
-        return np.exp(-((KDTree(centres).query(cells)[0] / _BUMP) ** 2) / 2).astype(np.float32)
+        return np.exp(-((scipy.spatial.KDTree(centres).query(cells)[0] / _BUMP) ** 2) / 2).astype(np.float32)
 
     def heat(self, kernel: Kernel, weights: np.ndarray) -> np.ndarray:
         return kernel(kernel.normalised(self.features)) @ weights
@@ -107,7 +107,11 @@ def _centres(boxes: np.ndarray) -> np.ndarray:
 
 def _closest(boxes: Sequence[np.ndarray]) -> float:
     """Return the distance between close neighbours. A quantile, so that one stray box does not set it."""
-    gaps = [KDTree(centres).query(centres, [2])[0] for centres in map(_centres, boxes) if len(centres) > 1]
+    gaps = [
+        scipy.spatial.KDTree(centres).query(centres, [2])[0]
+        for centres in map(_centres, boxes)
+        if len(centres) > 1
+    ]
     return max(1.0, float(np.quantile(np.vstack(gaps), 0.2))) if gaps else np.inf
 
 
