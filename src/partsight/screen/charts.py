@@ -35,12 +35,13 @@ def trend(trend: Trend) -> Options:
     starts = list(trend.counts)
     shares = [counts and round(100 * (1 - (counts.passed_share or 0)), 2) for counts in trend.counts.values()]
     alarms = {max(0, bisect(starts, at) - 1) for at in trend.drift_alarms}
+    top = {"max": 100, "interval": 50} if max(filter(None, shares), default=0) > 75 else {}  # and not 120%
     # The middle of a step names its day, even where steps do not start at midnight.
     by_day = [time.strftime("%Y-%m-%d", time.localtime(start + _DAY / 2)) for start in starts]
     return {
         "grid": {"right": 28},
         "xAxis": _times(starts) | ({"data": by_day} if trend.step >= _DAY else {}),
-        "yAxis": AXIS | {"min": 0, "splitNumber": 3, "axisLabel": LABELS | {"formatter": "{value}%"}},
+        "yAxis": AXIS | {"min": 0, "splitNumber": 3, "axisLabel": LABELS | {"formatter": "{value}%"}} | top,
         "series": {
             "type": "line",
             "data": shares,

@@ -115,7 +115,7 @@ class _Accounts:
         if not (me := self._session.person()).is_engineer:
             return
         people = self._accounts.people()
-        chosen = next((person for person in people if person.name == name), me)
+        chosen = next((person for person in people if person.name == name), people[0])
         with self._list.clear():
             for person in people:
                 with ui.element("button").classes(f"entry pick {'chosen' * (person == chosen)}") as row:

@@ -214,6 +214,8 @@ class _Review:
         self._keys = {"x": decline}
         with card("Waits for an engineer"):
             text(f"{item.author} says that this part of {item.job} is “{item.label}”.", "said")
+            if item.task:
+                text(f"Approving teaches that to “{item.task}” alone.", "quiet said")
             if item.replaces:
                 note(f"It was taught as “{'”, “'.join(item.replaces)}”. Approving takes that back.", "review")
             with group("spread even"):

@@ -5,6 +5,7 @@ from functools import partial
 
 from nicegui import ui
 
+from partsight.screen.parts import by_view
 from partsight.screen.pictures import SMALL, Shown, album, thumbnail
 from partsight.screen.session import PageSession
 from partsight.screen.widgets import address_of, badge, button, group, link_button, text
@@ -47,11 +48,12 @@ class KnownPartsSheet:
         self._dialog.open()
 
     def _pictures(self) -> dict[str, Shown | None]:
-        parts = self._session.station.drafts.known_parts(self._job)
-        return {
-            part.hash: album.get(("known", part.hash), SMALL, partial(frame_of, part.image, part.view))
-            for part in parts
-        }
+        views, pictures = self._session.draft(self._job).views, {}
+        for part in self._session.station.drafts.known_parts(self._job):
+            frames = by_view(part.image, views)
+            view = part.view or next(iter(frames))
+            pictures[part.hash] = album.get((part.hash, view), SMALL, partial(frame_of, frames, view))
+        return pictures
 
     def _add_row(self, check: Check, picture: Shown | None) -> None:
         is_added = check.hash in self._seen.removable

@@ -94,7 +94,7 @@ class PendingImages:
             named = by_view(dict(frames), self.views if len(frames) > 1 else [self.view])
             if len(self.views) == 1:  # a job of one view may call it otherwise than the station does
                 named = {self.view: next(iter(named.values()))}
-            return self._add({view: as_file(frame) for view, frame in named.items()}, "capture")
+            return self._add({view: as_file(frame) for view, frame in named.items()})
 
         await self._change(take)
 
@@ -111,11 +111,11 @@ class PendingImages:
             same_part = (other for other in self._tiles if other.name == name and view not in other.images)
             await self._change(partial(self._add, {view: data}, name, next(same_part, None)))
 
-    def _add(self, images: dict[str, bytes], name: str, joins: Capture | None = None) -> int:
+    def _add(self, images: dict[str, bytes], name: str = "", joins: Capture | None = None) -> int:
         try:
             first, *_ = map(read_image, images.values())
         except ImageError as error:
-            raise ImageError(f"{name}: {error}") from error
+            raise ImageError(f"{name or 'The capture'}: {error}") from error
         small = shown(first, SMALL)
         return self._kept.add(images, name, small.address if small else "", joins)
 

@@ -62,22 +62,26 @@ class Captures:
     def add(
         self, images: Mapping[str, bytes], name: str, thumbnail: str, joins: Capture | None = None
     ) -> int:
-        """Keep a capture, or further views of the one that it `joins`, and return its id."""
+        """Keep a capture, or further views of the one that it `joins`, and return its id.
+
+        Without a `name` it is called by its number.
+        """
         size = sum(map(len, images.values()))
         if shutil.disk_usage(self._folder).free < 2 * size + SPARE_BYTES:
-            raise StorageError(f"{name} was not added, as the station's disk is nearly full.")
+            raise StorageError(f"{name or 'It'} was not added, as the station's disk is nearly full.")
         waiting = [capture.id for capture in self.waiting()]
         with self._writing() as store:
             ((used,),) = store.run(
                 f"SELECT total(length(bytes)) FROM capture_files WHERE capture IN {_IDS}", json.dumps(waiting)
             )
             if used + size > MOST_BYTES or (len(waiting) >= MOST_CAPTURES and not joins):
-                raise StationError(f"{name} was not added. Teach or discard the images that wait first.")
+                raise StationError(f"{name or 'It'} was not added. Teach or discard the others first.")
             if joins:
                 id = joins.id
             else:
                 query = "INSERT INTO captures (name, thumbnail) VALUES (?, ?) RETURNING id"
                 ((id,),) = store.run(query, name, thumbnail)
+                store.run("UPDATE captures SET name = 'capture ' || id WHERE name = ''")
             for view, data in images.items():
                 store.run("INSERT OR REPLACE INTO capture_files VALUES (?, ?, ?)", id, view, data)
         return id
