@@ -25,7 +25,9 @@ def station(settings: Path) -> Iterator[int]:
 
 
 def chromium(playwright: Playwright) -> Browser:
-    return playwright.chromium.launch(executable_path=shutil.which("chromium"), args=_QUIET)
+    return playwright.chromium.launch(
+        executable_path=shutil.which("chromium") or shutil.which("chromium-headless-shell"), args=_QUIET
+    )
 
 
 def signed_in(browser: Browser, port: int, size: tuple[int, int] = WIDE, token: str = TOKEN) -> Page:

@@ -23,7 +23,9 @@ _NUMBERS = count(1)
 @pytest.fixture(scope="module")
 def browser():
     """By the module, as Playwright keeps an event loop running that other tests would trip over."""
-    if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
+    # The whole browser would draw its own toolbar for each page, which takes 2 s of CPU.
+    names = ("chromium-headless-shell", "chromium", "chromium-browser")
+    if not (path := next(filter(None, map(shutil.which, names)), None)):
         assert not os.environ.get("CI"), "chromium must be installed in CI"
         pytest.skip("chromium is not installed")
     expect.set_options(timeout=1000 * PATIENCE)
