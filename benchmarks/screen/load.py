@@ -24,7 +24,7 @@ from partsight.images import encode_png
 from partsight.jobs.job import Job
 from partsight.simulator.line import SimulatedLine, plates
 
-SECONDS = 2.5
+SECONDS, SETTLING = 8, 2  # the second lets a browser finish loading or closing a page
 
 
 def cpu_seconds() -> np.ndarray:
@@ -61,7 +61,7 @@ def main(folder: Path, rounds: int) -> None:
             for page in pages:
                 page.goto("/")
                 page.wait_for_function("window.did_handshake")
-            time.sleep(0.3)
+            time.sleep(SETTLING)
             before = pages[0].locator(".caption").inner_text()
             cpu[1] -= cpu_seconds()
             watched += inspect_for_a_while()
@@ -69,7 +69,7 @@ def main(folder: Path, rounds: int) -> None:
             assert pages[0].locator(".caption").inner_text() != before, "the page stood still"
             for page in pages:
                 page.goto("about:blank")
-            time.sleep(0.3)
+            time.sleep(SETTLING)
     for name, middle in (("median", statistics.median), ("mean", statistics.mean)):
         without, within = middle(alone), middle(watched)
         print(f"{name:<7}no browser {without:.1f} ms, three {within:.1f} ms: {within / without:.2f}×")

@@ -124,7 +124,7 @@ class PageSession:
             return None
         if lesson := done if isinstance(done, Lesson) else None:
             self._tell(lesson, "Draft")
-        for listener in self.draft_listeners:
+        for listener in () if self.client.is_deleted else self.draft_listeners:
             await listener()
         return Taught(lesson)
 

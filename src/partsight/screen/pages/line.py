@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass
 from datetime import date
+from itertools import takewhile
 
 from fastapi import Request
 from nicegui import run, ui
@@ -131,11 +132,19 @@ class _Line:
             :_STRIP
         ]
         newest = recents[0].record if recents else None
-        if newest is not self._shown or self._day != date.today():
+        if (newest is not self._shown and not self._can_wait(recents)) or self._day != date.today():
             self._day = date.today()
             self._show(recents, await run.io_bound(self._prepare, recents))
             self._shown, self._next_redraw = newest, time.perf_counter() + _LEAST_SECONDS_SHOWN
         self._mark_staleness(recents[0] if recents else None)
+
+    def _can_wait(self, recents: list[Recent]) -> bool:
+        """Return whether the redraw is put off a little, as parts come too quickly to follow and all pass."""
+        unseen = [*takewhile(lambda recent: recent.record is not self._shown, recents)]
+        is_routine = all(recent.record.verdict == "pass" for recent in recents[: len(unseen) + 1])
+        return (
+            len(unseen) > 1 and is_routine and time.perf_counter() < self._next_redraw + _LEAST_SECONDS_SHOWN
+        )
 
     def _prepare(self, recents: list[Recent]) -> _Update:
         return _Update(
