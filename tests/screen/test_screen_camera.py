@@ -209,7 +209,8 @@ def trying_settings_stops_the_line_and_saves_nothing(rig, line, camera):
 
 def saving_drops_the_release_and_can_be_undone_later(rig, camera):
     before = rig("GET", "/jobs/pair/setup")
-    expect(camera.locator(".picture image")).to_be_visible()
+    # The whole sensor shows until the line has taken a frame again.
+    expect(camera.locator(".picture image")).to_have_attribute("width", "96")
     press(camera, "Draw its box")
     drag(camera, (10, 10, 30, 30))
     expect(camera.locator(".mark.guide polyline")).to_have_attribute(

@@ -33,7 +33,10 @@ def chart(options: Options) -> ui.echart:
 def trend(trend: Trend) -> Options:
     """Return the reject rate over time, with a gap where no part came and a rule at each drift alarm."""
     starts = list(trend.counts)
-    shares = [counts and round(100 * (1 - (counts.passed_share or 0)), 2) for counts in trend.counts.values()]
+    shares = [
+        round(100 * (1 - (counts.passed_share or 0)), 2) if counts else None
+        for counts in trend.counts.values()
+    ]
     alarms = {max(0, bisect(starts, at) - 1) for at in trend.drift_alarms}
     top = {"max": 100, "interval": 50} if max(filter(None, shares), default=0) > 75 else {}  # and not 120%
     # The middle of a step names its day, even where steps do not start at midnight.
