@@ -134,7 +134,8 @@ def test_the_demo_signs_in_once_by_its_link_marks_a_stale_picture_and_has_two_ca
         expect(page.locator(".picture image")).to_have_attribute("height", "144")
         press(page, "This is a defect")
         page.get_by_label("Name of the defect").press_sequentially("nick\n")
-        expect(page.get_by_text("Taught as “nick”")).to_be_visible()
+        expect(page.locator(".last-change")).to_contain_text("as “nick”")
+        expect(page.locator(".picture image")).to_have_attribute("height", "144")
         with Job.open(tmp_path / "station/jobs/two cameras") as job:
             assert (job.examples[-1].task, job.examples[-1].label) == ("side-surface", "nick")
 

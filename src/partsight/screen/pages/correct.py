@@ -103,7 +103,9 @@ class _Correct:
                 with group("card last-change"):
                     about = outcome.change.task if len(outcomes) > 1 else ""
                     outcome_row(self._session, outcome, self._judge_again, about)
-        self._judging.show(part, called_good=_called_good(outcomes, part))
+        # Or it would go back to the first view, where a second tap teaches another task.
+        answered = changes[0].task if changes and part.result.verdict == "pass" else ""
+        self._judging.show(part, answered, _called_good(outcomes, part))
         if snapshot.state != self._recorded.state:
             for view in part.frames:
                 for task in (task for task in self._recorded.tasks if task.verdict != "pass"):
