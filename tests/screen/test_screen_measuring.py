@@ -1,5 +1,6 @@
 """The Measure page, on simulated parts of known size."""
 
+import numpy as np
 import pytest
 from manual.recipes import colour, length
 from playwright.sync_api import expect
@@ -176,3 +177,31 @@ def test_calipers_lines_angles_and_circles_are_drawn_also_when_zoomed(shared_sta
     assert "task=size" in page.url
     with Job.open(shared_station.jobs / "gauge") as job:
         assert list(job.contents.settings.tasks) == ["part"], "only the draft has changed"
+
+
+def test_an_angle_of_three_holes_and_a_given_colour_in_one_of_two_views(shared_station, open_page):
+    with Job.create(shared_station.jobs / "sides") as job:
+        job.teach(picture(Plate(), 180), kind="locate", task="under", view="bottom")
+        job.teach(picture(Plate()), kind="locate", task="over", view="top")
+    page = open_page(shared_station.url, "engineer")
+    session(page, "/measure?job=sides&view=top")
+    for number, (centre, size) in enumerate(Plate().holes.values(), 1):
+        draw(page, "Circle", centre - size / 2, centre + size / 2, f"circle{number}")
+    press(page, "New check")
+    for number in (1, 2, 3):
+        press(page, f"circle{number}")
+    press(page, "Angle")
+    first, corner, last = Plate().landmarks.values()
+    expected = abs(np.angle((first - corner) / (last - corner), deg=True))
+    assert value_of(page, "angle") == pytest.approx(expected, abs=0.2)
+
+    press(page, "Colour")
+    drag(page, (*pixel(-8 - 19j), 30, 12))
+    row(page, "colour").click()
+    page.get_by_text("Compare with a given colour").click()
+    lightness = float(page.get_by_label("L*").input_value())
+    fill(page, {"Greatest difference": 3, "L*": lightness - 20})
+    expect(page.locator(".check.fail .name")).to_have_text(["colour"])
+    assert value_of(page, "colour") > 10
+    press(page, "Task settings")
+    expect(page.locator(".task-sheet")).to_contain_text("It judges the view top. It follows “over”.")

@@ -176,3 +176,36 @@ def test_two_cameras(start_station, open_page):
         assert [task["name"] for task in result["tasks"] if task["verdict"] != "pass"] == stopped
         assert result["verdict"] == ("fail" if stopped else "pass")
     api.process.kill()
+
+
+def test_a_number_of_parts_that_varies_with_a_defect_named_by_its_place(shared_station, open_page):
+    def row(seed, faults=None):
+        made = tray_of_plates(faults, seed, rows=1, columns=3)
+        return photograph(made, optics=made.optics(1.5), seed=seed)
+
+    api, page, master = shared_station, open_setup(shared_station, open_page, "loose"), row(0)
+    drop(page, [master.image])
+    pick(page, "Locate")
+    drag(page, master.places[0].box)
+    press(page, "The number varies")
+    expect(page.locator(".task-list")).to_contain_text("part")
+    drop(page, [row(seed).image for seed in (1, 2, 3)])
+    teach_good(page, 4)
+    drop(page, [row(6, {1: "pit"}).image])
+    press(page, "Defective…")
+    page.get_by_label("Name of the defect").press_sequentially("pit\n")
+    says(page, "it shows 3 parts; mark the defect with a box, or name the part's place")
+    page.get_by_label("Place in the tray").fill("2")
+    press(page, "Teach")
+    expect(page.locator(".captures .tile")).to_have_count(0)
+    drop(page, [row(seed, {seed - 7: "pit"}).image for seed in (7, 9)])
+    press(page, "Keep as a known part…")
+    page.get_by_text("Keep all 2 waiting images").click()
+    press(page, "Must be stopped")
+    expect(page.locator(".captures .tile")).to_have_count(0)
+    release(page)
+    assert [part["good"] for part in api("GET", "/jobs/loose/known")] == [False, False]
+    assert [part["verdict"] for part in api.inspect(row(2, {0: EMPTY}).image)["parts"]] == ["pass", "pass"]
+    with Job.open(api.jobs / "loose") as job:
+        x, _, width, _ = master.places[1].box
+        assert job.examples[-1].label == "pit" and x < job.examples[-1].centre[0] < x + width

@@ -1,6 +1,6 @@
 """The few pieces that all pages are made of. Text given to them stays text."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container, Iterable
 from datetime import date, datetime, time, timedelta
 from typing import Any
 from urllib.parse import urlencode
@@ -78,6 +78,14 @@ def toggle(words: str, options: list[str], value: str, on_change: Callable[[str]
             ui.toggle(options, value=value, on_change=lambda event: on_change(event.value)).props(
                 "no-caps unelevated"
             )
+
+
+def ticks(title: str, options: Iterable[tuple[str, Any]], chosen: Container[Any]) -> Callable[[], list[Any]]:
+    """Add a checkbox for each option's words and value. Return the function that gives the ticked values."""
+    text(title, "title")
+    with group("chips"):
+        boxes = [(value, ui.checkbox(words, value=value in chosen)) for words, value in options]
+    return lambda: [value for value, box in boxes if box.value]
 
 
 def ask_first(dialog: ui.dialog, question: str, details: str, yes: str, on_yes: Callable[[], Any]) -> None:

@@ -7,7 +7,7 @@ from partsight.tasks.labels import UNKNOWN
 # Reasons are written for every interface, and some name a key or a command.
 _ON_THE_SCREEN = {
     rf"^{UNKNOWN}(?= [\d.]+$|$)": "unknown defect",
-    r": add one, or list it under `unchecked`.*": "; add one under Setup",
+    r": add one, or list it under `unchecked`.*": "; add one, or let it pass unchecked, under Setup",
     r"\. If it has \d+ bits: partsight set .*": "; teach it such an image under Setup",
     r"the job has a search_arc, but no locate task to search with": "the job turns parts, but locates none",
     r"the job has a search_arc": "the job turns parts into place",

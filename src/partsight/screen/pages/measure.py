@@ -79,7 +79,7 @@ def _overview(canvas: MeasureCanvas) -> None:
 
 
 def _open_settings(canvas: MeasureCanvas) -> None:
-    SettingsSheet(canvas.dialog, canvas.snapshot.tasks[canvas.task], {}, canvas.apply)
+    SettingsSheet(canvas.dialog, canvas.snapshot.tasks, canvas.task, {}, canvas.apply)
 
 
 def _warnings(canvas: MeasureCanvas, reading: Reading) -> None:

@@ -1,71 +1,50 @@
 """The sheet with the settings that a task offers to someone at the line."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 from nicegui import ui
 
-from partsight.jobs.job import Job
-from partsight.jobs.lessons import Lesson
 from partsight.pipeline.step import Step
-from partsight.screen.session import ChangeBy
-from partsight.screen.widgets import ask_first, button, count, field, group, text
-from partsight.tasks.forms import FormField, require_valid
-
-Apply = Callable[[ChangeBy], Awaitable[object]]
+from partsight.screen.setup.sorting import open_sorting
+from partsight.screen.setup.task_form import Apply, Reader, TaskForm
+from partsight.screen.widgets import ask_first, button, count, field, group, text, ticks
+from partsight.tasks.forms import FormField
 
 
 class SettingsSheet:
-    """Fills a dialog with a task's form, and a button for each of the further `actions`."""
+    """Fills a dialog with the form of one of a job's `steps`, and a button for each further action."""
 
     def __init__(
-        self, dialog: ui.dialog, step: Step, actions: Mapping[str, Callable[[], object]], apply: Apply
+        self,
+        dialog: ui.dialog,
+        steps: Mapping[str, Step],
+        name: str,
+        actions: Mapping[str, Callable[[], object]],
+        apply: Apply,
     ) -> None:
-        self._dialog, self._step, self._apply, self._fields = dialog, step, apply, step.task.form()
+        step = self._step = steps[name]
+        self._dialog, self._apply = dialog, apply
+        form = TaskForm(dialog, step, fields := step.task.form(), apply)
         with dialog.clear(), group("card sheet task-sheet"):
-            text(step.name, "headline")
+            text(name, "headline")
             text(_role(step), "quiet")
-            self._readers = {entry.key: self._add(entry) for entry in self._fields}
+            form.readers |= {entry.key: _add(entry, form.save) for entry in fields}
             if ignored := getattr(step.settings, "ignore", ()):
                 keep = ui.checkbox("Keep the ignored areas", value=True)
-                self._readers["ignore"] = lambda: ignored if keep.value else None
+                form.readers["ignore"] = lambda: ignored if keep.value else None
             with group("stack sheet-foot"):
-                with group("spread even") as row:
+                with group("spread even"):
                     for words, action in actions.items():
                         button(words, action)
-                row.visible = bool(actions)
+                    button("Bins and conditions", partial(open_sorting, dialog, steps, name, apply))
                 with group("spread even"):
                     button("Remove task", self._ask_to_remove, look="bad")
                     button("Close", dialog.close)
-                    if self._readers:
-                        button("Save", self._save, look="primary")
-        self._saved = self._values()
-        dialog.open()
-
-    def _add(self, entry: FormField) -> Callable[[], Any]:
-        """Add a field, and return the function that reads it."""
-        with group("form-field"):
-            read = (
-                _ticks(entry) if entry.type == "ticks" else _choice(entry) if entry.type == "choice" else None
-            )
-            read = read or _typed(entry, self._save)
-            if entry.hint:
-                text(entry.hint, "quiet")
-        return read
-
-    def _values(self) -> dict[str, Any]:
-        return {key: read() for key, read in self._readers.items()}
-
-    async def _save(self) -> None:
-        def configure(job: Job, by: str) -> Lesson:
-            require_valid(self._step.settings, self._fields, values)
-            return job.configure(self._step.name, by=by, **values)
-
-        if values := {key: value for key, value in self._values().items() if value != self._saved[key]}:
-            await self._apply(configure)
-        else:
-            self._dialog.close()
+                    if form.readers:
+                        button("Save", form.save, look="primary")
+        form.open()
 
     def _ask_to_remove(self) -> None:
         name = self._step.name
@@ -88,23 +67,25 @@ def _role(step: Step) -> str:
     return " ".join(facts)
 
 
-def _ticks(entry: FormField) -> Callable[[], Any]:
-    text(entry.label, "title")
-    with group("chips"):
-        ticks = [
-            (value, ui.checkbox(words, value=value in (entry.value or ()))) for words, value in entry.choices
-        ]
-    return lambda: [value for value, tick in ticks if tick.value]
+def _add(entry: FormField, on_enter: Callable[[], object]) -> Reader:
+    with group("form-field"):
+        if entry.type == "ticks":
+            read: Reader = ticks(entry.label, entry.choices, entry.value or ())
+        else:
+            read = _choice(entry) if entry.type == "choice" else _typed(entry, on_enter)
+        if entry.hint:
+            text(entry.hint, "quiet")
+    return read
 
 
-def _choice(entry: FormField) -> Callable[[], Any]:
+def _choice(entry: FormField) -> Reader:
     words = {value: words for words, value in entry.choices}
     text(entry.label, "title")
     chosen = ui.toggle(words, value=entry.value).props("no-caps unelevated")
     return lambda: chosen.value
 
 
-def _typed(entry: FormField, on_enter: Callable[[], object]) -> Callable[[], Any]:
+def _typed(entry: FormField, on_enter: Callable[[], object]) -> Reader:
     def read() -> Any:
         if (value := typed.value) is None or not str(value).strip():
             return None

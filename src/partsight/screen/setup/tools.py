@@ -153,7 +153,7 @@ class TaskList:
         actions = {"Draw its area again": drawing(self._start_area)} if step.settings.is_cropped else {}
         if hasattr(step.settings, "ignore"):
             actions["Ignore an area"] = drawing(self._start_ignoring)
-        SettingsSheet(canvas.dialog, step, actions, canvas.apply)
+        SettingsSheet(canvas.dialog, canvas.snapshot.tasks, name, actions, canvas.apply)
 
     def _start_area(self, task: str, image: ShownImage) -> None:
         async def take(box: Box | None) -> None:
