@@ -102,7 +102,7 @@ def test_surfaces_are_drawn_named_and_taught_defects_and_known_parts(shared_stat
         assert [example.names for example in job.examples[-3:]] == [["spot", "hole"], ["spot"], ["spot"]]
 
 
-def test_the_demo_signs_in_once_by_its_link_marks_a_stale_picture_and_has_two_cameras(open_page, tmp_path):
+def test_the_demo_from_its_link_through_a_lost_camera_and_rings_to_two_cameras(open_page, tmp_path):
     environment = os.environ | {"PARTSIGHT_TOKEN": TOKEN}
     demo = running("demo", "--out", tmp_path, "--no-browser", environment=environment, until="Open this link")
     with demo as (link, _):
@@ -125,7 +125,18 @@ def test_the_demo_signs_in_once_by_its_link_marks_a_stale_picture_and_has_two_ca
         press(page, "Unplug camera")
         expect(page.locator(".stale-mark")).to_be_hidden()
 
+        session(page, "/new")
+        page.get_by_label("Name of the product").press_sequentially("ring\n")
+        for captured in range(1, 9):
+            press(page, "Capture")
+            expect(page.locator(".captures .tile")).to_have_count(captured)
+        teach_good(page, 8)
+        release(page, has_bad_part=False)
+        expect(page.locator(".advice")).to_contain_text("Every third ring")
+        expect(page.locator(".verdict.pass")).to_be_visible()
+
         press(page, "New product")
+        expect(page.locator(".view-name")).to_have_count(0)
         press(page, "Two cameras")
         expect(page.locator(".view-name")).to_have_text(["top", "side"])
         press(page, "Pause")

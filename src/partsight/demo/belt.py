@@ -29,7 +29,7 @@ from partsight.station.runtime.frames import Frame
 
 NEW_FLAW = "faint pit"
 _DIM = 0.55
-_FAINT_ON_PLATES, _FAINT_ON_RINGS = 0.075, 0.25  # a ring's lathe marks hide more
+_FAINT_ON_PLATES, _FAINT_ON_RINGS = 0.09, 0.25  # a ring's lathe marks hide more
 _RING = Ring(outer=52.0, inner=28.0)
 _PLATE_SCATTER, _RING_SCATTER = 5.0, 14.0  # mm; a smaller part has more play on the belt
 _MOST_REMEMBERED = 1000

@@ -95,6 +95,13 @@ class SideFace(Part):
         return np.maximum(shape, -disc(at, complex(-0.35 * self.width), 5))
 
 
+class Rim(SideFace):
+    """The side of a round part, which is a plain band."""
+
+    def outline(self, at: np.ndarray) -> np.ndarray:
+        return slab(at, 0j, *self.extent, 1)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Ring(Part):
     """A piston ring, with a notch in its outer edge at three o'clock."""
@@ -111,6 +118,10 @@ class Ring(Part):
     @property
     def landmarks(self) -> dict[str, complex]:
         return {"centre": 0j} | ({"notch": complex(self.outer / 2)} if self.notch else {})
+
+    @property
+    def side(self) -> Part:
+        return Rim(**vars(super().side))
 
     def outline(self, at: np.ndarray) -> np.ndarray:
         band = np.maximum(disc(at, 0j, self.outer), -disc(at, 0j, self.inner))

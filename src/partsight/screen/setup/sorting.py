@@ -11,7 +11,7 @@ from partsight.screen.wording import plain
 from partsight.tasks.forms import FormField
 
 
-def open_sorting(dialog: ui.dialog, steps: Mapping[str, Step], name: str, apply: Apply) -> None:
+async def open_sorting(dialog: ui.dialog, steps: Mapping[str, Step], name: str, apply: Apply) -> None:
     """Fill a dialog with the `bins`, `when` and `unchecked` of one of a job's steps."""
     step, earlier = steps[name], list(steps.values())[: list(steps).index(name)]
     form = TaskForm(dialog, step, [FormField("bins", "A bin", None)], apply)
@@ -66,7 +66,10 @@ def _unchecked(step: Step) -> Reader:
     chosen = list(filter(step.settings.may_go_unchecked, labels))
     with group("form-field"):
         read = ticks("Types that may pass unchecked", [(label, label) for label in labels], chosen)
-        text("If every task that runs only for some types skips a part, it is UNSURE unless ticked.", "quiet")
+        text(
+            "Some tasks run only for certain types. A type that they all skip is UNSURE, unless ticked.",
+            "quiet",
+        )
     return lambda: read() or None
 
 

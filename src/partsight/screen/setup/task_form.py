@@ -11,7 +11,8 @@ from partsight.pipeline.step import Step
 from partsight.screen.session import ChangeBy
 from partsight.tasks.forms import FormField, require_valid
 
-Apply = Callable[[ChangeBy], Awaitable[object]]
+Apply = Callable[[ChangeBy], Awaitable[bool]]  # returns whether the change was made
+Action = Callable[[], Awaitable[None]]
 Reader = Callable[[], Any]  # returns a setting as the sheet has it now
 
 
@@ -27,12 +28,16 @@ class TaskForm:
         self._saved = {key: read() for key, read in self.readers.items()}
         self._dialog.open()
 
-    async def save(self) -> None:
+    async def save(self, then: Action | None = None) -> None:
+        """Save and close. A button that leads on passes its action, so that nothing typed is lost."""
+
         def configure(job: Job, by: str) -> Lesson:
             require_valid(self._step.settings, self._fields, changed)
             return job.configure(self._step.name, by=by, **changed)
 
-        if changed := {key: new for key, read in self.readers.items() if (new := read()) != self._saved[key]}:
-            await self._apply(configure)
-        else:
-            self._dialog.close()
+        changed = {key: new for key, read in self.readers.items() if (new := read()) != self._saved[key]}
+        with self._dialog:  # what was tapped may be deleted meanwhile
+            if not (changed or then):
+                self._dialog.close()
+            elif (not changed or await self._apply(configure)) and then:
+                await then()

@@ -8,7 +8,7 @@ from nicegui import ui
 
 from partsight.pipeline.step import Step
 from partsight.screen.setup.sorting import open_sorting
-from partsight.screen.setup.task_form import Apply, Reader, TaskForm
+from partsight.screen.setup.task_form import Action, Apply, Reader, TaskForm
 from partsight.screen.widgets import ask_first, button, count, field, group, text, ticks
 from partsight.tasks.forms import FormField
 
@@ -21,12 +21,13 @@ class SettingsSheet:
         dialog: ui.dialog,
         steps: Mapping[str, Step],
         name: str,
-        actions: Mapping[str, Callable[[], object]],
+        actions: Mapping[str, Action],
         apply: Apply,
     ) -> None:
         step = self._step = steps[name]
         self._dialog, self._apply = dialog, apply
         form = TaskForm(dialog, step, fields := step.task.form(), apply)
+        sorting: Action = partial(open_sorting, dialog, steps, name, apply)
         with dialog.clear(), group("card sheet task-sheet"):
             text(name, "headline")
             text(_role(step), "quiet")
@@ -36,9 +37,8 @@ class SettingsSheet:
                 form.readers["ignore"] = lambda: ignored if keep.value else None
             with group("stack sheet-foot"):
                 with group("spread even"):
-                    for words, action in actions.items():
-                        button(words, action)
-                    button("Bins and conditions", partial(open_sorting, dialog, steps, name, apply))
+                    for words, action in {**actions, "Bins and conditions": sorting}.items():
+                        button(words, partial(form.save, action))
                 with group("spread even"):
                     button("Remove task", self._ask_to_remove, look="bad")
                     button("Close", dialog.close)
