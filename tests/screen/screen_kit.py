@@ -61,6 +61,13 @@ def press(page, name):
     ).click()
 
 
+def enter(field, words):
+    """Key by key, and then Enter. Playwright would not wait until the field is shown and has been cleared."""
+    expect(field).to_be_visible()
+    expect(field).to_have_value("")
+    field.press_sequentially(f"{words}\n")
+
+
 def session(page, path):
     """Returns once the page's socket is open, before which a tap would wait."""
     page.goto(path)
@@ -85,12 +92,15 @@ def drag(page, box):
     page.mouse.up()
 
 
-def drop(page, images):
+def drop(page, images, at_once=False):
+    """Files that are dropped at once arrive in any order, on which a job's scores depend a little."""
     files = [
         {"name": f"{index}.png", "mimeType": "image/png", "buffer": encode_png(each)}
         for index, each in enumerate(images)
     ]
     tiles = page.locator(".captures .tile")
-    expected = tiles.count() + len(images)
-    page.locator("input[type=file]").set_input_files(files)
-    expect(tiles).to_have_count(expected)
+    for batch in [files] if at_once else [[file] for file in files]:
+        expect(page.locator(".q-uploader__file")).to_have_count(0)
+        expected = tiles.count() + len(batch)
+        page.locator("input[type=file]").set_input_files(batch)
+        expect(tiles).to_have_count(expected)

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import numpy as np
 import pytest
 from playwright.sync_api import expect
-from screen.screen_kit import TOKEN, Api, drag, press, running, says, session
+from screen.screen_kit import TOKEN, Api, drag, enter, press, running, says, session
 from station.rtsp_camera import rtsp_camera
 from station.station_kit import GOOD_FILE, ModbusPlc, free_port, good, until
 
@@ -192,10 +192,10 @@ def trying_settings_stops_the_line_and_saves_nothing(rig, line, camera):
     expect(exposure).to_be_hidden()  # of a stream
     press(camera, "top")
     expect(burnt).to_have_text("0.0%")
-    exposure.press_sequentially("99999999\n")
+    enter(exposure, "99999999")
     says(camera, "exposure goes from 1 to 10,000,000 µs")
     expect(exposure).to_have_value("")
-    exposure.press_sequentially("90000\n")
+    enter(exposure, "90000")
     expect(camera.locator(".caption")).to_contain_text("with another exposure")
     press(camera, "Take the camera off the line")
     press(camera, "Take the camera")

@@ -4,7 +4,7 @@ import shutil
 
 import numpy as np
 from playwright.sync_api import expect
-from screen.screen_kit import drag, press, says, session
+from screen.screen_kit import drag, enter, press, says, session
 from screen.test_screen_pages import queue_doubts, waiting_in
 from station.station_kit import bad, good, striped
 
@@ -30,7 +30,7 @@ def test_several_defects_are_taught_edited_and_undone_after_later_changes(api, e
     for box in ((25, 25, 20, 20), (30, 30, 30, 20), (70, 5, 10, 10), (10, 70, 20, 10), (75, 10, 0, 0)):
         drag(page, box)  # a second try at the first, and a wrong one that a tap removes
     expect(page.get_by_role("button", name="Teach 2 defects")).to_be_visible()
-    page.get_by_label("Name of the defect").press_sequentially("blot\n")
+    enter(page.get_by_label("Name of the defect"), "blot")
     expect(page.get_by_text("Name defect 2")).to_be_visible()
     press(page, "stripe")
     press(page, "Teach 2 defects")
@@ -131,7 +131,7 @@ def test_a_part_that_the_type_check_stopped_is_called_good_or_defective(api, eng
     session(page, f"/part?id={api.inspect(odd)['id']}")
     press(page, "This is good")
     expect(page.locator(".side")).to_contain_text("“type” still stops this part")
-    page.get_by_label("A new type").press_sequentially("good\n")
+    enter(page.get_by_label("A new type"), "good")
     expect(page.get_by_text("Several types pass")).to_be_visible()
     press(page, "a")
     expect(page.locator(".now .badge")).to_contain_text("PASS")
@@ -140,7 +140,7 @@ def test_a_part_that_the_type_check_stopped_is_called_good_or_defective(api, eng
     session(page, f"/part?id={api.inspect(part(70, 9).T)['id']}")
     press(page, "This is a defect")
     drag(page, (70, 0, 20, 90))
-    page.get_by_label("Name of the defect").press_sequentially("bar\n")
+    enter(page.get_by_label("Name of the defect"), "bar")
     expect(outcome(page)).to_contain_text("It stays UNSURE")
     assert [api("GET", "/examples")[-1][key] for key in ("task", "label")] == ["surface", "bar"]
 

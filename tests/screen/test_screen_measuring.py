@@ -89,7 +89,7 @@ def test_the_recipe_for_a_colour(shared_station, open_page, tmp_path):
     expect(row(page, "colour")).to_contain_text("1 good example: 0.000")
     go(page, "Back to Setup", "setup")
     expect(page.locator(".task-list")).to_contain_text("shade")
-    drop(page, images(tmp_path / "levers"))
+    drop(page, images(tmp_path / "levers"), at_once=True)
     teach_good(page, page.locator(".captures .tile").count())
     keep(page, faded := images(tmp_path / "trial/faded")[0], "Must be stopped")
     release(page)

@@ -4,7 +4,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from playwright.sync_api import expect
 from samples import noisy
-from screen.screen_kit import AWKWARD, drag, drop, press, says, session
+from screen.screen_kit import AWKWARD, drag, drop, enter, press, says, session
 from station.station_kit import bad, good, until
 
 from partsight.images import encode_png
@@ -246,7 +246,7 @@ def test_bad_input_is_named_and_loses_nothing(api, engineer):
     session(engineer, f"/part?id={api('POST', '/inspect', content=b'no image')['id']}")
     expect(now(engineer)).to_contain_text("ERROR")
     session(engineer, "/new")
-    engineer.get_by_label("Name of the product").press_sequentially("../x\n")
+    enter(engineer.get_by_label("Name of the product"), "../x")
     says(engineer, "A job's name is a folder's")
     session(engineer, "/setup")
     drop(engineer, [bad()])

@@ -4,7 +4,7 @@ import numpy as np
 from manual.recipes.code import part as marked_part
 from manual.recipes.presence import panel
 from playwright.sync_api import expect
-from screen.screen_kit import drag, drop, press, says
+from screen.screen_kit import drag, drop, enter, press, says
 from screen.setup_kit import add_task, keep, open_setup, pick, release, save, teach_good
 from simulated_things import marked, scene
 
@@ -193,7 +193,7 @@ def test_a_number_of_parts_that_varies_with_a_defect_named_by_its_place(shared_s
     teach_good(page, 4)
     drop(page, [row(6, {1: "pit"}).image])
     press(page, "Defective…")
-    page.get_by_label("Name of the defect").press_sequentially("pit\n")
+    enter(page.get_by_label("Name of the defect"), "pit")
     says(page, "it shows 3 parts; mark the defect with a box, or name the part's place")
     page.get_by_label("Place in the tray").fill("2")
     press(page, "Teach")

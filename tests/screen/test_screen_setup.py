@@ -2,7 +2,7 @@ import os
 
 import cv2
 from playwright.sync_api import expect
-from screen.screen_kit import AWKWARD, TOKEN, Api, drag, drop, press, running, says, session
+from screen.screen_kit import AWKWARD, TOKEN, Api, drag, drop, enter, press, running, says, session
 from screen.setup_kit import add_task, keep, open_setup, pick, release, teach_good
 from station.station_kit import bad, good, striped
 
@@ -81,7 +81,7 @@ def test_surfaces_are_drawn_named_and_taught_defects_and_known_parts(shared_stat
     drag(page, (5, 5, 20, 10))
     for number, name in enumerate(("spot", "hole"), 1):
         expect(page.get_by_text(f"Name defect {number}")).to_be_visible()
-        page.get_by_label("Name of the defect").press_sequentially(f"{name}\n")
+        enter(page.get_by_label("Name of the defect"), name)
     press(page, "Teach 2 defects")
     says(page, "Choose the task whose area holds the defect")
     choose_upper()
@@ -126,7 +126,7 @@ def test_the_demo_from_its_link_through_a_lost_camera_and_rings_to_two_cameras(o
         expect(page.locator(".stale-mark")).to_be_hidden()
 
         session(page, "/new")
-        page.get_by_label("Name of the product").press_sequentially("ring\n")
+        enter(page.get_by_label("Name of the product"), "ring")
         for captured in range(1, 9):
             press(page, "Capture")
             expect(page.locator(".captures .tile")).to_have_count(captured)
@@ -144,7 +144,7 @@ def test_the_demo_from_its_link_through_a_lost_camera_and_rings_to_two_cameras(o
         press(page, "side")
         expect(page.locator(".picture image")).to_have_attribute("height", "144")
         press(page, "This is a defect")
-        page.get_by_label("Name of the defect").press_sequentially("nick\n")
+        enter(page.get_by_label("Name of the defect"), "nick")
         expect(page.locator(".last-change")).to_contain_text("as “nick”")
         expect(page.locator(".picture image")).to_have_attribute("height", "144")
         with Job.open(tmp_path / "station/jobs/two cameras") as job:

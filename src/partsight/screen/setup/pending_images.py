@@ -56,7 +56,8 @@ class PendingImages:
                 on_upload=self._receive,
                 on_rejected=lambda: self._session.say(f"A file has at most {most} MB.", "negative"),
             )
-            upload.on("finish", upload.reset, [])
+            # In the browser, as a reset that came from here could cancel the next files.
+            upload.on("finish", js_handler=f"() => runMethod({upload.id}, 'reset', [])")
             upload.classes("drop").props("no-thumbnails").add_slot(
                 "header",
                 """<q-btn no-caps flat icon="upload_file" label="Drop files">
