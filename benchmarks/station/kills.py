@@ -81,8 +81,14 @@ def main(kills: int, kind: str, folder: Path) -> None:
     lost_lessons = sum(number not in revisions or id not in examples for number, id in lessons.items())
     print(f"{kills} kills lost {lost_results}/{len(results)} results, {lost_lessons}/{len(lessons)} lessons")
     if camera:
-        files = Counter(part["image"] for part in recorded if part["image"])
-        assert files == Counter(camera.written), "a file has no result, or two"
+        files = Counter(Path(part["image"]).name for part in recorded if part["image"])
+        judged = [part for part in recorded if part["verdict"] != "error"]
+        assert all(part["image"] == f"{part['part_id']}.png" for part in judged), "a part had another's file"
+        assert not any(part["source"] == "folder" for part in recorded), (
+            "an old file was taken for a live one"
+        )
+        missing, twice = Counter(camera.written) - files, files - Counter(camera.written)
+        assert not (missing or twice), f"no result: {list(missing)}; one too many: {list(twice)}"
         verdicts = dict(Counter(part["verdict"] for part in recorded))
         print(f"each of {len(files)} files has one result: {verdicts}")
     sys.exit(bool(lost_results or lost_lessons))

@@ -16,7 +16,8 @@ class Bench:
 
     def __init__(self, path, database):
         self.path, self.now, self.parts, self.seen = path, 1000.0, [], SeenFiles(database)
-        self.folder = watched.WatchedFolder({"main": FolderSettings(path=path)}, self.seen, deadline=1)
+        cameras = {"main": FolderSettings(path=path)}
+        self.folder = watched.WatchedFolder(cameras, self.seen, deadline=1, skips_waiting=True)
 
     def perf_counter(self):
         return self.now
@@ -93,3 +94,25 @@ def test_events_that_come_after_their_bytes_were_read_make_no_part(bench, was_gi
     bench.tell("written", "closed")
     bench.run(*TO_THE_END)
     assert len(bench.parts) == 1
+
+
+@pytest.mark.parametrize("heard_as", ["moved", "found"])
+@pytest.mark.parametrize("is_recorded_first", [False, True])
+def test_a_file_from_before_the_start_is_no_live_part_when_it_is_tidied_away(
+    bench, heard_as, is_recorded_first
+):
+    """With a PLC it would be taken for the image of the part that has just been triggered."""
+    bench.append(GOOD_FILE)
+    [watcher] = bench.folder.watchers
+    watcher.scan()
+    watcher.close()
+    bench.run(0)
+    (bench.path / "done").mkdir()
+    (bench.path / "a.png").rename(bench.path / "done/a.png")
+    recorded = [bench.folder.take_skipped()] if is_recorded_first else []
+    bench.folder.changes.put(Change(heard_as, "done/a.png", bench.now, bench.now, "a.png"))
+    bench.append(BAD_FILE, "created", "written", "closed", name="b.png")
+    bench.run(*TO_THE_END)
+    recorded += [bench.folder.take_skipped(), bench.folder.take_skipped()]
+    assert [part.name for part in bench.parts] == ["b.png"]
+    assert [old.name for old in recorded if old] == ["a.png" if is_recorded_first else "done/a.png"]

@@ -49,6 +49,7 @@ class Change:
     noticed: float  # by the monotonic clock
     earliest: float  # when it can have happened
     old_path: str = ""
+    stamp: Stamp | None = None  # as the scan saw it
 
 
 class FolderEvents(events.FileSystemEventHandler):
@@ -113,9 +114,8 @@ class FolderEvents(events.FileSystemEventHandler):
         for path in sorted(changed, key=lambda path: (listing[path][1], path)):
             if not ((file := self._seen.get(storable(path))) and file.stamp == listing[path]):
                 kind: Kind = "waiting" if is_first else "found"
-                self._changes.put(
-                    Change(kind, path, time.perf_counter(), began if is_first else self._last_scan)
-                )
+                earliest = began if is_first else self._last_scan
+                self._changes.put(Change(kind, path, time.perf_counter(), earliest, stamp=listing[path]))
         self._listing, self._last_scan, self.problem = listing, began, ""
 
     def note_missed_event(self) -> None:

@@ -12,6 +12,7 @@ from itertools import islice
 
 from partsight.result import MAIN_VIEW
 from partsight.station.cameras.folder.arrival import Arrival
+from partsight.station.cameras.folder.backlog import Backlog
 from partsight.station.cameras.folder.contents import Contents, stamp_of
 from partsight.station.cameras.folder.events import Change, FolderEvents
 from partsight.station.cameras.folder.layout import Layout
@@ -55,7 +56,7 @@ class WatchedFolder:
         ]
         self._by_view: dict[str | None, Repeats] = {}
         self._queue: deque[Arrival] = deque()
-        self._skipped: deque[str] = deque()
+        self._skipped = Backlog(self.layout)
         self._unfinished: dict[str, Arrival] = {}
         self._taken: list[Arrival] = []
         self._last_heard = self._next_flush = 0.0
@@ -113,14 +114,12 @@ class WatchedFolder:
     def take_skipped(self) -> Arrival | None:
         """Return a file that came while nobody watched, if no live part would have to wait for it."""
         if self._skipped and not self._queue:
-            arrival = Arrival(self._skipped.popleft(), now := time.perf_counter(), now, was_waiting=True)
-            arrival.stamp = stamp_of(self.layout.locate(arrival.path))
-            is_wanted = arrival.path not in self._unfinished and self.layout.is_image(arrival.path)
-            if (
-                is_wanted
-                and arrival.stamp
-                and not self._repeats(arrival).is_old_by_stamp(arrival.name, arrival.stamp)
-            ):
+            path, listed = self._skipped.pop()
+            arrival = Arrival(path, now := time.perf_counter(), now, was_waiting=True)
+            # One that is gone counts as seen too, as it may turn up in another subfolder.
+            arrival.stamp = stamp_of(self.layout.locate(path)) or listed
+            is_wanted = path not in self._unfinished and self.layout.is_image(path)
+            if is_wanted and not self._repeats(arrival).is_old_by_stamp(arrival.name, arrival.stamp):
                 self._seen.add(arrival.as_seen)
                 return arrival
         return None
@@ -155,8 +154,8 @@ class WatchedFolder:
         elif change.kind == "closed":
             if arrival:
                 arrival.writer, arrival.closes = "closed", arrival.closes + 1
-        elif change.kind == "waiting" and self._skips_waiting:
-            self._skipped.append(change.path)
+        elif change.kind == "waiting" and change.stamp and self._skips_waiting:
+            self._skipped.add(change.path, change.stamp)
         elif change.kind == "found" and not stamp_of(self.layout.locate(change.path)):
             return  # it was moved on after the scan
         elif not (change.kind == "moved" and self._follow_move(change)):
@@ -220,7 +219,8 @@ class WatchedFolder:
             return
         if stamp != arrival.stamp:
             is_first_look = not (arrival.stamp or arrival.was_written or arrival.is_successor)
-            if is_first_look and self._repeats(arrival).is_old_by_stamp(arrival.name, stamp):
+            is_skipped = not arrival.is_taken and self._skipped.follow(arrival.path, stamp)
+            if is_skipped or (is_first_look and self._repeats(arrival).is_old_by_stamp(arrival.name, stamp)):
                 self._drop(arrival)
                 return
             if arrival.writer == "closed" and arrival.contents and arrival.changed <= arrival.read_at:
