@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -16,6 +17,7 @@ CPU = "CPUExecutionProvider"
 ARITHMETIC_VARIABLE = "PARTSIGHT_ARITHMETIC"
 _this_thread = threading.local()
 _MOST_THREADS = 8
+_PRIORITY_SECONDS = 10.0
 _VECTOR_UNITS = ("AVX512F", "AVX2", "AVX", "SSE2", "NEON")  # ONNX Runtime has float kernels for each
 
 
@@ -54,7 +56,33 @@ def thread_count() -> int:
         return 1
     if not (threads := os.environ.get("PARTSIGHT_THREADS") or "0").isdecimal():
         raise PartsightError(f"PARTSIGHT_THREADS must be a whole number, not {threads!r}.")
-    return int(threads) or min(cv2.getNumberOfCPUs(), _MOST_THREADS)
+    count = int(threads) or min(cv2.getNumberOfCPUs(), _MOST_THREADS)
+    return max(1, count // 2) if with_priority.is_held_elsewhere else count
+
+
+class _Priority:
+    """Marks the work of a running line. For a while after it, other threads get half the cores.
+
+    They then have sessions of their own, too. Two threads that share a session stall each other.
+    """
+
+    def __init__(self) -> None:
+        self._until = 0.0
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        _this_thread.has_priority, self._until = True, time.perf_counter() + _PRIORITY_SECONDS
+        try:
+            yield
+        finally:
+            _this_thread.has_priority = False
+
+    @property
+    def is_held_elsewhere(self) -> bool:
+        return not getattr(_this_thread, "has_priority", False) and time.perf_counter() < self._until
+
+
+with_priority = _Priority()
 
 
 def start_session(model: bytes, provider: str, threads: int) -> Any:

@@ -20,6 +20,7 @@ from partsight.errors import PartsightError
 from partsight.pipeline.capture import about, is_one_for_one
 from partsight.pipeline.limits import BLANK, BLURRED, DARK
 from partsight.result import MAIN_VIEW
+from partsight.sense.backbones.runtime import with_priority
 from partsight.station.cameras.feed import Feed, Pixels
 from partsight.station.cameras.folder.watched import WatchedFolder
 from partsight.station.cameras.pairing import Pairing
@@ -299,7 +300,8 @@ class Loop:
             if on_line and not in_use.may_judge:
                 raise PartFault(Fault.NOT_RELEASED, in_use.notice)
             serial = None if part in self._serial_is_suggested else part.serial
-            result, fault = in_use.snapshot.inspect(frame, serial), Fault.NONE
+            with with_priority():
+                result, fault = in_use.snapshot.inspect(frame, serial), Fault.NONE
             part.serial = result.serial or part.serial
             if result.verdict == "error":
                 fault = Fault.INSPECTION
