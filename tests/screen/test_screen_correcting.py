@@ -157,10 +157,10 @@ def test_a_part_that_the_type_check_stopped_is_called_good_or_defective(api, eng
 
 def test_a_lesson_that_the_release_holds_back_is_not_shown_as_taught(plc_station, cheap_job, open_page):
     api = plc_station
-    shutil.copytree(cheap_job, api.jobs / "held back")
-    api("POST", "/jobs/held back/activate")
-    api("POST", "/jobs/held back/known?good=false", content=encode_png(bad()))
-    api("POST", f"/jobs/held back/release?revision={api.revision}")
+    shutil.copytree(cheap_job, api.jobs / "held lesson")
+    api("POST", "/jobs/held lesson/activate")
+    api("POST", "/jobs/held lesson/known?good=false", content=encode_png(bad()))
+    api("POST", f"/jobs/held lesson/release?revision={api.revision}")
     page = open_page(api.url, "engineer")
     session(page, f"/part?id={api.inspect(bad())['id']}")
     press(page, "This is good")

@@ -83,10 +83,10 @@ def test_a_limit_set_otherwise_is_named_and_apply_is_refused_after_a_changeover(
 
 def test_a_limit_that_the_release_holds_back_is_not_shown_as_in_force(plc_station, open_page, cheap_job):
     api = plc_station
-    shutil.copytree(cheap_job, api.jobs / "held back")
-    add_known_bad(api, "held back", faint(), "faint stain")
-    api("POST", "/jobs/held back/activate")
-    api("POST", "/jobs/held back/release", params={"revision": (released := api.revision)})
+    shutil.copytree(cheap_job, api.jobs / "held limit")
+    add_known_bad(api, "held limit", faint(), "faint stain")
+    api("POST", "/jobs/held limit/activate")
+    api("POST", "/jobs/held limit/release", params={"revision": (released := api.revision)})
     limit = f"{api.inspect(good())['tasks'][0]['limit']:.2f}"
     page = open_page(api.url, "engineer")
     session(page, "/limit?rate=0.001")
