@@ -94,7 +94,7 @@ def test_review_follows_others_goes_past_a_lost_job_and_brings_parts_back(api, o
     session(operator, f"/part?id={api.inspect(good(51))['id']}")
     expect(page.locator(".strip .tile")).to_have_count(2)
     press(operator, "This is good")
-    expect(page.locator(".strip")).to_contain_text("correction")
+    expect(page.locator(".strip")).to_contain_text("waits")
     assert page.locator(".picture image").get_attribute("href") == shown
 
     press(page, "Drop")

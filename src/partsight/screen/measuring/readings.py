@@ -105,7 +105,7 @@ def limits_text(measured: Measurement) -> str:
 
 def spread_text(task: MeasureTask, check: str) -> str:
     if not (spread := task.spread(check)):
-        return "No good example has a value"
+        return "Not yet measured on a good example"
     values = f"{spread.low:z.3f}" + f" to {spread.high:z.3f}" * (spread.measured > 1)
     return f"{count(spread.measured, 'good example')}: {values}" + f"; not found on {spread.missed}" * bool(
         spread.missed

@@ -234,7 +234,7 @@ class _Limit:
                 if any(errors.total for errors in rates):
                     _row(name, [f"{errors.count} of {errors.total}" for errors in rates])
             unseen = "Each example is judged as if it had never been taught."
-            text(unseen if len(bad) else f"{unseen} No bad part shows what gets through.", "quiet")
+            text(unseen if len(bad) else f"{unseen} Without a bad part, escapes are unknown.", "quiet")
 
     async def _move(self) -> None:
         self._session.remember("/limit", task=self._name, rate=self._rate)
@@ -299,7 +299,8 @@ class _Limit:
             for change, picture in zip(changed, pictures, strict=True):
                 with link(address_of("/part", id=change.id), "tile"):
                     thumbnail(picture)
-                    text(f"now {WORDS[change.was]}" + f", place {change.place}" * bool(change.place), "label")
+                    place = f", place {change.place}" if change.place else ""
+                    text(f"from {WORDS[change.was]}{place}", "label")
                     badge(change.becomes)
 
     async def _ask_or_keep(self) -> None:

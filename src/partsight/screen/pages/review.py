@@ -205,7 +205,7 @@ class _Review:
             for index, (_, picture) in tiles.items():
                 with ui.element("button").classes("tile chosen" if index == self._index else "tile") as tile:
                     thumbnail(picture)
-                    text("correction" if self._entries[index].is_correction else "doubtful", "label")
+                    text("waits" if self._entries[index].is_correction else "doubtful", "label")
                 tile.on("click", partial(self.load, self._entries[index:]), [])
 
     def _offer_approval(self, item: Pending) -> None:
