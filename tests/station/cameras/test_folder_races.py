@@ -14,10 +14,10 @@ from partsight.station.history.files import SeenFiles
 class Bench:
     """A watched folder whose clock and events the test gives."""
 
-    def __init__(self, path, database):
+    def __init__(self, path, database, skips_waiting):
         self.path, self.now, self.parts, self.seen = path, 1000.0, [], SeenFiles(database)
         cameras = {"main": FolderSettings(path=path)}
-        self.folder = watched.WatchedFolder(cameras, self.seen, deadline=1, skips_waiting=True)
+        self.folder = watched.WatchedFolder(cameras, self.seen, deadline=1, skips_waiting=skips_waiting)
 
     def perf_counter(self):
         return self.now
@@ -47,9 +47,15 @@ class Bench:
 
 
 @pytest.fixture
-def bench(tmp_path, monkeypatch):
+def skips_waiting():
+    return True
+
+
+@pytest.fixture
+def bench(tmp_path, monkeypatch, skips_waiting):
     (tmp_path / "in").mkdir()
-    bench = Bench(tmp_path / "in", database := Database(tmp_path / "station.sqlite", migrations.HISTORY))
+    database = Database(tmp_path / "station.sqlite", migrations.HISTORY)
+    bench = Bench(tmp_path / "in", database, skips_waiting)
     monkeypatch.setattr(watched, "time", bench)
     monkeypatch.setattr(watched, "_TELLS_OF_CLOSING", True)
     yield bench
@@ -116,3 +122,24 @@ def test_a_file_from_before_the_start_is_no_live_part_when_it_is_tidied_away(
     recorded += [bench.folder.take_skipped(), bench.folder.take_skipped()]
     assert [part.name for part in bench.parts] == ["b.png"]
     assert [old.name for old in recorded if old] == ["a.png" if is_recorded_first else "done/a.png"]
+
+
+@pytest.mark.parametrize("skips_waiting", [False, True])
+def test_a_moved_file_is_not_forgotten_while_it_waits_under_its_new_name(bench):
+    """A clean-up ran while the station was stopped, and the scans miss the old names."""
+    for name, data in {"a.png": GOOD_FILE, "deleted.png": BAD_FILE}.items():
+        bench.append(data, "created", "written", "closed", name=name)
+    bench.run(*TO_THE_END)
+    (bench.path / "done").mkdir()
+    (bench.path / "a.png").rename(bench.path / "done/a.png")
+    (bench.path / "deleted.png").unlink()
+    [watcher] = bench.folder.watchers
+    watcher.scan()
+    watcher.close()
+    for _ in range(2):
+        bench.tell("gone", name="a.png")
+        bench.tell("gone", name="deleted.png")
+        bench.run(*TO_THE_END)
+        assert not bench.folder.take_skipped()
+    assert [part.name for part in bench.parts] == ["a.png", "deleted.png"]
+    assert [name for name in ("a.png", "done/a.png", "deleted.png") if bench.seen.get(name)] == ["done/a.png"]

@@ -145,7 +145,8 @@ class WatchedFolder:
     def _apply(self, change: Change) -> None:
         arrival, self._last_heard = self._unfinished.get(change.path), change.noticed
         if change.kind == "gone":
-            if not self.layout.exists(change.path):
+            # An unread file may be this one under a new name. The scans will report it again.
+            if not (self._has_unread_files() or self.layout.exists(change.path)):
                 self._seen.remove(change.path)
         elif change.kind == "touched":
             seen, stamp = self._seen.get(storable(change.path)), stamp_of(self.layout.locate(change.path))
@@ -160,6 +161,9 @@ class WatchedFolder:
             return  # it was moved on after the scan
         elif not (change.kind == "moved" and self._follow_move(change)):
             self._note_write(change, arrival)
+
+    def _has_unread_files(self) -> bool:
+        return bool(self._skipped) or not all(each.contents or each.is_done for each in self._queue)
 
     def _follow_move(self, change: Change) -> bool:
         """Return whether the file was known under its old name."""
