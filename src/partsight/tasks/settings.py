@@ -100,7 +100,7 @@ class TaskSettings(Strict):
     has_limit: ClassVar[bool] = False  # its verdict is a score against a limit that users can move
     sorts: ClassVar[bool] = False  # it tells types of part apart, and not just good from bad
     counts: ClassVar[bool] = False  # it is taught a box around every thing in an image
-    measures: ClassVar[bool] = False  # it is set up by placing landmarks and checks on an image
+    measures: ClassVar[bool] = False  # its task is a `MeasureTask`, set up by drawing on an image
     label_is_given: ClassVar[bool] = True  # by the user; or else `default_label` serves
     searches_frame: ClassVar[bool] = False  # for a pattern, whose match shows that the frame will do
     checks_frame: ClassVar[bool] = True  # a frame's light and focus are compared with the examples'

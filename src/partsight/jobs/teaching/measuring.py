@@ -1,7 +1,7 @@
 """Setting up a `measure` task by drawing on an image."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -21,9 +21,10 @@ Sketch = Callable[[Editor, Frame], None]
 
 def settings_of(contents: Contents, task: str) -> MeasureSettings:
     """Return the settings of a task that measures, or raise if there is none of this name."""
-    if not isinstance(settings := contents.settings.tasks.get(task), MeasureSettings):
+    settings = contents.settings.tasks.get(task)
+    if not (settings and settings.measures):
         raise JobError(f"This job has no measuring task called {task}. It may have been removed.")
-    return settings
+    return cast(MeasureSettings, settings)
 
 
 def first_settings(contents: Contents, view: str) -> MeasureSettings:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 from nicegui import ui
 
@@ -135,14 +136,15 @@ class MeasureCanvas:
         if not image or image.source != source:
             image = self._open(source) if source else None
         step = snapshot.tasks.get(self.task)
-        if not (step and isinstance(step.task, MeasureTask)):
+        if not (step and step.settings.measures):
             return image, None
-        if self.reading and self.reading.task is step.task and image is self.image:
+        task = cast(MeasureTask, step.task)
+        if self.reading and self.reading.task is task and image is self.image:
             return image, self.reading
         if not image:
-            return None, Reading.of(step.task, None)
+            return None, Reading.of(task, None)
         frame = measuring.located_frame(snapshot, step.settings.leaders, self.view, image.data, image.centre)
-        return image, Reading.of(step.task, frame)
+        return image, Reading.of(task, frame)
 
     def _source(self) -> Capture | Example | None:
         contents, capture = self.snapshot.contents, self.pending.chosen
